@@ -1,0 +1,44 @@
+"""Writing outputs: whole or not at all, and never over an input."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from wattsplit.errors import WattsplitError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
+    """Refuse an output that cannot or must not be written. Call it before long work too."""
+    path = Path(path)
+    if path.is_dir():
+        raise WattsplitError(f"{path} is a folder. Give a file name for the output.")
+    if not path.parent.is_dir():
+        raise WattsplitError(f"cannot write {path}: there is no folder {path.parent}. Create it.")
+    if path.exists() and not path.is_file():
+        raise WattsplitError(f"{path} is not a regular file. Give a file name for the output.")
+    if path.exists() and any(Path(other).exists() and path.samefile(other) for other in inputs):
+        raise WattsplitError(f"{path} is an input. Give the output another name.")
+    if not all(os.access(place, os.W_OK) for place in (path.parent, path) if place.exists()):
+        raise WattsplitError(f"cannot write {path}: permission denied. Choose another place.")
+    return path
+
+
+@contextmanager
+def atomic_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Path]:
+    """Yield a temporary path, which becomes `path` only if the block finishes."""
+    target = check_output(path, inputs).resolve()
+    draft = target.with_name(f".wattsplit-{secrets.token_hex(6)}{target.suffix}")
+    try:
+        draft.touch(mode=target.stat().st_mode if target.exists() else 0o666, exist_ok=False)
+        try:
+            yield draft
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        cause = error.strerror or error
+        raise WattsplitError(f"cannot write {path}: {cause}. Choose another place.") from error

@@ -1,0 +1,20 @@
+"""Readings: mean watts on a regular clock, checked once at the door."""
+
+from wattsplit.readings.clock import from_table
+from wattsplit.readings.columns import MAINS, METER_INPUTS, OTHER, is_appliance
+from wattsplit.readings.resample import Grid, resample
+from wattsplit.readings.types import Finding, Readings, Stretch, describe_seconds
+
+__all__ = [
+    "MAINS",
+    "METER_INPUTS",
+    "OTHER",
+    "Finding",
+    "Grid",
+    "Readings",
+    "Stretch",
+    "describe_seconds",
+    "from_table",
+    "is_appliance",
+    "resample",
+]

@@ -1,0 +1,59 @@
+"""Moving mean watts from one regular clock to another, with their energy kept."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+_BLOCK = 1 << 18  # rows at a time, which bounds the temporary arrays
+
+
+class Grid(NamedTuple):
+    """A regular clock: `size` intervals of `step` seconds, from `start` in Unix seconds."""
+
+    start: int
+    step: int
+    size: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.step * self.size
+
+    def at_step(self, step: int) -> "Grid":
+        """Return the clock of that step, on round times, which covers this one."""
+        if step == self.step:
+            return self
+        start = self.start // step * step
+        return Grid(start, step, -((start - self.end) // step))
+
+
+def resample(values: Floats, source: Grid, target: Grid) -> Floats:
+    """Return the mean of `values` over each interval of `target`; time is the last axis.
+
+    The mean is over the part of the interval that has readings, and NaN where none has.
+    """
+    if source == target:
+        return values
+    result = np.empty((*values.shape[:-1], target.size), values.dtype)
+    block = max(1, min(_BLOCK, _BLOCK * source.step // target.step))
+    for first in range(0, target.size, block):
+        last = min(first + block, target.size)
+        edges = target.start - source.start + np.arange(first, last + 1) * target.step
+        row, into = np.divmod(edges.clip(0, source.step * source.size), source.step)
+        part = values[..., row[0] : row[-1] + 1]
+        seen = ~np.isnan(part)
+        energy = _integrate(np.where(seen, part, 0), row - row[0], into, source.step)
+        seconds = _integrate(seen, row - row[0], into, source.step)
+        result[..., first:last] = energy / np.where(seconds > 0, seconds, np.nan)
+    return result
+
+
+def _integrate(
+    values: NDArray[Any], row: NDArray[np.int64], into: NDArray[np.int64], step: int
+) -> Floats:
+    """Integrate a step function between edges that lie `into` seconds into each `row`."""
+    padded = np.zeros((*values.shape[:-1], values.shape[-1] + 2))
+    padded[..., 1:-1] = values
+    whole_rows = np.diff(padded.cumsum(axis=-1).take(row, axis=-1)) * step
+    return whole_rows + np.diff(padded.take(row + 1, axis=-1) * into)

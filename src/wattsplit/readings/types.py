@@ -1,0 +1,92 @@
+"""The type that every file becomes."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.readings.columns import is_appliance
+from wattsplit.readings.resample import Floats, Grid
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that the user should know: a stable name, a sentence and the evidence."""
+
+    name: str
+    message: str
+    evidence: dict[str, float | int | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive rows of a table that share one observed step."""
+
+    first_row: int
+    grid: Grid
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.first_row, self.first_row + self.grid.size)
+
+    @property
+    def step(self) -> int:
+        """Seconds between readings."""
+        return self.grid.step
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """One meter's readings, with those of any sub-meters.
+
+    `table` holds mean watts, generation negative and NaN in gaps, indexed by the start of each
+    interval. The index is zone-aware, or wall-clock time where the source names no zone.
+    `stretches` cover its rows in order, each on a regular clock. A new one begins where the step
+    changes, and after a gap too long to be worth rows of NaN.
+    """
+
+    table: pd.DataFrame
+    stretches: tuple[Stretch, ...]
+    name: str = "the readings"
+    sources: tuple[Path, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def appliances(self) -> list[str]:
+        """The sub-metered appliances."""
+        return [column for column in self.table if is_appliance(str(column))]  # type: ignore[misc]
+
+    @property
+    def step(self) -> int:
+        """The step [s] that covers the most time."""
+        steps = {stretch.step for stretch in self.stretches}
+        return max(steps, key=lambda n: sum(s.grid.size * n for s in self.stretches if s.step == n))
+
+    @property
+    def span_seconds(self) -> int:
+        """The time from the start of the first row to the end of the last."""
+        return self.stretches[-1].grid.end - self.stretches[0].grid.start
+
+    def column(self, name: str) -> Floats:
+        """Return a column's values; all NaN where it was not metered."""
+        if name not in self.table:
+            return np.full(len(self.table), np.nan)
+        return self.table[name].to_numpy()
+
+    def observed_seconds(self, values: Floats) -> int:
+        """Return the time for which `values`, one for each row, are not NaN."""
+        return sum(s.step * int(np.count_nonzero(~np.isnan(values[s.rows]))) for s in self.stretches)
+
+    def kwh(self, watts: Floats) -> float:
+        """Return the energy [kWh] of `watts`, one for each row. Gaps add nothing."""
+        joules = sum(s.step * np.nansum(watts[s.rows], dtype=np.float64) for s in self.stretches)
+        return float(joules) / 3.6e6
+
+
+def describe_seconds(seconds: float) -> str:
+    """Return a duration as people say it: `10 s`, `15 min`, `2.5 h`, `30 days`."""
+    for unit, size, least in (("days", 86400, 2), ("h", 3600, 1), ("min", 60, 1)):
+        if seconds >= least * size:
+            return f"{round(seconds / size, 1):g} {unit}"
+    return f"{seconds:g} s"
