@@ -1,0 +1,5 @@
+"""`python -m wattsplit`."""
+
+from wattsplit.cli import main
+
+main()

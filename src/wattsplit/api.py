@@ -1,0 +1,112 @@
+"""`split`, `train` and `evaluate`: the pipeline from files to results."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from wattsplit.errors import WattsplitError
+from wattsplit.evaluation import Evaluation, Tally, evaluate_model, fingerprint, tally_site
+from wattsplit.files import StrPath
+from wattsplit.formats import Source, read, read_site
+from wattsplit.methods import DEFAULT, get_method
+from wattsplit.model import Card, Model, Scores, Split, TrainingSite, load_model, split_readings
+from wattsplit.model.splitting import MIN_SECONDS
+from wattsplit.readings import MAINS, Readings, check_submeters
+from wattsplit.training.data import TrainingData, held_out_part, prepare
+
+Sites = Source | Sequence[Source]
+MAX_SEED = 2**32 - 1
+
+
+def split(meter: Source, model: Model | StrPath | None = None) -> Split:
+    """Split a main meter into its appliances.
+
+    `meter` is a Series of watts indexed by time, a DataFrame with a `mains` column, a file, or
+    what `read` returned. `model` is a model or its file; the default is the built-in one for homes.
+    """
+    return split_readings(read(meter), _as_model(model))
+
+
+def evaluate(sites: Sites, model: Model | StrPath | None = None) -> Evaluation:
+    """Score a model on one or more sub-metered sites."""
+    return evaluate_model(_read_sites(sites), _as_model(model))
+
+
+def train(
+    sites: Sites,
+    appliances: Sequence[str] | None = None,
+    *,
+    method: str = DEFAULT,
+    seed: int = 0,
+    progress: Callable[[float], None] = lambda done: None,
+    **settings: Any,
+) -> Model:
+    """Train a model from nothing on one or more sub-metered sites, and any smart plugs' logs.
+
+    It learns `appliances`, by default all that the sites meter. `settings` are the method's own,
+    such as `epochs`. Scores on the held-out blocks are in the model's `card.validation`.
+    """
+    chosen = get_method(method)
+    try:
+        checked = chosen.settings(**settings)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise WattsplitError(
+            f"{method} cannot take the setting {'.'.join(map(str, first['loc']))}: {first['msg']}. "
+            f"Its settings are: {', '.join(chosen.settings.model_fields) or 'none'}."
+        ) from error
+    if not 0 <= seed <= MAX_SEED:
+        raise WattsplitError(f"the seed is {seed}. Give one from 0 to {MAX_SEED}.")
+    readings = [check_submeters(site) for site in _read_sites(sites)]
+    names = [appliances] if isinstance(appliances, str) else appliances
+    data = prepare(readings, names, chosen.finest_step)
+    network = chosen.fit(data, checked, seed, progress)
+    card = Card(
+        method=method,
+        seed=seed,
+        findings=tuple(finding for site in readings for finding in site.findings),
+        networks=(network.card,),
+        training=tuple(_describe(site) for site in readings),
+    )
+    validation = _held_out_scores(Model(card, (network,)), readings, data)
+    sources = tuple(path for site in readings for path in site.sources)
+    return Model(card.model_copy(update={"validation": validation}), (network,), sources)
+
+
+def _as_model(model: Model | StrPath | None) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
+
+
+def _read_sites(sites: Sites) -> list[Readings]:
+    several = isinstance(sites, Sequence) and not isinstance(sites, str | os.PathLike)
+    sources: Any = sites if several else [sites]
+    if not sources:
+        raise WattsplitError("no site was given. Give at least one.")
+    return [site for source in sources for site in read_site(source)]
+
+
+def _describe(site: Readings) -> TrainingSite:
+    metered = site.column(MAINS if MAINS in site.table else site.appliances[0])
+    return TrainingSite(
+        name=site.name,
+        days=round(site.observed_seconds(metered) / 86400, 2),
+        step=site.step,
+        appliances=tuple(site.appliances),
+        fingerprint=fingerprint(site),
+    )
+
+
+def _held_out_scores(
+    model: Model, readings: Sequence[Readings], data: TrainingData
+) -> dict[str, Scores]:
+    on_w = {name: appliance.on_w for name, appliance in model.card.appliances.items()}
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    for site in readings:
+        if site.observed_seconds(site.column(MAINS)) >= 2 * MIN_SECONDS:
+            estimates = split_readings(site, model).table
+            for name, tally in tally_site(held_out_part(site, data), estimates, on_w).items():
+                tallies[name] += tally
+    return {name: tallies[name].scores(on_w[name]) for name in on_w if name in tallies}

@@ -1,0 +1,56 @@
+"""The `wattsplit` program: its commands, and how it ends."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from wattsplit.cli.console import err, out, plain
+from wattsplit.cli.demo import demo
+from wattsplit.cli.evaluate import evaluate
+from wattsplit.cli.split import split
+from wattsplit.cli.train import train
+from wattsplit.errors import WattsplitError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo)
+app.command()(split)
+app.command()(train)
+app.command()(evaluate)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        out.print(f"wattsplit {version('wattsplit')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """See where your electricity goes, from the readings of one main meter."""
+
+
+def main() -> None:
+    """Run a command. Bad input ends in one line; being stopped removes unfinished files."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(prog_name="wattsplit")
+    except WattsplitError as error:
+        err.print(plain(f"error: {error}"))
+        sys.exit(1)

@@ -1,0 +1,51 @@
+"""`wattsplit evaluate`."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from wattsplit.cli.console import figure, out, print_findings, print_json, print_table
+from wattsplit.cli.options import JsonOption, ModelOption, SitesArgument
+from wattsplit.cli.reading import with_read_options
+
+if TYPE_CHECKING:
+    from wattsplit.model import Scores
+
+
+@with_read_options
+def evaluate(
+    sites: SitesArgument,
+    model: ModelOption = None,
+    as_json: JsonOption = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Score a model against sub-meters, beside "always off"."""
+    from wattsplit import api
+    from wattsplit.evaluation import overall
+    from wattsplit.formats import read_site
+    from wattsplit.model import load_model
+
+    chosen = load_model(model)
+    result = api.evaluate([site for path in sites for site in read_site(path, **reading)], chosen)
+    if as_json:
+        print_json(result.to_dict())
+        return
+    print_scores(result.scores, result.always_off)
+    accuracy = figure(overall(result.tallies.values())["accuracy"], ".3f")
+    out.print(f'Accuracy {accuracy}. "Always off" has accuracy 0.5, F1 0 and energy error 100%.')
+    print_findings(result.findings)
+
+
+def print_scores(scores: "Mapping[str, Scores]", always_off: "Mapping[str, Scores]") -> None:
+    """Print a row for each appliance, with the errors of "always off" where they are given."""
+    header = ["", "on\nabove W", "\nprecision", "\nrecall", "\nF1", "MAE\nW", "RMSE\nW"]
+    header += ["energy\nerror", *(["always off\nMAE / RMSE"] if always_off else [])]
+    rows = []
+    for name, own in scores.items():
+        row = [name, f"{own.on_w:,.0f}"]
+        row += [figure(value, ".2f") for value in (own.precision, own.recall, own.f1)]
+        row += [f"{own.mae_w:,.1f}", f"{own.rmse_w:,.0f}", figure(own.energy_error, ".0%")]
+        if off := always_off.get(name):
+            row.append(f"{off.mae_w:,.1f} / {off.rmse_w:,.0f}")
+        rows.append(row)
+    print_table(header, rows)

@@ -1,0 +1,63 @@
+"""`wattsplit train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from wattsplit.cli.console import out, plain, print_findings, progress_bar
+from wattsplit.cli.evaluate import print_scores
+from wattsplit.cli.options import SitesArgument
+from wattsplit.cli.reading import with_read_options
+from wattsplit.errors import WattsplitError
+from wattsplit.files import check_output
+from wattsplit.methods import DEFAULT, get_method
+
+
+@with_read_options
+def train(
+    sites: SitesArgument,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    appliances: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Learn only these. The default is all.")
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="unet, cnn-bilstm or gated-seq2seq.")
+    ] = DEFAULT,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same model on a CPU.")] = 0,
+    epochs: Annotated[
+        int | None, typer.Option(help="Train for at most this long. The default is the method's.")
+    ] = None,
+    states: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LOAD=N", help="For gated-seq2seq: a load's number of states."),
+    ] = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Train a model on sub-metered sites and smart plugs' logs."""
+    check_output(output, sites)
+    if not get_method(method).saves:
+        raise WattsplitError(f"{method} is a baseline, with no model file. Use it in a benchmark.")
+    settings: dict[str, Any] = {} if epochs is None else {"epochs": epochs}
+    if states:
+        pairs = [pair.rpartition("=") for option in states for pair in option.split(",")]
+        if not all(load and count.isdigit() for load, _, count in pairs):
+            raise WattsplitError(
+                "--states needs a load and a number. Write it like --states pump=3."
+            )
+        settings["states"] = {load.strip(): int(count) for load, _, count in pairs}
+
+    from wattsplit import api
+    from wattsplit.formats import read_site
+
+    readings = [site for path in sites for site in read_site(path, **reading)]
+    check_output(output, [path for site in readings for path in site.sources])
+    names = [name.strip() for name in (appliances or "").split(",") if name.strip()]
+    with progress_bar("Training") as progress:
+        model = api.train(readings, names, method=method, seed=seed, progress=progress, **settings)
+    model.save(output)
+    out.print(plain(f"Wrote {output}"), soft_wrap=True)
+    print_findings(model.card.findings)
+    out.print("\nScores on the held-out eighth of the readings:")
+    print_scores(model.card.validation, {})

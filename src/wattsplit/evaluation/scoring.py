@@ -1,0 +1,100 @@
+"""A model's scores on sub-metered sites, beside those of "always off"."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.errors import WattsplitError
+from wattsplit.evaluation.fingerprint import trained_share
+from wattsplit.evaluation.metrics import Tally, overall
+from wattsplit.model import Model, Scores, split_readings
+from wattsplit.readings import Finding, Readings
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """Scores per appliance, pooled over the sites, for the model and for "always off"."""
+
+    tallies: dict[str, Tally]
+    always_off_tallies: dict[str, Tally]
+    on_w: dict[str, float]
+    trained_on: dict[str, float]  # for each site that the model has seen: the share of its hours
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def scores(self) -> dict[str, Scores]:
+        return {name: tally.scores(self.on_w[name]) for name, tally in self.tallies.items()}
+
+    @property
+    def always_off(self) -> dict[str, Scores]:
+        return {name: off.scores(self.on_w[name]) for name, off in self.always_off_tallies.items()}
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each appliance; an undefined score is NaN."""
+        rows = {name: scores.model_dump() for name, scores in self.scores.items()}
+        for name, off in self.always_off.items():
+            rows[name] |= {"always_off_mae_w": off.mae_w, "always_off_rmse_w": off.rmse_w}
+        return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("appliance")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `wattsplit evaluate --json` prints."""
+        off = self.always_off
+        return {
+            "appliances": {
+                name: scores.model_dump() | {"always_off": off[name].model_dump()}
+                for name, scores in self.scores.items()
+            },
+            "overall": overall(self.tallies.values())
+            | {"always_off": overall(self.always_off_tallies.values())},
+            "trained_on": self.trained_on,
+            "findings": [asdict(finding) for finding in self.findings],
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join([self.table.round(3).to_string(), *(f.message for f in self.findings)])
+
+
+def tally_site(
+    site: Readings, estimates: pd.DataFrame, on_w: Mapping[str, float]
+) -> dict[str, Tally]:
+    """Compare `estimates`, on the site's own rows, with each sub-meter that has readings."""
+    tallies = {}
+    for name in on_w:
+        truth, said = site.column(name), estimates[name].to_numpy()
+        parts = (Tally.of(truth[s.rows], said[s.rows], on_w[name], s.step) for s in site.stretches)
+        if (tally := sum(parts, Tally())).seconds:
+            tallies[name] = tally
+    return tallies
+
+
+def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
+    """Split each site's mains, and score the result wherever the site has a sub-meter."""
+    on_w = {name: appliance.on_w for name, appliance in model.card.appliances.items()}
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    always_off: dict[str, Tally] = defaultdict(Tally)
+    trained_on, findings = {}, []
+    for site in sites:
+        result = split_readings(site, model)
+        scored = tally_site(site, result.table, on_w)
+        if not scored:
+            raise WattsplitError(
+                f"{site.name} has no sub-meter for any of the model's appliances "
+                f"({', '.join(on_w)}). Give their watts in columns of those names."
+            )
+        for name, off in tally_site(site, result.table * np.float32(0), on_w).items():
+            tallies[name] += scored[name]
+            always_off[name] += off
+        findings += result.findings
+        if share := trained_share(site, model.card.training):
+            trained_on[site.name] = share
+            message = (
+                f"The model was trained on {share:.0%} of {site.name}, so these scores flatter "
+                "it. Evaluate on another period or site."
+            )
+            findings.append(Finding("trained_on_this_data", message, {"share": share}))
+    return Evaluation(dict(tallies), dict(always_off), on_w, trained_on, tuple(findings))

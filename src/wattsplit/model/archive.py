@@ -1,0 +1,116 @@
+"""A model, and its one file: a zip of `card.json` and each network's graph and weights."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from wattsplit.errors import WattsplitError
+from wattsplit.files import StrPath, atomic_output
+from wattsplit.model.card import FORMAT_VERSION, Card
+from wattsplit.model.graph import check_graph
+from wattsplit.model.network import Network, OnnxNetwork
+
+MAX_BYTES = 256 << 20  # unpacked
+BUILTIN = Path(__file__).parent / "builtin" / "home.wattsplit"
+_CARD, _GRAPH, _WEIGHTS = "card.json", "network-{}.onnx", "network-{}.safetensors"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One or more networks, and the card that describes them."""
+
+    card: Card
+    networks: tuple[Network, ...]
+    sources: tuple[Path, ...] = field(default=())  # the files that it came from
+
+    @property
+    def appliances(self) -> list[str]:
+        return list(self.card.appliances)
+
+    def save(self, path: StrPath) -> None:
+        """Write the model to exactly `path`. The same model always gives the same bytes."""
+        members = {_CARD: self.card.model_dump_json(indent=2).encode()}
+        for number, network in enumerate(self.networks):
+            if not isinstance(network, OnnxNetwork):
+                raise WattsplitError(
+                    f"{self.card.method} is a baseline, with no model file. Use another method."
+                )
+            members[_GRAPH.format(number)] = network.graph
+            members[_WEIGHTS.format(number)] = network.weights
+        with atomic_output(path, self.sources) as draft, zipfile.ZipFile(draft, "w") as archive:
+            for name, content in members.items():
+                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.card.method}: {', '.join(self.appliances)}>"
+
+
+def load_model(path: StrPath | None = None) -> Model:
+    """Open a model file, or the built-in model. No code in it runs, and no other file is read."""
+    return builtin_model() if path is None else _open(Path(path), trusted=False)
+
+
+@cache
+def builtin_model() -> Model:
+    """Return the model for homes that ships in the package."""
+    return _open(BUILTIN, trusted=True)  # checking imports onnx, which would slow every start
+
+
+def _open(path: Path, trusted: bool) -> Model:
+    if not path.is_file():
+        raise WattsplitError(f"there is no model file {path}. Check the path, or train one.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            card, networks = _unpack(archive, path)
+        if not trusted:
+            for network in networks:
+                check_graph(network.graph)
+    except WattsplitError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError) as error:
+        raise WattsplitError(
+            f"{path} is damaged or is no wattsplit model ({_cause(error)}). "
+            "Copy it again, or make one with `wattsplit train`."
+        ) from error
+    return Model(card, networks, (path,))
+
+
+def _unpack(archive: zipfile.ZipFile, path: Path) -> tuple[Card, tuple[OnnxNetwork, ...]]:
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MB")
+
+    def read(name: str) -> bytes:
+        if name not in archive.namelist():
+            raise ValueError(f"it holds no {name}")
+        member = archive.getinfo(name)
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ValueError("it is packed in an unknown way")
+        with archive.open(member) as content:
+            return content.read(member.file_size + 1)  # bounded, whatever the stream holds
+
+    fields = json.loads(read(_CARD))
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise ValueError("its card has no format version")
+    if version > FORMAT_VERSION:
+        raise WattsplitError(
+            f"{path} has model format {version}, and this wattsplit reads up to "
+            f"{FORMAT_VERSION}. Upgrade wattsplit."
+        )
+    card = Card.model_validate(fields)
+    return card, tuple(
+        OnnxNetwork(network, read(_GRAPH.format(number)), read(_WEIGHTS.format(number)))
+        for number, network in enumerate(card.networks)
+    )
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"its card's {'.'.join(map(str, first['loc']))}: {first['msg']}"
+    return str(error)

@@ -1,0 +1,99 @@
+"""Simulated devices over days, and homes made of them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from wattsplit.readings import MAINS
+from wattsplit.simulate import appliances
+from wattsplit.simulate.appliances import Watts
+
+DAY = 86400
+
+
+class Kind(NamedTuple):
+    run: Callable[[Generator, Generator, bool], Watts]
+    runs_a_day: float  # infinite for what never stops
+    owned: float  # the share of homes that have one
+
+
+KINDS = {
+    "fridge": Kind(appliances.fridge, np.inf, 1.0),
+    "kettle": Kind(appliances.kettle, 5, 0.7),
+    "microwave": Kind(appliances.microwave, 3, 0.9),
+    "dishwasher": Kind(appliances.dishwasher, 0.9, 0.7),
+    "washing_machine": Kind(appliances.washing_machine, 0.9, 0.9),
+    "dryer": Kind(appliances.dryer, 0.7, 0.5),
+    "toaster": Kind(appliances.toaster, 1.5, 0.6),
+    "oven": Kind(appliances.oven, 1, 0.7),
+    "stove": Kind(appliances.stove, 2, 0.5),
+    "shower": Kind(appliances.shower, 2, 0.15),
+    "water_heater": Kind(appliances.water_heater, 4, 0.2),
+    "space_heater": Kind(appliances.space_heater, 2, 0.2),
+    "air_conditioner": Kind(appliances.air_conditioner, 3, 0.2),
+    "ev": Kind(appliances.ev, 0.8, 0.1),
+    "lighting": Kind(appliances.lighting, 5, 1.0),
+    "electronics": Kind(appliances.electronics, 4, 1.0),
+    "unknown": Kind(appliances.unknown, 6, 1.0),
+}
+_METERED = ("fridge", "kettle", "microwave", "dishwasher", "washing_machine")
+_UNMETERED = ("toaster", "oven", "lighting", "electronics", "unknown")
+
+
+def simulate_device(
+    kind: str, rng: Generator, days: float, step: int, low_volts: bool = False
+) -> NDArray[np.float32]:
+    """Return the mean watts in each step for one new device, used by day, from midnight."""
+    run, runs_a_day, _ = KINDS[kind]
+    device = rng.integers(1 << 32)
+    watts = np.zeros(int(days * DAY / step), np.float32)
+    waking = 16 * 3600  # from 07:00
+    count = int(np.ceil(days) * runs_a_day + rng.random()) if np.isfinite(runs_a_day) else 0
+    awake = np.sort(rng.uniform(0, np.ceil(days) * waking, count))
+    wanted = iter((awake // waking * DAY + 7 * 3600 + awake % waking).astype(int))
+    never, free = len(watts) * step, 0
+    while (start := max(free, next(wanted, never if np.isfinite(runs_a_day) else 0))) < never:
+        seconds = run(np.random.default_rng(device), rng, low_volts)
+        free = start + len(seconds)
+        joules = np.bincount((np.arange(len(seconds)) + start % step) // step, seconds)
+        rows = watts[start // step :][: len(joules)]
+        rows += joules[: len(rows)] / step
+    return watts
+
+
+def simulate_home(
+    days: float = 7, step: int = 10, seed: int = 0, solar_w: float = 0, low_volts: bool = False
+) -> pd.DataFrame:
+    """Return a simulated home: `mains` and five sub-meters in watts, indexed by time.
+
+    The mains also holds an always-on load and appliances that are not metered. With `solar_w`,
+    the panels' peak, there is a `solar` column too.
+    """
+    rng = np.random.default_rng(seed)
+    parts = {kind: simulate_device(kind, rng, days, step, low_volts) for kind in _METERED}
+    rest = sum(simulate_device(kind, rng, days, step, low_volts) for kind in _UNMETERED)
+    size = len(parts["fridge"])
+    rest = rest + rng.uniform(60, 160) + rng.normal(0, 1.5, size)
+    if solar_w:
+        parts["solar"] = -solar_w * simulate_sun(rng, size, step)
+    time = pd.date_range(
+        "2024-04-08", periods=size, freq=f"{step}s", tz="Europe/London", name="time"
+    )
+    return pd.DataFrame({MAINS: rest + sum(parts.values()), **parts}, time, dtype=float).round(1)
+
+
+def simulate_sun(rng: Generator, size: int, step: int) -> NDArray[np.float32]:
+    """Return the share of solar panels' peak in each step, from midnight, under passing cloud."""
+    seconds = (np.arange(size) + 0.5) * step
+    height = np.cos((seconds % DAY / DAY - 0.54) * 2 * np.pi) + rng.uniform(-0.2, 0.3)
+
+    def weather(every: float) -> Watts:
+        knots = rng.random(int(size * step / every) + 2)
+        return np.interp(seconds / every, np.arange(len(knots)), knots)
+
+    cloud = 3 * (weather(max(step, 150)) + weather(max(step, 900)) - 3 * weather(DAY / 3)) + 2
+    return (height.clip(0) / 1.3 * (1 - 0.75 * cloud.clip(0, 1))).astype(np.float32)

@@ -1,0 +1,1 @@
+"""From sub-metered sites to a network: data, augmentation, the training loop and export."""
