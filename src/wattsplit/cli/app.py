@@ -9,6 +9,7 @@ import typer
 from wattsplit.cli.console import err, out, plain
 from wattsplit.cli.demo import demo
 from wattsplit.cli.evaluate import evaluate
+from wattsplit.cli.reproduce import reproduce
 from wattsplit.cli.split import split
 from wattsplit.cli.train import train
 from wattsplit.errors import WattsplitError
@@ -24,6 +25,7 @@ app.command()(demo)
 app.command()(split)
 app.command()(train)
 app.command()(evaluate)
+app.command()(reproduce)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,0 +1,32 @@
+"""Finding a named site in the user's folder of data."""
+
+from pathlib import Path
+
+from wattsplit.errors import WattsplitError
+from wattsplit.formats import read
+from wattsplit.readings import Readings
+
+
+def find_site(data: Path, name: str) -> Path | None:
+    """Return the file of a site such as `redd_1`, or its folder as REDD publishes it."""
+    files = (folder / f"{name}{end}" for folder in (data, data / "sites") for end in _ENDINGS)
+    if found := next(filter(Path.is_file, files), None):
+        return found
+    data_set, _, number = name.rpartition("_")
+    if data_set != "redd":
+        return None
+    houses = (data / folder / f"house_{number}" for folder in ("", "low_freq", "redd"))
+    return next(filter(Path.is_dir, houses), None)
+
+
+def open_site(data: Path, name: str) -> Readings:
+    """Read a site that a paper cannot do without."""
+    if (path := find_site(data, name)) is None:
+        published = f" or REDD's house_{name[5:]}" if name.startswith("redd_") else ""
+        raise WattsplitError(
+            f"{data} holds no {name}.parquet{published}. Give the folder that does with --data."
+        )
+    return read(path)
+
+
+_ENDINGS = (".parquet", ".csv")
