@@ -1,0 +1,35 @@
+"""Every appliance at 0 W: the score that takes no knowledge at all."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattsplit.methods import Method
+from wattsplit.model import NetworkCard
+from wattsplit.model.card import Record
+from wattsplit.model.network import Array
+from wattsplit.readings import MAINS
+from wattsplit.training.data import TrainingData
+
+
+class Settings(Record):
+    """There are none."""
+
+
+@dataclass(frozen=True)
+class AlwaysOff:
+    card: NetworkCard
+
+    def predict(self, inputs: Array) -> Array:
+        return np.zeros((len(self.card.appliances), inputs.shape[1]), np.float32)
+
+
+def fit(
+    data: TrainingData, settings: Settings, seed: int, progress: Callable[[float], None]
+) -> AlwaysOff:
+    progress(1.0)
+    return AlwaysOff(data.card.model_copy(update={"inputs": (MAINS,)}))
+
+
+METHOD = Method(fit, Settings, saves=False)
