@@ -32,7 +32,7 @@ def split(meter: Source, model: Model | StrPath | None = None) -> Split:
 
 def evaluate(sites: Sites, model: Model | StrPath | None = None) -> Evaluation:
     """Score a model on one or more sub-metered sites."""
-    return evaluate_model(_read_sites(sites), _as_model(model))
+    return evaluate_model(read_sites(sites), _as_model(model))
 
 
 def train(
@@ -60,7 +60,7 @@ def train(
         ) from error
     if not 0 <= seed <= MAX_SEED:
         raise WattsplitError(f"the seed is {seed}. Give one from 0 to {MAX_SEED}.")
-    readings = [check_submeters(site) for site in _read_sites(sites)]
+    readings = [check_submeters(site) for site in read_sites(sites)]
     names = [appliances] if isinstance(appliances, str) else appliances
     data = prepare(readings, names, chosen.finest_step)
     network = chosen.fit(data, checked, seed, progress)
@@ -80,7 +80,8 @@ def _as_model(model: Model | StrPath | None) -> Model:
     return model if isinstance(model, Model) else load_model(model)
 
 
-def _read_sites(sites: Sites) -> list[Readings]:
+def read_sites(sites: Sites) -> list[Readings]:
+    """Read one source or several, each of which may hold several sites."""
     several = isinstance(sites, Sequence) and not isinstance(sites, str | os.PathLike)
     sources: Any = sites if several else [sites]
     if not sources:
