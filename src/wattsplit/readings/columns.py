@@ -3,7 +3,9 @@
 MAINS = "mains"
 OTHER = "other"
 METER_INPUTS = ("mains_reactive", "voltage", "current", "power_factor")
-REGISTERS = ("mains_import", "mains_export")  # both positive; `mains` is their difference
+IMPORT = "mains_import"
+EXPORT = "mains_export"
+REGISTERS = (IMPORT, EXPORT)  # both positive; `mains` is their difference
 
 _RESERVED = frozenset({"time", MAINS, OTHER, *METER_INPUTS, *REGISTERS})
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from wattsplit.readings.columns import is_appliance
+from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, is_appliance
 from wattsplit.readings.resample import Floats, Grid
 
 
@@ -17,6 +17,17 @@ class Finding:
     name: str
     message: str
     evidence: dict[str, float | int | str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How one series in the source was read."""
+
+    label: str  # its name in the source
+    column: str  # the column of Readings that it went into
+    unit: str
+    kind: str  # power, energy (per interval) or counter
+    stamps: str  # start or end of the interval, or the instant of a counter or a held value
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,27 @@ class Readings:
     name: str = "the readings"
     sources: tuple[Path, ...] = ()
     findings: tuple[Finding, ...] = ()
+    origins: tuple[Origin, ...] = ()
+    gap_import_kwh: float = 0.0  # metered, but in no row: a counter ran on across a gap
+    gap_export_kwh: float = 0.0
+
+    @property
+    def zone(self) -> str | None:
+        """The site's time zone. Stamps in UTC, and wall-clock stamps, do not give it."""
+        zone = getattr(self.table.index, "tz", None)
+        return None if zone is None or str(zone) == "UTC" else str(zone)
+
+    @property
+    def import_kwh(self) -> float:
+        """The energy taken from the grid, with what was counted across gaps."""
+        watts = self.column(IMPORT) if IMPORT in self.table else self.column(MAINS).clip(min=0)
+        return self.kwh(watts) + self.gap_import_kwh
+
+    @property
+    def export_kwh(self) -> float:
+        """The energy given to the grid, with what was counted across gaps."""
+        watts = self.column(EXPORT) if EXPORT in self.table else -self.column(MAINS).clip(max=0)
+        return self.kwh(watts) + self.gap_export_kwh
 
     @property
     def appliances(self) -> list[str]:
@@ -76,7 +108,9 @@ class Readings:
 
     def observed_seconds(self, values: Floats) -> int:
         """Return the time for which `values`, one for each row, are not NaN."""
-        return sum(s.step * int(np.count_nonzero(~np.isnan(values[s.rows]))) for s in self.stretches)
+        return sum(
+            s.step * int(np.count_nonzero(~np.isnan(values[s.rows]))) for s in self.stretches
+        )
 
     def kwh(self, watts: Floats) -> float:
         """Return the energy [kWh] of `watts`, one for each row. Gaps add nothing."""

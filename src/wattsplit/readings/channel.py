@@ -1,0 +1,34 @@
+"""One quantity as a source logged it, before it is put on a clock."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import Ticks
+
+Kind = Literal["power", "energy", "counter"]
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """Stamped values in any order, and the column of Readings that they add to.
+
+    Power is in watts; energy per interval and counters are in watt-hours. Voltage and the like
+    count as power. Channels that share one `time` object are sorted together, once.
+    """
+
+    label: str  # its name in the source
+    column: str
+    time: pd.DatetimeIndex
+    values: Floats
+    kind: Kind = "power"
+    lengths: Ticks | None = None  # of the rows, in microseconds, where the source states them
+    end_stamps: bool = False
+    held: bool = False  # logged on change
+    optional: bool = False  # blank while its fellows count, as a tariff register may be
+    sign: int = 1  # -1 takes it from its column
+    unit: str = "W"  # in the source
+    perhaps_counter: bool = False  # energy that is a counter if it only ever rises
+    stamped: bool = False  # the source says which end of a row its stamp marks

@@ -1,0 +1,174 @@
+"""Cumulative registers: telling them from energy per interval, and getting the energy out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattsplit.readings.resample import Floats, Grid
+from wattsplit.readings.steps import (
+    DAY,
+    HOUR,
+    ROUND_STEPS,
+    SECOND,
+    Spans,
+    Ticks,
+    find_spans,
+    mode,
+)
+
+_GLITCH_ROWS = 5  # a wrong value that lasts longer must be undone by a jump that no load explains
+_FINE_WATTS = 100  # one count in a row may be worth this much,
+_FINE_SHARE = 0.25  # or this share of the mean power
+
+
+@dataclass(frozen=True)
+class Counted:
+    """What a counter shows. `watts` is NaN across gaps, whose energy is in `gap_wh`."""
+
+    spans: Spans
+    watts: Floats
+    gap_wh: Floats
+    coarse: list[Grid]  # where it must be averaged, and to which step
+    resets: int
+    glitches: int
+
+
+def is_counter(values: Floats, least_rises: int = 3) -> bool:
+    """Return whether energy values, in time order, only rise, but for resets and glitches."""
+    values = values[~np.isnan(values)]
+    moves = np.diff(values)
+    rises, falls = moves[moves > 0], np.flatnonzero(moves < 0)
+    if not len(falls):
+        return len(rises) >= least_rises
+    if len(rises) < 8:
+        return False
+    if len(falls) <= 0.25 * len(rises):
+        restarts = values[falls + 1] <= 3 * np.quantile(rises, 0.9, method="lower")
+        if np.count_nonzero(~restarts) <= max(1, 0.01 * len(rises)):
+            return bool(restarts.any() or _towers(values, moves))
+    return len(rises) >= 20 and _towers(values, moves) and _drifts(values, moves)
+
+
+def _towers(values: Floats, moves: Floats) -> bool:
+    """Return whether the level is far above the moves, as a meter's lifetime total is."""
+    return bool(abs(np.median(values)) > 30 * np.median(np.abs(moves[moves != 0])))
+
+
+def _drifts(values: Floats, moves: Floats) -> bool:
+    """Return whether the values get somewhere, where a load would come back to its level."""
+    usual = moves.clip(*np.quantile(moves, [0.02, 0.98]))
+    travel = abs(np.median(values[-3:]) - np.median(values[:3]))
+    return bool(min(abs(usual.sum()), travel) > 0.25 * np.abs(usual).sum())
+
+
+def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
+    """Return the power between a counter's readings, of which there are at least two."""
+    moves = np.diff(wh)
+    falling = moves[moves != 0] < 0
+    resets = glitches = 0
+    if np.count_nonzero(falling[1:] & falling[:-1]) > max(2, 0.02 * len(falling)):
+        keep = ~_lone_zeros(wh)  # a net register, which runs backwards under export
+        stamps, moves, glitches = stamps[keep], np.diff(wh[keep]), int(np.count_nonzero(~keep))
+    else:
+        stamps, moves, resets, glitches = _rises(stamps, wh)
+    waits = np.diff(stamps)
+    found = find_spans(stamps)
+    smallest = np.abs(moves[moves != 0]).min(initial=np.inf)
+    # A counter that stood still, or moved by one count, hides nothing in the time between.
+    known = found.ends[:-1] == stamps[1:]
+    quiet = ~known & (np.abs(moves) <= (1.5 * smallest if held else 0)) & (waits <= 92 * DAY)
+    known |= quiet
+    grids = _trim(found.grids, int(stamps[-1]))
+    coarse = [c for grid in grids if (c := _coarsen(grid, stamps, np.where(known, moves, np.nan)))]
+    watts = np.where(known, moves / (waits / HOUR), np.nan)
+    gap_wh = moves[~known & ~np.isnan(moves)]
+    return Counted(Spans(stamps[:-1], stamps[1:], grids), watts, gap_wh, coarse, resets, glitches)
+
+
+def _lone_zeros(wh: Floats) -> np.ndarray:
+    return (wh == 0) & (np.abs(np.median(wh)) > 30 * np.median(np.abs(np.diff(wh))))
+
+
+def _trim(grids: list[Grid], end: int) -> list[Grid]:
+    """Drop the rows after a counter's last reading."""
+    sizes = [min(g.size, -((g.start * SECOND - end) // (g.step * SECOND))) for g in grids]
+    return [g._replace(size=size) for g, size in zip(grids, sizes, strict=True) if size > 0]
+
+
+def _rises(stamps: Ticks, wh: Floats) -> tuple[Ticks, Floats, int, int]:
+    """Return the good readings' stamps, the energy between them, and the resets and glitches."""
+    moves = np.diff(wh)
+    rates = (moves / np.diff(stamps))[moves > 0]
+    high_rate = float(np.quantile(rates, 0.9, method="lower")) if len(rates) else 0.0
+    high_rise = float(np.quantile(moves[moves > 0], 0.9, method="lower")) if len(rates) else 0.0
+
+    def wild(rise: Floats, wait: Ticks, times: float) -> np.ndarray:
+        return rise > times * np.maximum(high_rise, high_rate * wait)
+
+    falls = np.flatnonzero(-moves > np.minimum(0.1 * np.abs(wh[:-1]), 20 * high_rise)) + 1
+    leaps = np.flatnonzero(wild(moves, np.diff(stamps), 10)) + 1
+    daily = _daily(stamps, falls)
+    keep, restart = np.ones(len(wh), bool), np.zeros(len(wh), bool)
+    for at in falls[~daily].tolist():
+        if keep[at] and keep[at - 1] and (wrong := _glitch(wh, at, leaps)):
+            keep[wrong] = False
+        else:
+            restart[at] = keep[at]
+    restart[falls[daily]] = True
+    glitches = int(np.count_nonzero(np.diff(keep, prepend=True) & ~keep))
+    stamps, wh, restart = stamps[keep], wh[keep], restart[keep][1:]
+    moves, waits = np.diff(wh), np.diff(stamps)
+    restart &= moves < 0
+    # After a reset it shows what it has counted since; after a change of meter, nobody knows.
+    moves[restart] = np.where(wild(wh[1:], waits, 10), np.nan, wh[1:].clip(min=0))[restart]
+    swapped = wild(moves, waits, 200) & (moves > 100_000 * waits / HOUR) & (moves > 20_000)
+    moves[swapped] = np.nan
+    if (moves < 0).any():  # a small step back is noise: count only new highs
+        level = np.maximum.accumulate(np.nancumsum(moves).clip(min=0))
+        moves = np.where(np.isnan(moves), np.nan, np.diff(level, prepend=0).round(9))
+    return stamps, moves, int(np.count_nonzero(restart | swapped)), glitches
+
+
+def _daily(stamps: Ticks, falls: Ticks) -> np.ndarray:
+    """Return which falls come at the time of day at which the counter starts again."""
+    if len(falls) < 2:
+        return np.zeros(len(falls), bool)
+    hour = mode(stamps[falls] % DAY // HOUR) * HOUR
+    # The last reading before the fall may be hours old, and summer time moves the hour.
+    days_before = (stamps[falls - 1] - hour - 2 * HOUR) // DAY
+    at_that_hour = (stamps[falls] - hour + HOUR) // DAY > days_before
+    most_days = np.count_nonzero(at_that_hour) >= max(2, (stamps[-1] - stamps[0]) // DAY / 2)
+    return at_that_hour & most_days
+
+
+def _glitch(wh: Floats, at: int, leaps: Ticks) -> slice | None:
+    """Return the wrong rows behind the fall into row `at`: a dip, a spike, or none for a reset."""
+    half = (wh[at - 1] - wh[at]) / 2
+    later, earlier = leaps[leaps.searchsorted(at, "right") :], leaps[: leaps.searchsorted(at)]
+    for back in [*range(at + 1, min(at + _GLITCH_ROWS + 1, len(wh))), *later[:3].tolist()]:
+        if wh[back] >= wh[at - 1] and wh[back] - wh[back - 1] >= half:
+            return slice(at, back)
+    if wh[at] > 0:
+        for up in [*range(at - 1, max(at - _GLITCH_ROWS - 1, 0), -1), *earlier[-1:].tolist()]:
+            if 0 < wh[up - 1] <= wh[at] and wh[up] - wh[up - 1] >= half:
+                return slice(up, at)
+    return None
+
+
+def _coarsen(grid: Grid, stamps: Ticks, moves: Floats) -> Grid | None:
+    """Return a slower clock where single counts would pass for appliances switching."""
+    low, high = stamps.searchsorted([grid.start * SECOND, grid.end * SECOND])
+    wh = np.abs(moves[low:high])
+    wh = wh[~np.isnan(wh)]
+    if len(wh) < 8 or not (wh > 1e-6).any():
+        return None
+    one = wh[wh > 1e-6].min()
+    counts = wh / one
+    whole = np.mean(np.abs(counts - counts.round()) < 0.1) > 0.9
+    flickers = np.count_nonzero(np.abs(np.diff(counts.round())) == 1) > 0.1 * np.count_nonzero(wh)
+    mean_watts = wh.sum() * 3600 / (grid.size * grid.step)
+    least = one * 3600 / max(_FINE_WATTS, _FINE_SHARE * mean_watts) * 0.99
+    if not (whole and flickers) or grid.step >= least:
+        return None
+    steps = [step for step in ROUND_STEPS if step >= least and step % grid.step == 0]
+    return grid.at_step(steps[0] if steps else max(grid.step, ROUND_STEPS[-1]))

@@ -1,0 +1,148 @@
+"""Putting a channel's rows in order of time, once each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+
+import numpy as np
+
+from wattsplit.errors import WattsplitError
+from wattsplit.readings.channel import Channel
+from wattsplit.readings.limits import MAX_SPAN_YEARS
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import DAY, Ticks
+from wattsplit.readings.types import Finding
+from wattsplit.readings.wallclock import WallClock, in_zone, second_passes, to_index, to_ticks
+
+_YEAR = 366 * DAY
+
+
+@dataclass(frozen=True)
+class Log:
+    """Channels that share their stamps, which rise. The channels' own `time` is out of date."""
+
+    stamps: Ticks
+    channels: list[Channel]
+
+    def take(self, rows: np.ndarray | slice) -> "Log":
+        lengths = self.channels[0].lengths
+        lengths = None if lengths is None else lengths[rows]
+        channels = [replace(c, values=c.values[rows], lengths=lengths) for c in self.channels]
+        return Log(self.stamps[rows], channels)
+
+
+def in_order(
+    channels: Sequence[Channel], zone: tzinfo | None, name: str, findings: list[Finding]
+) -> tuple[list[Log], WallClock | None]:
+    """Return the channels on one steady time line: UTC, or else a wall clock without changes."""
+    groups: dict[tuple[int, int], list[Channel]] = {}
+    for channel in channels:
+        groups.setdefault((id(channel.time), id(channel.lengths)), []).append(channel)
+    logs = [_real_times(Log(to_ticks(g[0].time), g), name, findings) for g in groups.values()]
+    naive = [at for at, log in enumerate(logs) if log.channels[0].time.tz is None]
+    passes = {at: second_passes(logs[at].stamps, _fingerprint(logs[at])) for at in naive}
+    clock = None
+    if zone is None:
+        clock = WallClock.fit([(logs[at].stamps, passes[at]) for at in naive])
+    for at, second in passes.items():
+        log = logs[at]
+        if clock is not None:
+            logs[at] = Log(clock.steady(log.stamps, second), log.channels)
+        elif zone is not None:
+            stamps, keep, standard = in_zone(log.stamps, second, _fingerprint(log), zone)
+            logs[at] = Log(stamps, log.channels).take(slice(None) if keep.all() else keep)
+            if standard:
+                message = (
+                    f"{name} has readings in the hour that clocks in {zone} skip, "
+                    "so its stamps were taken as standard time all year."
+                )
+                findings.append(Finding("standard_time", message))
+    return [_once_each(log, name, findings) for log in logs], clock
+
+
+def _fingerprint(log: Log) -> Floats:
+    """Return a number for each row that differs where the rows do."""
+    if len(log.channels) == 1:
+        return log.channels[0].values
+    total = np.zeros(len(log.stamps))
+    for channel in log.channels:
+        total += np.abs(np.nan_to_num(channel.values))
+    return total
+
+
+def _real_times(log: Log, name: str, findings: list[Finding]) -> Log:
+    """Drop rows with no stamp, and the few that a clock which had not been set put years away."""
+    missing = log.stamps == np.iinfo(np.int64).min
+    if missing.any():
+        log = log.take(~missing)
+    if not len(log.stamps):
+        raise WattsplitError(f"{name} has no readings. Check that the download finished.")
+    if np.ptp(log.stamps) <= _YEAR:
+        return log
+    stamps = log.stamps if (log.stamps[1:] >= log.stamps[:-1]).all() else np.sort(log.stamps)
+    middle, low, high = len(stamps) // 2, stamps[0], stamps[-1]
+    for cut in (np.flatnonzero(np.diff(stamps) > _YEAR) + 1).tolist():
+        few = min(cut, len(stamps) - cut) <= min(max(3, len(stamps) // 1000), len(stamps) // 3)
+        if few or stamps[cut] - stamps[cut - 1] > 15 * _YEAR:
+            low, high = (stamps[cut], high) if cut <= middle else (low, min(high, stamps[cut - 1]))
+    first, last = np.array([low, high]).view("datetime64[us]").astype("datetime64[D]")
+    if high - low > MAX_SPAN_YEARS * _YEAR or not -25_000 < low // DAY < 80_000:
+        raise WattsplitError(
+            f"{name} runs from {first} to {last}, and the limit is {MAX_SPAN_YEARS} years "
+            "of our time. Check its time column."
+        )
+    real = (log.stamps >= low) & (log.stamps <= high)
+    if real.all():
+        return log
+    rows = int(np.count_nonzero(~real))
+    example = log.stamps[~real][:1].view("datetime64[us]").astype("datetime64[D]")[0]
+    message = (
+        f"{name}: left out {rows:,} stray row(s) dated years from the rest, such as {example}."
+    )
+    findings.append(Finding("stray_stamps", message, {"rows": rows}))
+    return log.take(real)
+
+
+def _once_each(log: Log, name: str, findings: list[Finding]) -> Log:
+    """Sort the rows, and make one of those that share a stamp."""
+    if (log.stamps[1:] > log.stamps[:-1]).all():
+        return log
+    log = log.take(np.argsort(log.stamps, kind="stable"))
+    firsts = np.flatnonzero(np.diff(log.stamps, prepend=log.stamps[0] - 1))
+    if len(firsts) == len(log.stamps):
+        return log
+    once = log.take(firsts)
+    channels, most = [], 0
+    for channel, single in zip(log.channels, once.channels, strict=True):
+        values, clashes = _settle(channel, firsts)
+        if channel.kind == "energy" and len(clashes) > max(8, 0.1 * len(firsts)):
+            when = to_index(once.stamps[clashes[:1]], channel.time.tz)[0]
+            raise WattsplitError(
+                f'{name} has different values of "{channel.label}" for the same times '
+                f"({len(clashes):,} of them, first {when:%Y-%m-%d %H:%M}), and nothing tells them "
+                "apart. Export one meter to a file, with the time of day in every stamp."
+            )
+        channels.append(replace(single, values=values))
+        most = max(most, len(clashes))
+    repeats = len(log.stamps) - len(firsts)
+    message = f"{name}: {repeats:,} row(s) repeat an earlier stamp, and each stamp counts once."
+    findings.append(Finding("repeated_rows", message, {"rows": repeats}))
+    if most:
+        kept = "their mean" if channels[0].kind == "power" else "the later one"
+        message = f"{name}: {most:,} stamp(s) have two different readings; {kept} was used."
+        findings.append(Finding("conflicting_rows", message, {"stamps": most}))
+    return Log(once.stamps, channels)
+
+
+def _settle(channel: Channel, firsts: Ticks) -> tuple[Floats, Ticks]:
+    """Return one value for each stamp, and the stamps whose readings disagree."""
+    values, seen = channel.values, ~np.isnan(channel.values)
+    low, high = np.fmin.reduceat(values, firsts), np.fmax.reduceat(values, firsts)
+    clashes = np.flatnonzero(high - low > 1e-9 * np.abs(high))
+    if channel.kind == "power":
+        total = np.add.reduceat(np.where(seen, values, 0), firsts)
+        low[clashes] = total[clashes] / np.add.reduceat(seen, firsts, dtype=np.int64)[clashes]
+    else:  # a later row corrects an earlier one
+        last = np.maximum.reduceat(np.where(seen, np.arange(len(values)), 0), firsts)
+        low[clashes] = values[last[clashes]]
+    return low, clashes

@@ -1,0 +1,210 @@
+"""Finding the step of stamped rows, and the time that each row stands for."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wattsplit.readings.limits import FREE_ROWS, MAX_ROWS_PER_READING
+from wattsplit.readings.resample import Floats, Grid
+
+Ticks = NDArray[np.int64]  # microseconds
+Flags = NDArray[np.bool_]
+SECOND = 1_000_000
+HOUR = 3600 * SECOND
+DAY = 24 * HOUR
+
+ROUND_STEPS = (
+    *(1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30),
+    *(60 * minutes for minutes in (1, 2, 3, 5, 10, 15, 20, 30)),
+    *(3600 * hours for hours in (1, 2, 3, 4, 6, 12, 24)),
+)
+LONGEST_GAP_ROWS = 2_000  # a longer gap ends its stretch
+LONGEST_HOLD = 92 * DAY  # of a value logged on change
+_LEAST_ROWS = 8  # that show a step
+_MOST_CHANGES = 12  # more returns to a slow step than this are a logger's heartbeat
+_APART = 1.4  # the least ratio of two different steps
+
+
+@dataclass(frozen=True)
+class Spans:
+    """The time that each row stands for, in order, and the clocks that suit the rows."""
+
+    starts: Ticks
+    ends: Ticks
+    grids: list[Grid]
+    regular: bool = False  # the spans are exactly the rows of the one grid
+
+
+class Pace(NamedTuple):
+    """How some rows follow one another."""
+
+    step: int  # seconds
+    usual: int  # how long a row lasts when no other follows it in time
+    hold: int  # the longest wait for the next row that is no gap
+    exact: bool  # the stamps keep to a clock of their own
+
+
+def round_step(seconds: float) -> int:
+    """Return the round step that is nearest by ratio."""
+    if seconds > 86400:
+        return round(seconds / 86400) * 86400
+    return min(ROUND_STEPS, key=lambda step: abs(np.log(step / seconds)))
+
+
+def find_spans(
+    stamps: Ticks,
+    *,
+    end_stamps: bool = False,
+    held: bool = False,
+    watts: Floats | None = None,
+    lengths: Ticks | None = None,
+) -> Spans:
+    """Return the spans of rows at rising `stamps`.
+
+    `held` says that values were logged on change; `watts` lets that be seen where nobody says.
+    `lengths` are for files that state how long each row lasts.
+    """
+    if end_stamps:  # which are start stamps with time running backwards
+        back = find_spans(-stamps[::-1], lengths=None if lengths is None else lengths[::-1])
+        grids = [Grid(-grid.end, grid.step, grid.size) for grid in reversed(back.grids)]
+        return Spans(-back.ends[::-1], -back.starts[::-1], grids, back.regular)
+    waits = np.diff(stamps)
+    pacing = waits if lengths is None else lengths
+    step, odd = divmod(int(pacing[0]), SECOND)
+    if not (odd or stamps[0] % SECOND) and (waits == pacing[0]).all() and np.ptp(pacing) == 0:
+        grid = Grid(int(stamps[0]) // SECOND, step, len(stamps))
+        return Spans(stamps, stamps + pacing[0], [grid], regular=True)
+
+    edges, heartbeat = _find_eras(pacing, held)
+    ends, grids = np.empty_like(stamps), []
+    waits = np.append(waits, np.iinfo(np.int64).max)
+    for first, last in pairwise([*edges[:-1], len(stamps)]):
+        rows = slice(first, last)
+        pace = _find_pace(pacing[rows], held or heartbeat, None if watts is None else watts[rows])
+        if lengths is None:
+            lasts = np.where(waits[rows] <= pace.hold, waits[rows], pace.usual)
+        else:
+            lasts = np.minimum(waits[rows], lengths[rows])
+        ends[rows] = stamps[rows] + lasts
+        grids += _lay_grids(stamps[rows], ends[rows], pace)
+    return Spans(stamps, ends, grids)
+
+
+def runs(flags: Flags, least: int = 1) -> Ticks:
+    """Return the first and past-the-last index of each run of at least `least` true flags."""
+    found = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+    return found[found[:, 1] - found[:, 0] >= least]
+
+
+def mode(values: Ticks) -> int:
+    """Return the commonest value; the least of them in a tie."""
+    kinds, counts = np.unique(values, return_counts=True)
+    return int(kinds[counts.argmax()])
+
+
+def _near(waits: Ticks, wait: float, within: float = 0.25) -> Flags:
+    return np.abs(waits - wait) <= within * wait
+
+
+def _find_pace(waits: Ticks, held: bool, watts: Floats | None) -> Pace:
+    common = mode(waits)
+    share = np.mean(waits == common)
+    exact = bool(
+        common % SECOND == 0
+        and share >= (0.5 if common == SECOND else 0.25)
+        and np.mean(waits % common == 0) >= 0.9
+    )
+    usual = common if exact else int(np.median(waits))
+    if held or (watts is not None and _logged_on_change(waits, usual, watts)):
+        hold = LONGEST_HOLD
+    elif exact or np.mean(_near(waits, usual)) >= 0.8:
+        hold = max(usual * 7 // 4, SECOND)
+    else:
+        hold = max(4 * usual, 5 * int(np.quantile(waits, 0.98, method="lower")), SECOND)
+    step = common // SECOND if exact else round_step(usual / SECOND)
+    covered = float(waits[waits <= hold].sum()) / SECOND
+    least = covered / (FREE_ROWS + MAX_ROWS_PER_READING * len(waits)) * 2
+    if step < least:  # a few bursts in a long, quiet log
+        return Pace(round_step(least * _APART), usual, hold, False)
+    return Pace(step, usual, hold, exact)
+
+
+def _logged_on_change(waits: Ticks, usual: int, watts: Floats) -> bool:
+    """Return whether rows are absent because nothing changed, rather than because they are lost."""
+    late = np.mean(waits > 1.5 * usual)
+    if late < 0.02 or len(waits) < _LEAST_ROWS or np.mean(watts[1:] == watts[:-1]) > 0.002:
+        return False
+    counts = np.unique(watts[~np.isnan(watts)], return_counts=True)[1]
+    chance_repeats = np.sum(counts * (counts - 1.0)) / len(watts)
+    missed_repeats = chance_repeats >= 8 + 4 * np.count_nonzero(watts[1:] == watts[:-1])
+    very_late = np.count_nonzero(waits > 4 * usual)
+    return bool(missed_repeats or very_late >= max(4, 0.1 * len(waits)))
+
+
+def _find_eras(waits: Ticks, held: bool) -> tuple[list[int], bool]:
+    """Return the edges between runs of one step, and whether a heartbeat was seen instead."""
+    slow = _slow_eras(waits, held)
+    heartbeat = len(slow) > _MOST_CHANGES
+    if heartbeat:
+        slow = [(first, last) for first, last in slow if waits[first:last].sum() >= 14 * DAY]
+    edges, before = [0], 0.0
+    for first, last in pairwise(sorted({0, len(waits), *(edge for era in slow for edge in era)})):
+        if last - first < _LEAST_ROWS:
+            continue
+        wait = float(np.median(waits[first:last]))
+        if before and max(wait / before, before / wait) > 1.2:
+            edges.append(first)
+        before = wait
+    return [*edges, len(waits)], heartbeat
+
+
+def _slow_eras(waits: Ticks, held: bool) -> list[tuple[int, int]]:
+    """Return the runs of rows that keep a slower step than the fastest one."""
+    fastest = float(np.median(waits))
+    while len(faster := runs(waits < fastest / _APART, _LEAST_ROWS)):
+        first, last = faster[np.argmax(faster[:, 1] - faster[:, 0])]
+        fastest = float(np.median(waits[first:last]))
+    slower = waits > _APART * fastest
+    found = runs(slower, _LEAST_ROWS)
+    if not len(found):
+        return []
+    # Chance makes many short runs in an irregular log: pass over them all at once.
+    time = np.diff(np.append(0, waits.cumsum())[found])[:, 0]
+    equal = np.diff(np.append([0, 0], np.cumsum(waits[1:] == waits[:-1]))[found])[:, 0]
+    eras = []
+    for start, stop in found[(time >= 6 * HOUR) | (equal >= _LEAST_ROWS - 1)].tolist():
+        for low, high in pairwise(_find_eras(waits[start:stop], held)[0]):
+            part = waits[start + low : start + high]
+            if not _keeps_time(part, held, at_edge=start == 0 or stop == len(waits)):
+                continue
+            usual = np.flatnonzero(_near(part, float(np.median(part))))
+            last = min(usual[-1] + 2, len(part))  # its last row may come before a gap
+            eras.append((start + low + int(usual[0]), start + low + int(last)))
+    return eras
+
+
+def _keeps_time(waits: Ticks, held: bool, at_edge: bool) -> bool:
+    """Return whether slow rows follow a clock, and are not just a quiet spell in the log."""
+    usual = float(np.median(waits))
+    if held and usual < 0.9 * HOUR:  # only a logger's hourly archive is slower on purpose
+        return False
+    if np.mean(waits == usual) >= 0.7 and usual % SECOND == 0:
+        return True
+    long_enough = waits.sum() >= (6 * HOUR if at_edge else DAY)
+    return bool(long_enough and np.mean(_near(waits, usual)) >= 0.6)
+
+
+def _lay_grids(starts: Ticks, ends: Ticks, pace: Pace) -> list[Grid]:
+    """Return a clock for each run of rows between long gaps."""
+    tick = pace.step * SECOND
+    breaks = np.flatnonzero(starts[1:] - ends[:-1] > LONGEST_GAP_ROWS * tick) + 1
+    grids = []
+    for first, last in pairwise([0, *breaks.tolist(), len(starts)]):
+        sample = starts[first : last : 1 + (last - first) // 1000]
+        phase = mode(sample % tick) // SECOND * SECOND if pace.exact else 0
+        start = (int(starts[first]) - phase) // tick * tick + phase
+        grids.append(Grid(start // SECOND, pace.step, -((start - int(ends[last - 1])) // tick)))
+    return grids
