@@ -24,6 +24,7 @@ class Plan:
     rate: Callable[[float], float] = lambda done: 1.0  # factor on the learning rate
     average: float = 0.0  # if set, keep a moving average of the weights, with this decay a batch
     max_gradient: float | None = None
+    keep_last: bool = False  # the last epoch's weights, rather than those that validated best
 
 
 @dataclass
@@ -87,7 +88,7 @@ def run_training(
         history.training.append(float(torch.stack(losses).mean()))
         with torch.no_grad():
             history.validation.append(validate(kept.eval()))
-        if history.validation[-1] <= best:
+        if history.validation[-1] <= (math.inf if plan.keep_last else best):
             best, best_epoch = history.validation[-1], epoch
             weights = copy.deepcopy(kept.state_dict())
         elif plan.patience is not None and epoch - best_epoch >= plan.patience:
