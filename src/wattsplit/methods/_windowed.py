@@ -89,7 +89,7 @@ def fit_windowed(
             share = partial(_share, progress, number, len(data.card.appliances))
             networks.append(_train(build(), learn, check, appliance.on_w, epochs, rng, share))
             scales.append(scale)
-    shape = {"inputs": (MAINS,), "stride": outputs, "context": (WINDOW - outputs) // 2}
+    shape = {"inputs": (MAINS,), "stride": outputs, "context": _HALF + outputs // 2}
     return WindowNetworks(data.card.model_copy(update=shape), tuple(networks), mains, tuple(scales))
 
 

@@ -1,9 +1,11 @@
-"""Each appliance's mean for the hour of the week: what habit alone predicts."""
+"""Each appliance's usual power for the hour of the week: what habit alone predicts."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from wattsplit.methods import Method
@@ -14,10 +16,13 @@ from wattsplit.readings import MAINS
 from wattsplit.training.data import TrainingData
 
 _INPUTS = (MAINS, "weekday", "hour")
+_WEEK = np.arange(7 * 24)
 
 
 class Settings(Record):
-    """There are none."""
+    """The median has the least absolute error, and so the best accuracy; the mean keeps energy."""
+
+    statistic: Literal["median", "mean"] = "median"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,26 +37,24 @@ class WeeklyProfile:
 def fit(
     data: TrainingData, settings: Settings, seed: int, progress: Callable[[float], None]
 ) -> WeeklyProfile:
-    watts = np.stack([_profile(data, name) for name in data.card.names])
+    watts = np.stack([_profile(data, name, settings.statistic) for name in data.card.names])
     progress(1.0)
     return WeeklyProfile(data.card.model_copy(update={"inputs": _INPUTS}), watts)
 
 
-def _profile(data: TrainingData, name: str) -> Array:
-    """An hour with no readings takes the other days' mean, or else the mean of all hours."""
-    sums, counts = np.zeros((2, 7, 24))
+def _profile(data: TrainingData, name: str, statistic: str) -> Array:
+    """An hour with no readings takes that of the other days, or else the figure for all hours."""
     usable = [(site, site.trainable) for site in data.sites]
-    for site, rows in usable + [(plug, ~plug.held_out) for plug in data.plugs]:
-        watts = site.stack_watts([name])[0]
-        known = rows & ~np.isnan(watts)
-        hours = _hour_of_week(site.stack_inputs(_INPUTS))[known]
-        sums += np.bincount(hours, watts[known], sums.size).reshape(sums.shape)
-        counts += np.bincount(hours, minlength=sums.size).reshape(sums.shape)
-    means = np.zeros(sums.shape)
-    for pooled in ((0, 1), (0,), ()):
-        count = counts.sum(pooled)
-        means = np.where(count > 0, sums.sum(pooled) / np.maximum(count, 1), means)
-    return means.ravel().astype(np.float32)
+    usable += [(plug, ~plug.held_out) for plug in data.plugs]
+    watts = pd.concat(
+        pd.Series(site.stack_watts([name])[0], _hour_of_week(site.stack_inputs(_INPUTS)))[rows]
+        for site, rows in usable
+    )
+    profile = np.full(len(_WEEK), np.nan)
+    for cycle in (len(_WEEK), 24, 1):
+        usual = watts.groupby(watts.index % cycle).agg(statistic).reindex(_WEEK % cycle)
+        profile = np.where(np.isnan(profile), usual, profile)
+    return np.nan_to_num(profile).astype(np.float32)
 
 
 def _hour_of_week(inputs: Array) -> NDArray[np.intp]:
