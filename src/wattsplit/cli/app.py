@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from wattsplit.cli.check import check
 from wattsplit.cli.console import err, out, plain
 from wattsplit.cli.demo import demo
 from wattsplit.cli.evaluate import evaluate
@@ -22,6 +23,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(demo)
+app.command()(check)
 app.command()(split)
 app.command()(train)
 app.command()(evaluate)

@@ -3,6 +3,7 @@
 from wattsplit.readings.clock import from_table
 from wattsplit.readings.columns import MAINS, METER_INPUTS, OTHER, is_appliance
 from wattsplit.readings.resample import Grid, resample
+from wattsplit.readings.submeters import check_submeters
 from wattsplit.readings.types import Finding, Readings, Stretch, describe_seconds
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Grid",
     "Readings",
     "Stretch",
+    "check_submeters",
     "describe_seconds",
     "from_table",
     "is_appliance",

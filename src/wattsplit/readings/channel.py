@@ -1,6 +1,7 @@
 """One quantity as a source logged it, before it is put on a clock."""
 
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Literal
 
 import pandas as pd
@@ -27,8 +28,9 @@ class Channel:
     lengths: Ticks | None = None  # of the rows, in microseconds, where the source states them
     end_stamps: bool = False
     held: bool = False  # logged on change
-    optional: bool = False  # blank while its fellows count, as a tariff register may be
+    zone: tzinfo | None = None  # of stamps that have none, where the source names it
+    part: str = ""  # which phase or tariff register of its column it is
+    phase: bool = False  # without it, the sum of its column is a gap
     sign: int = 1  # -1 takes it from its column
     unit: str = "W"  # in the source
     perhaps_counter: bool = False  # energy that is a counter if it only ever rises
-    stamped: bool = False  # the source says which end of a row its stamp marks

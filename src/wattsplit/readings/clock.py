@@ -9,19 +9,17 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.errors import WattsplitError
+from wattsplit.readings.adding import add_columns, with_gap_energy
 from wattsplit.readings.channel import Channel
-from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, REGISTERS
+from wattsplit.readings.columns import METER
 from wattsplit.readings.limits import FREE_ROWS, MAX_ROWS, MAX_ROWS_PER_READING, MAX_VALUES
 from wattsplit.readings.ordering import in_order
-from wattsplit.readings.placing import merge_grids, place
-from wattsplit.readings.resample import Floats, Grid
+from wattsplit.readings.placing import merge_grids
+from wattsplit.readings.resample import Grid
 from wattsplit.readings.signals import Signal, to_signals
 from wattsplit.readings.steps import SECOND
 from wattsplit.readings.types import Finding, Origin, Readings, Stretch, describe_seconds
 from wattsplit.readings.wallclock import WallClock, to_index
-
-_METER = (MAINS, *REGISTERS)
-_AVERAGED = ("voltage", "power_factor")  # over phases; everything else adds up
 
 
 def from_table(table: pd.DataFrame, name: str = "the readings") -> Readings:
@@ -52,12 +50,12 @@ def from_channels(
     if not signals:
         raise WattsplitError(f"{name} has only one reading, so no step. Export a longer period.")
     grids = _choose_grids(signals, name, findings)
-    columns = _columns(signals, grids)
+    columns = add_columns(signals, grids)
     table = pd.DataFrame(columns, index=_index(grids, zone, clock), copy=False)
     firsts = accumulate((grid.size for grid in grids), initial=0)
     stretches = tuple(Stretch(first, grid) for first, grid in zip(firsts, grids, strict=False))
     origins = tuple(dict.fromkeys(_origin(signal.channel) for signal in signals))
-    readings = _with_gap_energy(Readings(table, stretches, name, origins=origins), signals)
+    readings = with_gap_energy(Readings(table, stretches, name, origins=origins), signals)
     if (hidden := readings.gap_import_kwh + readings.gap_export_kwh) > 0:
         message = (
             f"{name}: {hidden:,.3f} kWh fell in gaps, at unknown times. "
@@ -74,7 +72,7 @@ def from_channels(
 
 
 def _own_zone(channels: Sequence[Channel], name: str) -> tzinfo | None:
-    zones = [channel.time.tz for channel in channels]
+    zones = [channel.time.tz or channel.zone for channel in channels]
     named = [zone for zone in zones if zone is not None]
     if named and len(named) < len(zones):
         raise WattsplitError(
@@ -98,7 +96,7 @@ def _origin(channel: Channel) -> Origin:
 
 
 def _choose_grids(signals: list[Signal], name: str, findings: list[Finding]) -> list[Grid]:
-    leaders = [signal for signal in signals if signal.channel.column in _METER] or signals
+    leaders = [signal for signal in signals if signal.channel.column in METER] or signals
     grids = {grid for signal in leaders for grid in signal.spans.grids}
     if coarse := [grid for signal in leaders for grid in signal.coarse]:
         grids = {_no_finer(grid, coarse) for grid in grids}
@@ -126,65 +124,7 @@ def _no_finer(grid: Grid, coarse: list[Grid]) -> Grid:
     return grid.at_step(max([grid.step, *(c.step for c in coarse if c.start <= middle < c.end)]))
 
 
-def _columns(signals: list[Signal], grids: list[Grid]) -> dict[str, Floats]:
-    parts: dict[str, list[Signal]] = {}
-    for signal in signals:
-        parts.setdefault(signal.channel.column, []).append(signal)
-    columns = {column: _add_up(fellows, grids) for column, fellows in parts.items()}
-    if MAINS in columns or not columns.keys() & set(REGISTERS):
-        return columns
-    nothing = np.full(sum(grid.size for grid in grids), np.nan)
-    taken, given = columns.pop(IMPORT, nothing), columns.pop(EXPORT, nothing)
-    if given is nothing:
-        return {MAINS: taken, **columns}
-    # A blank is zero while power flows the other way. With no flow at all, it is a gap.
-    taken = np.where(np.isnan(taken) & ((given > 0) | (taken is nothing)), given * 0, taken)
-    given = np.where(np.isnan(given) & ~np.isnan(taken), 0, given)
-    return {MAINS: taken - given, IMPORT: taken, EXPORT: given, **columns}
-
-
-def _add_up(fellows: list[Signal], grids: list[Grid]) -> Floats:
-    """Add up a column's signals. A missing phase makes a gap; an idle tariff register does not."""
-    total, seen = None, np.False_
-    for signal in fellows:
-        channel = signal.channel
-        watts = place(signal.spans, signal.watts, grids, keep_energy=channel.kind != "power")
-        watts = watts if channel.sign > 0 else 0 - watts
-        if len(fellows) == 1:
-            return watts
-        seen = seen | ~np.isnan(watts)
-        watts = np.nan_to_num(watts) if channel.optional else watts
-        total = watts if total is None else total + watts
-    assert total is not None
-    return np.where(seen, total / (len(fellows) if channel.column in _AVERAGED else 1), np.nan)
-
-
 def _index(grids: list[Grid], zone: tzinfo | None, clock: WallClock | None) -> pd.DatetimeIndex:
     parts = [np.arange(g.start * SECOND, g.end * SECOND, g.step * SECOND) for g in grids]
     ticks = parts[0] if len(parts) == 1 else np.concatenate(parts)
     return to_index(ticks if clock is None else clock.wall(ticks), zone)
-
-
-def _with_gap_energy(readings: Readings, signals: list[Signal]) -> Readings:
-    """Book the energy that the source shows and the table's rows do not."""
-    meter = [signal for signal in signals if signal.channel.column in _METER]
-    if not meter or (len(meter) == 1 and meter[0].channel.kind == "power"):
-        return readings
-    net = [signal for signal in meter if signal.channel.column == MAINS]
-    if len(net) == len(meter):
-        lost = sum(signal.energies().sum() for signal in net) / 1000
-        lost -= readings.kwh(readings.column(MAINS))
-        back = -sum(np.minimum(signal.gap_wh, 0).sum() for signal in net) / 1000
-        back = back if len(net) == 1 else max(-lost, 0)
-        taken, given = lost + back, back
-    else:
-        kwh = {
-            column: sum(s.energies().sum() for s in meter if s.channel.column == column) / 1000
-            for column in REGISTERS
-        }
-        if EXPORT not in readings.table:
-            kwh[IMPORT] += readings.export_kwh  # negative rows of an import column
-        taken, given = kwh[IMPORT] - readings.import_kwh, kwh[EXPORT] - readings.export_kwh
-    least = 1e-6 * (1 + readings.import_kwh + readings.export_kwh)
-    taken, given = (float(kwh) if kwh > least else 0.0 for kwh in (taken, given))
-    return replace(readings, gap_import_kwh=taken, gap_export_kwh=given)

@@ -6,6 +6,7 @@ METER_INPUTS = ("mains_reactive", "voltage", "current", "power_factor")
 IMPORT = "mains_import"
 EXPORT = "mains_export"
 REGISTERS = (IMPORT, EXPORT)  # both positive; `mains` is their difference
+METER = (MAINS, *REGISTERS)
 
 _RESERVED = frozenset({"time", MAINS, OTHER, *METER_INPUTS, *REGISTERS})
 

@@ -48,12 +48,12 @@ def in_order(
         log = logs[at]
         if clock is not None:
             logs[at] = Log(clock.steady(log.stamps, second), log.channels)
-        elif zone is not None:
-            stamps, keep, standard = in_zone(log.stamps, second, _fingerprint(log), zone)
+        elif own := log.channels[0].zone or zone:
+            stamps, keep, standard = in_zone(log.stamps, second, _fingerprint(log), own)
             logs[at] = Log(stamps, log.channels).take(slice(None) if keep.all() else keep)
             if standard:
                 message = (
-                    f"{name} has readings in the hour that clocks in {zone} skip, "
+                    f"{name} has readings in the hour that clocks in {own} skip, "
                     "so its stamps were taken as standard time all year."
                 )
                 findings.append(Finding("standard_time", message))

@@ -97,7 +97,7 @@ class WallClock:
         for sunday, midnight in _change_nights(wall):
             low, high = wall.searchsorted([midnight - HOUR, midnight + 6 * HOUR])
             night = np.unique(wall[low:high])
-            if len(night) < 4 or not _springs_forward(sunday):
+            if len(night) < 4 or not springs_forward(sunday):
                 continue
             waits = np.diff(night)
             step, at = int(np.median(waits)), int(waits.argmax())
@@ -125,7 +125,7 @@ class WallClock:
         return wall
 
 
-def _springs_forward(sunday: date) -> bool:
+def springs_forward(sunday: date) -> bool:
     """Return whether summer time begins then in North America, Europe, New Zealand or Australia."""
     weeks = {3: (*range(8, 15), *range(25, 32)), 9: range(24, 31), 10: range(1, 8)}
     return sunday.day in weeks.get(sunday.month, ())

@@ -1,0 +1,123 @@
+"""One series of a file, with what the file says about it, before anything is chosen."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.errors import WattsplitError
+from wattsplit.formats.options import Options, UnclearError, listed, matching
+from wattsplit.formats.stamps import NO_TIME
+from wattsplit.formats.timing import Timing
+from wattsplit.formats.vocabulary import Meaning, Unit
+from wattsplit.readings.channel import Channel, Kind
+from wattsplit.readings.counters import is_counter
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import DAY, SECOND
+from wattsplit.readings.wallclock import to_index, to_ticks
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Stamped rows that several fields share."""
+
+    timing: Timing
+
+    @cached_property
+    def time(self) -> pd.DatetimeIndex:
+        return to_index(self.timing.ticks, self.timing.zone)
+
+    @cached_property
+    def end_stamps(self) -> bool:
+        """Where the file does not say: whole days that run from 00:30 to 00:00 have end stamps."""
+        ticks = self.timing.ticks
+        if self.timing.ends is not None or self.timing.held or len(ticks) < 3:
+            return bool(self.timing.ends)
+        first, last = ticks.min(), ticks.max()
+        step = ticks[ticks > first].min(initial=last) - first
+        edges = to_index(np.array([first, last]), self.timing.zone).tz_localize(None)
+        opens, closes = to_ticks(edges) % DAY
+        if not 0 < opens == step < DAY:
+            return False
+        return bool(closes == 0 or (step >= 300 * SECOND and closes != DAY - step))
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A column of numbers, or the part of one that belongs to one register or entity."""
+
+    label: str
+    meaning: Meaning
+    rows: Rows
+    values: Floats
+    names: tuple[str, ...] = ()  # by which --column or --meter may pick it, beside its label
+    in_rows: bool = False  # it is told from the others by a cell in its rows, not by its header
+    title_unit: Unit | None = None  # from above the header
+    counter: bool | None = None  # where a standard says
+    spoilt: tuple[str, ...] = ()  # cells that are not numbers
+
+    @cached_property
+    def is_counter(self) -> bool:
+        unit = self.meaning.unit
+        return (unit is None or unit.is_energy) and is_counter(self.in_order(self.values))
+
+    def in_order(self, values: Floats) -> Floats:
+        return values[np.argsort(self.rows.timing.ticks, kind="stable")]
+
+    @cached_property
+    def amounts(self) -> Floats:
+        """Its values in order of time, for comparing: scaled, and a counter's as rises."""
+        values = self.in_order(self.values) * (self.meaning.unit.scale if self.meaning.unit else 1)
+        return np.diff(values, prepend=np.nan).clip(min=0) if self.is_counter else values
+
+    def channel(
+        self, column: str, unit: Unit, name: str, options: Options, **extra: object
+    ) -> Channel:
+        """Return it in watts or watt-hours."""
+        if self.spoilt:
+            cause = f'{name}: "{self.label}" has {len(self.spoilt):,} cell(s) that are not numbers'
+            if len(self.spoilt) > max(3, len(self.values) // 100):
+                raise WattsplitError(f"{cause}, such as {listed(self.spoilt, 2)}. Correct them.")
+            options.note(
+                "spoilt_cells", f"{cause}, such as {listed(self.spoilt, 2)}; each is a gap."
+            )
+        kind: Kind = "power" if not unit.is_energy else "counter" if self.counter else "energy"
+        timing = self.rows.timing
+        channel = Channel(
+            self.label,
+            column,
+            self.rows.time,
+            self.values if unit.scale == 1 else self.values * unit.scale,
+            kind,
+            lengths=timing.lengths,
+            end_stamps=self.rows.end_stamps,
+            held=timing.held,
+            zone=timing.named_zone,
+            unit=unit.name,
+            perhaps_counter=kind == "energy" and self.counter is None,
+        )
+        return replace(channel, **extra)  # type: ignore[arg-type]
+
+
+def stamped(timing: Timing) -> np.ndarray:
+    """Return which rows have a time."""
+    return timing.ticks != NO_TIME
+
+
+def pick_meters(name: str, meters: list[tuple[str, ...]], options: Options) -> list[int] | None:
+    """Return the meters that --meter picks, each of which has several names; ask if need be."""
+    if options.meter is not None and (picked := matching(options.meter, meters)):
+        options.used.add("meter")
+        return picked
+    if len(meters) < 2:
+        return None
+    ids = [names[0] for names in meters]
+    cause = (
+        f'has no meter "{options.meter}". It holds'
+        if options.meter
+        else f"holds {len(ids):,} meters:"
+    )
+    raise UnclearError(
+        f'{name} {cause} {listed(ids)}. Add --meter "{ids[0]}", or another.', "meter", ids
+    )

@@ -1,0 +1,97 @@
+"""What the user says where a file does not."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import tzinfo
+
+from wattsplit.errors import WattsplitError
+from wattsplit.formats.vocabulary import Unit, fold, parse_unit
+from wattsplit.formats.zones import zone_named
+from wattsplit.readings import Finding
+
+
+class NoReadingsError(WattsplitError):
+    """A file or sheet holds no electricity readings. Beside others that do, it is passed over."""
+
+
+class UnclearError(WattsplitError):
+    """The file does not say something. `option` is the argument of `read` that would."""
+
+    def __init__(self, message: str, option: str = "", choices: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.option = option
+        self.choices = list(choices)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The checked options of one `read`, and what it has learnt and noticed so far."""
+
+    unit: Unit | None = None
+    cumulative: bool = False
+    meter: str | None = None
+    column: str | None = None
+    zone: tzinfo | None = None
+    date_order: str | None = None
+    plugs: bool = False  # a file of appliances alone is welcome as that
+    overrule: bool = False  # `unit` counts even where the file gives another
+    used: set[str] = field(default_factory=set)  # the options that have found their mark
+    findings: list[Finding] = field(default_factory=list)
+    orders_seen: set[str] = field(default_factory=set)
+
+    @classmethod
+    def checked(
+        cls,
+        unit: str | None = None,
+        cumulative: bool = False,
+        meter: str | None = None,
+        column: str | None = None,
+        tz: str | tzinfo | None = None,
+        date_order: str | None = None,
+    ) -> "Options":
+        known = None if unit is None else parse_unit(unit)
+        if unit is not None and (known is None or known.quantity != "active"):
+            raise WattsplitError(f'"{unit}" is no unit. Give --unit W, kW, MW, Wh, kWh or MWh.')
+        if known and cumulative and not known.is_energy:
+            raise WattsplitError(
+                f"a counter holds energy, and {known.name} is power. "
+                f"Give --unit {known.name}h, or leave out --cumulative."
+            )
+        order = None if date_order is None else date_order.lower()
+        if order not in (None, "dmy", "mdy"):
+            raise WattsplitError(f'"{date_order}" is no date order. Give --date-order dmy or mdy.')
+        zone = zone_named(tz) if isinstance(tz, str) else tz
+        if tz is not None and zone is None:
+            raise WattsplitError(f'"{tz}" is no time zone. Give a name such as --tz Europe/Berlin.')
+        meter, column = (None if text is None else str(text) for text in (meter, column))
+        return cls(known, bool(cumulative), meter, column, zone, order)
+
+    def note(self, name: str, message: str, **evidence: float | int | str) -> None:
+        self.findings.append(Finding(name, message, evidence))
+
+
+def listed(names: Iterable[str], most: int = 6) -> str:
+    """Return some names for a message."""
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(f'"{" ".join(name.split())[:80]}"' for name in names[:most]) + more
+
+
+def matching(wanted: str, names: Sequence[Sequence[str]]) -> list[int]:
+    """Return which things an option picks, each of which has several names. `A+B` picks both."""
+
+    def plain(text: str) -> str:
+        return " ".join(fold(text).split())
+
+    def exactly(text: str) -> list[int]:
+        same = [at for at, own in enumerate(names) if text in own]
+        return same or [at for at, own in enumerate(names) if plain(text) in map(plain, own)]
+
+    picked: list[int] = []
+    pending = ""
+    for piece in [wanted] if exactly(wanted) else wanted.split("+"):
+        pending += piece
+        found = exactly(pending) if pending.strip() else []
+        picked += found
+        pending = "" if found else pending + "+"  # the plus may belong to a name
+    return [] if pending else sorted(set(picked))

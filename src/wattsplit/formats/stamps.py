@@ -1,0 +1,303 @@
+"""Dates and times of day, however they are spelled."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, tzinfo
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wattsplit.errors import WattsplitError
+from wattsplit.formats.cells import Cells, as_text, categories, is_text, sample, to_numbers
+from wattsplit.formats.options import Options, UnclearError
+from wattsplit.formats.vocabulary import entries, fold, section
+from wattsplit.formats.zones import offset_seconds, zone_with_offsets
+from wattsplit.readings.steps import DAY, SECOND, Ticks
+
+NO_TIME = np.iinfo(np.int64).min
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
+_STAMP = rf"^(?P<date>.*?)(?:(?:^|[ Tt_,-])(?P<clock>{_CLOCK})(?P<fraction>[.,]\d+)?(?P<rest>.*))?$"
+_REST = (
+    r"(?i) ?(?:([ap])\.? ?m\.?|uhr|h|hs)? ?\(?([a-z]*(?: ?[+-][\d:]+)?)\)?(?: ?[\[(].*| [a-z]+)?"
+)
+# Rare spellings, rewritten as common ones. The patterns suit both `re` and Arrow.
+_REWRITES = (
+    ("[\u00a0\u202f\u3000\t]+|  +", " "),
+    ('^[ \'="]+|[ "]+$', ""),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[Tt _]?(\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)[Tt _]?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5"),
+    (r"^((?:19|20)\d\d)(\d\d)(\d\d)(\d\d)$", r"\1-\2-\3 \4:00"),
+    (r"(\d)日(\d)", r"\1日 \2"),
+    (r"(\d)[hH時](\d\d)分?", r"\1:\2"),
+    (r"([./-]\d{2,4},? (?:klo |kl\.? )?\d{1,2})\.(\d\d)\.(\d\d)", r"\1:\2:\3"),
+    (r"([./-]\d{2,4},? (?:klo |kl\.? )?\d{1,2})\.(\d\d)", r"\1:\2"),
+    (r"(^|\d,? )(\d{1,2}) ?([AaPp][Mm])$", r"\1\2:00 \3"),
+    (r"^(\d+[./-]\d+[./-]\d+)[ T](\d{1,2})[hH時]?$", r"\1 \2:00"),
+    (rf"^({_CLOCK}(?: ?[AaPp][Mm])?),? (\d+[./-]\w+[./-]\d+)$", r"\2 \1"),
+    (rf"^([A-Za-z ]+ \d+) ({_CLOCK})( [A-Z]+)? (\d{{4}})$", r"\1 \4 \2\3"),
+)
+_RANGE = (
+    rf"^(?P<start>.*?{_CLOCK}(?:\.\d+)?(?: ?[AaPp][Mm]|Z|\+\d\d:?\d\d)?(?:-\d\d:\d\d)??)"
+    " ?(?:[-\u2013\u2014~\u301c\uff5e/]|to|TO|bis|tot|à|a) ?"
+    rf"(?P<end>(?:\d+[./-]\w+[./-]\d+,?[ T])?{_CLOCK}.*)$"
+)
+
+
+@dataclass(frozen=True)
+class Stamps:
+    """A column of times: in UTC if `zone` is known, and on the wall clock if not."""
+
+    ticks: Ticks  # NO_TIME where a row has none
+    zone: tzinfo | None = None
+    ends: bool = False  # some are written 24:00
+
+
+def _rewrite(text: str) -> str:
+    for pattern, plain in _REWRITES:
+        text = re.sub(pattern, plain, text)
+    return text
+
+
+def tidy(cells: Cells) -> Cells:
+    """Rewrite the rare spellings that a column uses."""
+    cells = as_text(cells)
+    texts = [str(cell) for cell in cells.slice(0, 50).drop_null().to_pylist()] + sample(cells)
+    for pattern, plain in _REWRITES:
+        if any(re.search(pattern, text) for text in texts):
+            texts = [re.sub(pattern, plain, text) for text in texts]
+            cells = pc.replace_substring_regex(cells, pattern, plain)
+    return cells
+
+
+@lru_cache(maxsize=4096)
+def kind_of(text: str) -> str | None:
+    """Return whether a cell is a `date`, with or without a time, or only a `clock` time."""
+    if len(text) > 80 or not re.search(r"\d", text) or re.fullmatch(r"[+-]?\d*[.,]?\d*", text):
+        return None
+    found = re.match(_STAMP, _rewrite(text))
+    if not found:
+        return None
+    if not found["date"]:
+        return "clock" if found["clock"] else None
+    return "date" if _date_parts(found["date"]) else None
+
+
+def split_range(cells: Cells) -> tuple[Cells, Cells] | None:
+    """Return the starts and ends in a column such as `00:00 - 00:15`, or None for any other."""
+    cells = tidy(cells)
+    texts = sample(cells)
+    ends = [found["end"] for text in texts if (found := re.match(_RANGE, text))]
+    offsets = len(set(ends)) <= 2 and all(re.search(r"\d-\d\d:\d\d$", text) for text in texts[:1])
+    if 2 * len(ends) <= len(texts) or (offsets and len(texts) > 2):
+        return None
+    parts = pc.extract_regex(cells, _RANGE)
+    return pc.struct_field(parts, [0]), pc.struct_field(parts, [1])
+
+
+def to_clock(cells: Cells) -> Ticks:
+    """Return the times of day in a column that has no dates."""
+    codes, texts = categories(tidy(cells))
+    found = [re.match(_STAMP, text) for text in texts]
+    clocks = [_clock(one["clock"] or "") if one else NO_TIME for one in found]
+    for at, one in enumerate(found):
+        if one and one["clock"] and clocks[at] != NO_TIME:
+            half = _rest(one["rest"])[0]
+            clocks[at] = clocks[at] if half < 0 else clocks[at] % (DAY // 2) + half * DAY // 2
+            clocks[at] += round(float((one["fraction"] or "0").replace(",", ".")) * SECOND)
+    return np.array(clocks, np.int64)[codes]
+
+
+def to_stamps(cells: Cells, header: str, name: str, options: Options) -> Stamps:
+    """Read a column of dates, with or without times and offsets."""
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        zone = getattr(cells.type, "tz", None)
+        return Stamps(_ticks(cells, zone), zone and pd.DatetimeTZDtype(tz=zone).tz)
+    texts = sample(cells)
+    if scale := number_scale(texts):
+        return _from_numbers(to_numbers(cells, ".", name).values, scale)
+    try:
+        return _from_iso(cells, texts)
+    except pa.ArrowException:
+        return _from_text(tidy(cells), header, name, options)
+
+
+def _ticks(cells: Cells, zone: str | None) -> Ticks:
+    stamps = pc.cast(cells, pa.timestamp("us", zone), safe=False)
+    ticks = pc.cast(stamps, pa.int64())
+    return np.asarray(pc.fill_null(ticks, NO_TIME) if ticks.null_count else ticks)
+
+
+def is_compact(text: str) -> bool:
+    """Return whether a number is a date such as 20240131, or 202401311230."""
+    return bool(re.fullmatch(r"(19|20)\d\d(0\d|1[012])[0-3]\d([0-2]\d([0-5]\d){0,2})?", text))
+
+
+def number_scale(texts: list[str]) -> float | None:
+    """Return the microseconds in one unit of Unix time or of a spreadsheet's days, if it is one."""
+    numbers = [text for text in texts if re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d+)?", text)]
+    if 2 * len(numbers) <= len(texts) or all(map(is_compact, numbers)):
+        return None
+    middle = float(np.median([float(text.replace(",", ".")) for text in numbers]))
+    if 32_000 < middle < 60_000:
+        return DAY
+    return next((s for s in (1e6, 1e3, 1, 1e-3) if 6e14 < middle * s < 3e15), None)
+
+
+def _from_numbers(numbers: np.ndarray, scale: float) -> Stamps:
+    if scale == DAY:  # since 30 December 1899, and not exact to the second
+        ticks = np.round((numbers - 25_569) * 86_400) * SECOND
+    else:
+        ticks = np.round(numbers * scale / 1000) * 1000
+    ticks = np.where(np.abs(ticks) < 2.0**62, ticks, NO_TIME).astype(np.int64)
+    return Stamps(ticks, None if scale == DAY else UTC)
+
+
+def _from_iso(cells: Cells, texts: list[str]) -> Stamps:
+    """Read a column that is all ISO 8601, which Arrow does many times faster than a pattern."""
+    iso = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[:.\d]*(Z|[+-]\d\d(?::?\d\d)?)?)?"
+    found = [re.fullmatch(iso, text) for text in texts]
+    if not (found and all(found) and is_text(cells)):
+        raise pa.ArrowInvalid("not ISO 8601")
+    if not (found[0] and found[0][1]):
+        return Stamps(_ticks(cells, None))
+    ticks = _ticks(cells, "UTC")
+    rows = np.flatnonzero(ticks != NO_TIME) if cells.null_count else range(len(ticks))
+    some = [*rows[:: 1 + len(rows) // 500], rows[-1]]
+    ends = [re.search(r"Z$|[+-]\d\d(:?\d\d)?$", cells[int(row)].as_py()) for row in some]
+    offsets = [offset_seconds(end[0]) or 0 if end and end[0] != "Z" else 0 for end in ends]
+    return Stamps(ticks, zone_with_offsets(ticks[some], np.array(offsets)))
+
+
+def _from_text(cells: Cells, header: str, name: str, options: Options) -> Stamps:
+    """Cut each stamp into its parts, and read each distinct part once."""
+    parts = pc.extract_regex(cells, _STAMP)
+    (on, dates), (at, clocks), (then, rests) = (
+        categories(pc.struct_field(parts, part)) for part in ("date", "clock", "rest")
+    )
+    days = _days(dates, header, name, options)[on]
+    clock = np.array([_clock(text) if text else 0 for text in clocks], np.int64)[at]
+    half, offset = np.array([_rest(text) for text in rests], np.int64)[then].T
+    good = (days != NO_TIME) & (clock != NO_TIME) & (half > -2)
+    clock = np.where(half >= 0, clock % (DAY // 2) + half * (DAY // 2), clock)
+    fraction = pc.replace_substring(pc.struct_field(parts, "fraction"), ",", ".")
+    fraction = pc.cast(pc.if_else(pc.equal(fraction, ""), None, fraction), pa.float64())
+    ticks = days + clock + np.round(np.nan_to_num(np.asarray(fraction)) * SECOND).astype(np.int64)
+    ends = bool((clock[good] == DAY).any())
+    zoned = good & (offset != NO_TIME)
+    if not zoned.any():
+        return Stamps(np.where(good, ticks, NO_TIME), None, ends)
+    ticks = np.where(zoned, ticks - offset * SECOND, NO_TIME)
+    return Stamps(ticks, zone_with_offsets(ticks[zoned], offset[zoned]), ends)
+
+
+def _clock(text: str) -> int:
+    if not text:
+        return NO_TIME
+    hour, minute, second = map(int, [*text.split(":"), "0"][:3])
+    ticks = (hour * 3600 + minute * 60 + second) * SECOND
+    return ticks if minute < 60 and second <= 60 and ticks <= DAY else NO_TIME
+
+
+def _rest(text: str) -> tuple[int, int]:
+    """Read what follows a time: 0 for am, 1 for pm, -1 for neither, -2 for nonsense; the offset."""
+    found = re.fullmatch(_REST, text.strip())
+    if not found:
+        return -2, NO_TIME
+    offset = offset_seconds(found[2].strip()) if found[2] else None
+    return "ap".find((found[1] or "?").lower()), NO_TIME if offset is None else offset
+
+
+def _month(word: str) -> int | None:
+    names = [
+        (len(start), month)
+        for month, starts in enumerate(section("calendar")["months"], 1)
+        for start in entries(starts)
+        if word.startswith(start)
+    ]
+    return max(names)[1] if names else None
+
+
+def _date_parts(text: str) -> tuple[str, int, int, int] | None:
+    """Return a date's three numbers, after their order: `ymd`, or the mark between them."""
+    text = fold(text).strip(" ,")
+    if is_compact(text) and len(text) == 8:
+        return "ymd", int(text[:4]), int(text[4:6]), int(text[6:])
+    weekday = r"(?:\(?[^\W\d]{1,10}\)?\.?,? ?)?"
+    numeric = (
+        rf"{weekday}(\d{{1,4}}) ?([./年 -]) ?(\d\d?) ?[./月 -] ?(\d{{1,4}})[.日]?,? ?{weekday}-?"
+    )
+    if found := re.fullmatch(numeric, text):
+        first, mark, middle, last = found.groups()
+        if len(first) == 4 and len(last) <= 2:
+            return "ymd", int(first), int(middle), int(last)
+        if len(first) <= 2 and len(last) in (2, 4):
+            return mark, int(first), int(middle), int(last)
+        return None
+    numbers, words = re.findall(r"\d+", text), re.findall(r"[^\W\d]{3,}", text)
+    months = [month for word in words if (month := _month(word))]
+    if len(numbers) != 2 or not months or len(words) > 2 or ":" in text:
+        return None
+    day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
+    return ("ymd", int(year), months[-1], int(day)) if len(year) in (2, 4) else None
+
+
+def _days(texts: list[str], header: str, name: str, options: Options) -> Ticks:
+    """Return the midnight of each date."""
+    parts = [_date_parts(text) if len(text) < 60 else None for text in texts]
+    unsure = {
+        text: part for text, part in zip(texts, parts, strict=True) if part and part[0] != "ymd"
+    }
+    order = _date_order(unsure, header, name, options) if unsure else "ymd"
+    days = np.full(len(texts), NO_TIME)
+    for at, part in enumerate(parts):
+        if part:
+            numbers = dict(zip("ymd" if part[0] == "ymd" else order, part[1:], strict=True))
+            year = numbers["y"] + (0 if numbers["y"] > 99 else 1900 if numbers["y"] > 68 else 2000)
+            try:
+                days[at] = (date(year, numbers["m"], numbers["d"]) - date(1970, 1, 1)).days * DAY
+            except ValueError:
+                continue
+    return days
+
+
+def _date_order(
+    dates: dict[str, tuple[str, int, int, int]], header: str, name: str, options: Options
+) -> str:
+    """Return `dmy`, `mdy` or `ymd` for dates such as 01/02/24, or ask."""
+    marks, firsts, _, lasts = (set(column) for column in zip(*dates.values(), strict=True))
+    if max(lasts) <= 31 and not options.date_order and len(lasts) > 1 + 2 * len(firsts):
+        return "ymd"  # the year changes least
+    proof = {
+        order: next((text for text, part in dates.items() if 12 < part[at] <= 31), None)
+        for order, at in (("dmy", 1), ("mdy", 2))
+    }
+    shown = [order for order, text in proof.items() if text]
+    if len(shown) == 2:
+        raise WattsplitError(
+            f'{name} has dates with the day first ("{proof["dmy"]}") and with the month first '
+            f'("{proof["mdy"]}"). Download it again, and do not save it from a spreadsheet.'
+        )
+    if shown and options.date_order not in (None, shown[0]):
+        raise WattsplitError(
+            f'{name} has the date "{proof[shown[0]]}", which is not {options.date_order}. '
+            f"Give --date-order {shown[0]}, or leave it out."
+        )
+    options.orders_seen.update(shown)
+    spelt = re.search(r"(dd|tt|jj|gg)\Wmm|(mm\Wdd)", header.lower())
+    said = shown or [options.date_order or (spelt and ("dmy" if spelt[1] else "mdy"))]
+    if said[0]:
+        return said[0]
+    unclear = [text for text, part in dates.items() if part[1] != part[2]]
+    if marks == {"."} or not unclear:  # nobody writes the month first with dots
+        return "dmy"
+    if len(options.orders_seen) == 1:  # another column or file of the same download shows it
+        return next(iter(options.orders_seen))
+    raise UnclearError(
+        f'{name} does not say whether the day or the month comes first in "{unclear[0]}". '
+        "Add --date-order dmy or --date-order mdy.",
+        "date_order",
+        ("dmy", "mdy"),
+    )

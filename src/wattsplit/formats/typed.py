@@ -1,0 +1,128 @@
+"""Tables whose cells have types: Parquet, workbooks and pandas."""
+
+import io
+import re
+from datetime import datetime, timedelta
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wattsplit.errors import WattsplitError
+from wattsplit.formats.cells import Cells
+from wattsplit.formats.containers import Document, damaged
+from wattsplit.formats.sheet import Row, Sheet, check_size
+from wattsplit.readings.limits import MAX_BYTES, MAX_SHEET_CELLS
+
+
+def _sheet(name: str, header: list[str], columns: list[Cells]) -> Sheet:
+    plain = [
+        pc.cast(cells, cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+        for cells in columns
+    ]
+    types = pa.types
+    keep = [
+        at
+        for at, cells in enumerate(plain)
+        if not (types.is_nested(cells.type) or "binary" in str(cells.type))
+        and not isinstance(cells.type, pa.BaseExtensionType)
+    ]
+    return Sheet(name, [header[at] for at in keep], [plain[at] for at in keep], typed=True)
+
+
+def read_parquet(document: Document) -> Sheet:
+    import pyarrow.parquet as pq
+
+    with damaged(document.name, "Parquet"):
+        file = pq.ParquetFile(pa.BufferReader(document.data))
+        about = file.metadata
+        check_size(document.name, about.num_rows, about.num_columns)
+        groups = (about.row_group(at) for at in range(about.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > MAX_BYTES:
+            raise WattsplitError(
+                f"{document.name} unpacks to over {MAX_BYTES >> 30} GB, which is the limit. "
+                "Export a shorter period."
+            )
+        table = file.read(use_threads=False)
+    header = ["" if name.startswith("__index_level_") else name for name in table.column_names]
+    return _sheet(document.name, header, table.columns)
+
+
+def read_frame(frame: pd.DataFrame, name: str) -> Sheet:
+    """Return a DataFrame's columns, after its index unless that only counts the rows."""
+    check_size(name, *frame.shape)
+    index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
+    named: list[tuple[Any, Any]] = list(frame.items())
+    if isinstance(index, pd.MultiIndex):
+        named[:0] = [
+            (level or "", index.get_level_values(at)) for at, level in enumerate(index.names)
+        ]
+    elif index.name is not None or not pd.api.types.is_integer_dtype(index):
+        named.insert(0, (index.name or ("" if "time" in frame else "time"), index))
+    return _sheet(name, [str(label) for label, _ in named], [_cells(values) for _, values in named])
+
+
+def _cells(values: Any) -> Cells:
+    if values.dtype.kind == "f":  # NaN stays NaN, so nothing is copied
+        return pa.array(values.to_numpy(float, na_value=float("nan")), from_pandas=False)
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError):  # objects of several types
+        return pa.array([None if pd.isna(cell) else _text(cell) for cell in values], pa.string())
+
+
+def read_workbook(document: Document) -> dict[str, list[Row]]:
+    """Return the rows of each sheet that has any, as text."""
+    from python_calamine import CalamineWorkbook
+
+    with damaged(document.name, "a workbook"):
+        _check_extent(document)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(document.data))
+        return {
+            title: [[_text(cell) for cell in row] for row in sheet.iter_rows()]
+            for title in book.sheet_names
+            if (sheet := book.get_sheet_by_name(title, load_merged_cells=False)).height
+        }
+
+
+def _check_extent(document: Document) -> None:
+    """Refuse a sheet with a cell so far out that the grid up to it would fill the memory."""
+    import zipfile
+
+    if not document.data.startswith(b"PK"):
+        return
+    archive = zipfile.ZipFile(io.BytesIO(document.data))
+    for part in archive.namelist():
+        if not part.startswith("xl/") or not part.endswith(".xml"):
+            continue
+        rows = columns = 0
+        with archive.open(part) as file:
+            tail = b""
+            while chunk := file.read(1 << 22):
+                cells = re.findall(rb"\sr=[\"']([A-Z]{1,3})(\d{1,9})[\"'][^>/]*>", tail + chunk)
+                rows = max([rows, *map(int, {row for _, row in cells})])
+                columns = max([columns, *map(_column_number, {column for column, _ in cells})])
+                tail = chunk[-200:]
+        if rows * columns > MAX_SHEET_CELLS:
+            raise WattsplitError(
+                f"{document.name} has a sheet of {rows:,} rows by {columns:,} columns, and the "
+                f"limit is {MAX_SHEET_CELLS:,} cells. Save the readings as CSV."
+            )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _text(cell: Any) -> str:
+    """Write a cell so that it reads back one way, whatever marks the text cells around it use."""
+    if isinstance(cell, float):
+        text = repr(cell)
+        return text.removesuffix(".0") if cell.is_integer() or "e" in text else text + "e0"
+    if isinstance(cell, datetime) and cell.microsecond and not 1000 < cell.microsecond < 999_000:
+        return str((cell + timedelta(milliseconds=1)).replace(microsecond=0))
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(cell.total_seconds()), 60)
+        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)

@@ -1,0 +1,185 @@
+"""What a label means, by the words and units of vocabulary.toml."""
+
+import re
+import tomllib
+import unicodedata
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_LONGEST_LABEL = 300  # characters that are looked at
+_LETTERS = str.maketrans({"ø": "o", "æ": "ae", "ł": "l", "đ": "d"})
+_PER_UNIT = r"(?:/|\bper[ _])\s*[km]?wh?\b|wh?\s*/\s*m|[$€£¥%°¢]"
+
+
+class Unit(NamedTuple):
+    """A unit, with the factor to watts, watt-hours or their like."""
+
+    name: str
+    quantity: str  # active, reactive, apparent, voltage or current
+    is_energy: bool
+    scale: float
+
+
+def unit_named(name: str) -> Unit:
+    """Return a unit by its proper symbol, such as `kWh`."""
+    base = name.lstrip("kMm").removesuffix("h")
+    quantities = {"W": "active", "var": "reactive", "VA": "apparent", "V": "voltage"}
+    scale = {"k": 1e3, "M": 1e6, "m": 1e-3}.get(name[0], 1.0)
+    return Unit(name, quantities.get(base, "current"), name.endswith("h"), scale)
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """The concepts that a label names, its unit, and the words that are left."""
+
+    concepts: frozenset[str] = frozenset()
+    unit: Unit | None = None
+    unknown: tuple[str, ...] = ()
+    part: str = ""  # what tells it from the other phases or registers of its meter
+
+    def has(self, *concepts: str) -> bool:
+        """Return whether the label names any of these."""
+        return not self.concepts.isdisjoint(concepts)
+
+    @property
+    def quantity(self) -> str | None:
+        """What is measured; None for gas, money and whatever else is not electricity."""
+        active = self.unit is not None and self.unit.quantity == "active"
+        if self.has("money", "statistic", "weather", "fuel"):
+            circuit = self.has("appliance") and not self.has("money") and active
+            return "active" if circuit and not self.has("statistic") else None
+        if self.unit and not active:
+            return self.unit.quantity
+        for quantity in ("power_factor", "reactive", "apparent", "voltage", "current"):
+            says_active = active or self.has("power", "energy", "consumption")
+            if self.has(quantity) and not (quantity in ("voltage", "current") and says_active):
+                return quantity
+        if not active and self.has("other", "supply", "device", "zone", "year", "month"):
+            return None
+        return "active"
+
+    @property
+    def flow(self) -> str | None:
+        """Where the energy goes, as far as the label says."""
+        if self.has("import") and self.has("export"):
+            return "mains"
+        if self.has("appliance") and not self.has("mains"):
+            return "appliance"
+        flows = ("inner", "export", "import", "production", "mains", "consumption")
+        return next((flow for flow in flows if self.has(flow)), None)
+
+
+@cache
+def section(name: str) -> dict[str, Any]:
+    """Return a table of vocabulary.toml."""
+    return _vocabulary()[name]
+
+
+@cache
+def _vocabulary() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+
+
+def entries(text: str) -> list[str]:
+    """Split one of the vocabulary's lists."""
+    return [entry.strip() for entry in text.replace("\n", ",").split(",") if entry.strip()]
+
+
+def fold(text: str) -> str:
+    """Return text in lower case and without accents."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text.casefold().translate(_LETTERS))
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+@cache
+def _needles() -> list[tuple[str, str]]:
+    return [
+        (f" {fold(entry)} ".replace(" *", "").replace("* ", ""), concept)
+        for concept, text in section("words").items()
+        for entry in entries(text)
+    ]
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    return {entry: name for name, text in section("units").items() for entry in entries(text)}
+
+
+def parse_unit(text: str) -> Unit | None:
+    """Return the unit that is all of `text`, brackets apart."""
+    bare = re.sub(r"[\s\-_.·*()\[\]]", "", unicodedata.normalize("NFKC", text))
+    name = bare if bare in ("mW", "mWh") else _spellings().get(bare.casefold())
+    return unit_named(name) if name else None
+
+
+def take_unit(label: str) -> tuple[Unit | None, str]:
+    """Return the unit in a label, and the label without it."""
+    label = unicodedata.normalize("NFKC", label)
+    words = r"(?i)[^\W\d_]*watt[ _-]?hours?|[km]wh/h\b|квт[ ·*.]?ч|[a-z]+|[^\W\d_]+"
+    found = []
+    for word in re.finditer(words, label):
+        start, end = word.span()
+        unit = parse_unit(word[0])
+        glued = r"(?i:[km]wh|kw|kvarh?)$|(?<=[a-z])(?:Wh|W|Watts)$|^(?i:kwh)"
+        if unit is None and (inner := re.search(glued, word[0])):
+            unit, start, end = parse_unit(inner[0]), start + inner.start(), start + inner.end()
+        if unit is None:
+            continue
+        bracketed = bool(re.match(r"[(\[].+[)\]]$", label[max(start - 1, 0) : end + 1]))
+        last = not re.search(r"[^\W\d_]{2}", label[end:])
+        if unit.name == "A" and not (bracketed and meaning_of(label[: start - 1]).has("current")):
+            continue  # more often a phase
+        if end - start > 1 or bracketed or last:
+            found.append((unit.name not in ("V", "A"), bracketed, end - start, start, unit))
+    if not found:
+        return None, label
+    *_, length, start, unit = max(found)
+    rest = label[:start] + " " + label[start + length :]
+    return unit, " ".join(re.sub(r"[(\[]\s*[)\]]", "", rest).split()).strip(" _-.,:")
+
+
+def _words(label: str) -> str:
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)
+    text = re.sub(r"(?<![a-z])([apqr]) ?\+", r"\1 plus ", fold(text))
+    text = re.sub(r"(?<![a-z])([apqr])[-\u2212](?![a-z0-9])", r"\1 minus ", text)
+    text = re.sub(r"\b1-[01]:(?=\d+\.\d)", "", text)  # the medium, in an OBIS code
+    return " " + " ".join(re.findall(r"\d+|[^\W\d_]+", text)) + " "
+
+
+@lru_cache(maxsize=4096)
+def meaning_of(label: str) -> Meaning:
+    """Return what a header, a register's name or a file's name says."""
+    label = label[:_LONGEST_LABEL]
+    unit, rest = take_unit(label)
+    text = _words(rest)
+    hits = [
+        (found.start() + needle.startswith(" "), found.start() + len(needle.rstrip()), concept)
+        for needle, concept in _needles()
+        if needle in text
+        for found in re.finditer(f"(?={re.escape(needle)})", text)
+    ]
+    hits = [
+        (low, high, concept)
+        for low, high, concept in hits
+        if not any(a <= low and high <= b and b - a > high - low for a, b, _ in hits)
+    ]
+    concepts = {concept for *_, concept in hits}
+    if re.search(_PER_UNIT, fold(label)):
+        concepts.add("money")
+    unknown, part = [], []
+    for word in re.finditer(r"\S+", text):
+        own = {concept for low, high, concept in hits if low < word.end() and word.start() < high}
+        mark = not own and (word[0] in ("a", "b", "c") or re.fullmatch(r"\d", word[0]))
+        if mark:
+            concepts.add("number" if word[0].isdigit() else "letter")
+        if mark or own & {"phase", "tariff", "controlled", "day"}:
+            part.append(word[0])
+        elif not own or "appliance" in own:
+            unknown.append(word[0])
+    if "phase" in concepts:
+        part += [word for word in unknown if len(word) == 1]
+    return Meaning(frozenset(concepts), unit, tuple(unknown), " ".join(part))

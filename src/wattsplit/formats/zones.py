@@ -1,0 +1,69 @@
+"""Time zones, from their names and from the offsets of stamps."""
+
+import re
+from datetime import UTC, timedelta, timezone, tzinfo
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+
+from wattsplit.formats.vocabulary import entries, section
+from wattsplit.readings.steps import SECOND, Ticks
+from wattsplit.readings.wallclock import to_index, to_ticks
+
+_OFFSET = r"(?i)(?:utc|gmt)? ?([+\-\u2212])(\d{1,2})(?::?(\d\d))?(?::00)?"
+
+
+def offset_seconds(text: str) -> int | None:
+    """Return how far ahead of UTC `+01:00`, `GMT-5` or `CEST` is."""
+    if found := re.fullmatch(_OFFSET, text):
+        seconds = int(found[2]) * 3600 + int(found[3] or 0) * 60
+        return None if seconds > 15 * 3600 else seconds if found[1] == "+" else -seconds
+    hours = section("offsets").get(text.lower())
+    return None if hours is None else round(hours * 3600)
+
+
+def fixed_zone(seconds: int) -> tzinfo:
+    return timezone(timedelta(seconds=seconds)) if seconds else UTC
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def zone_named(name: str) -> tzinfo | None:
+    """Return the zone with this name, in any letter case, or with this offset."""
+    name = name.strip()
+    if name.upper() != "UTC" and (proper := _zone_names().get(name.lower())):
+        return ZoneInfo(proper)
+    seconds = offset_seconds(name)
+    return None if seconds is None else fixed_zone(seconds)
+
+
+def zone_in(text: str) -> tzinfo | None:
+    """Return the zone that a header names. `CET` or `EST` there may or may not mean summer time."""
+    names = (
+        r"(?i)[a-z]+(?:/[a-z_]+){1,2}|(?<![a-z])(?:utc|gmt)(?: ?[+-]\d{1,2}(?::?\d\d)?|(?![a-z/]))"
+    )
+    for name in re.findall(names, re.sub(r"(?<=[a-z])(?=UTC|Utc)", " ", text)):
+        if name.lower() not in ("date/time", "dd/mm/yyyy") and (zone := zone_named(name)):
+            return zone
+    return None
+
+
+def zone_with_offsets(utc: Ticks, offsets: Ticks) -> tzinfo:
+    """Return a zone that has these offsets [s] at these times, or UTC if none is known to."""
+    if (offsets == offsets[0]).all():
+        return fixed_zone(int(offsets[0]))
+    every = 1 + len(utc) // 2000
+    utc, offsets = utc[::every].copy(), offsets[::every]
+    best: tuple[float, tzinfo] = (0.98, UTC)  # a stamp at the change itself may have either offset
+    for name in entries(section("calendar")["zones"]):
+        wall = to_ticks(to_index(utc, ZoneInfo(name)).tz_localize(None))
+        share = float(np.mean(wall - utc == offsets * SECOND)) + 1 / len(utc)
+        if share > 1:
+            return ZoneInfo(name)
+        if share > best[0]:
+            best = share, ZoneInfo(name)
+    return best[1]

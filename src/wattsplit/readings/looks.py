@@ -1,0 +1,78 @@
+"""Whether readings look like those of a site's main meter."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.errors import WattsplitError
+from wattsplit.readings.columns import MAINS
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.types import Finding, Readings
+
+_MOST_WATTS = 2e11  # more than most countries draw
+_SAMPLE_ROWS = 50_000
+
+
+def check_meter(readings: Readings) -> Readings:
+    """Refuse readings that no meter could give, and add findings for those that look odd."""
+    name = readings.name
+    if not any(values.notna().any() for _, values in readings.table.items()):
+        raise WattsplitError(f"{name} has times but no readings. Export a period that has some.")
+    every = 1 + len(readings.table) // _SAMPLE_ROWS
+    mains = readings.column(MAINS)[::every]
+    seen = ~np.isnan(mains)
+    found: dict[str, Finding] = {}
+    if seen.any():
+        if np.median(np.abs(mains[seen])) > _MOST_WATTS:
+            raise WattsplitError(
+                f"{name} would mean {np.median(mains[seen]):.2g} W, which no site draws. "
+                "Check its unit (--unit), and which column is the meter (--column)."
+            )
+        time = pd.DatetimeIndex(readings.table.index[::every])[seen]
+        found = {finding.name: finding for finding in _looks(readings, mains[seen], time)}
+    known = {finding.name for finding in readings.findings}
+    if known & {"solar_register", "one_appliance"}:
+        known |= {"solar_register", "one_appliance"}
+    new = [finding for finding in found.values() if finding.name not in known]
+    return replace(readings, findings=(*readings.findings, *new))
+
+
+def _looks(readings: Readings, watts: Floats, time: pd.DatetimeIndex) -> Iterator[Finding]:
+    name, size = readings.name, np.abs(watts)
+    if not size.any():
+        yield Finding("all_zero", f"{name} reads zero throughout.")
+    elif size.max() < 25 and readings.span_seconds >= 6 * 3600:
+        message = f"{name} never passes {size.max():.2g} W. If it is in kW or kWh, add --unit."
+        yield Finding("very_low", message, {"most_watts": float(size.max())})
+    elif (watts.min() >= -20 or watts.max() <= 20) and _follows_the_sun(readings, size, time):
+        message = f"{name} runs only by day, so it looks like a solar register, not the main meter."
+        yield Finding("solar_register", message)
+    elif watts.max() <= 0:
+        message = f"{name} has only export. Give the import's file or column too."
+        yield Finding("only_export", message)
+    elif (
+        watts.min() >= 0 and (idle := float(np.mean(watts < 10))) > 0.5 and not readings.appliances
+    ):
+        message = (
+            f"{name} is under 10 W for {idle:.0%} of the time, so it looks like one appliance "
+            "or circuit, not the main meter."
+        )
+        yield Finding("one_appliance", message, {"idle_share": idle})
+
+
+def _follows_the_sun(readings: Readings, watts: Floats, time: pd.DatetimeIndex) -> bool:
+    """Return whether each day's power comes in one hump, with the same hours always dark."""
+    if readings.step > 3600 or readings.span_seconds < 2 * 86400:
+        return False
+    hours = np.asarray(time.hour)
+    by_hour = np.bincount(hours, watts, 24) / np.bincount(hours, minlength=24).clip(min=1)
+    dark = by_hour < 0.01 * by_hour.max()
+    peak = int(by_hour.argmax())
+    one_night = np.count_nonzero(dark != np.roll(dark, 1)) == 2
+    local = readings.zone is not None or time.tz is None
+    lit_at_noon = np.mean(watts[hours == peak] > 0.02 * by_hour.max()) > 0.8
+    return bool(
+        5 <= dark.sum() <= 17 and one_night and lit_at_noon and (not local or 9 <= peak <= 16)
+    )

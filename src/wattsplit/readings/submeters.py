@@ -1,0 +1,177 @@
+"""Checks on training data: sub-meters against the mains that they are part of."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from wattsplit.errors import WattsplitError
+from wattsplit.readings.columns import MAINS
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import Flags, Ticks
+from wattsplit.readings.types import Finding, Readings, describe_seconds
+
+_LEAST_EDGES = 10  # switchings that it takes to show a lag or a wrong unit
+_MOST_EDGES = 1_000
+_MOST_LAG = 15  # rows; whole hours are tried too, for a wrong time zone
+_SPIKE = 3  # times the most that the site ever draws
+_PLUG_WATTS = 50_000  # with no mains to compare with, a rare reading above this is a spike
+
+
+def check_submeters(readings: Readings) -> Readings:
+    """Return the readings with their sub-meters mended, and a finding for each fault.
+
+    Spikes, and rows in which a load draws far more than the whole site, become gaps. A sub-meter
+    that plainly lags or leads the mains is shifted by whole rows. One that looks a thousand times
+    off raises WattsplitError.
+    """
+    mains = readings.column(MAINS)
+    metered = not np.isnan(mains).all()
+    supply = _supply(readings) if metered else mains
+    findings: list[Finding] = []
+    mended = {}
+    for appliance in readings.appliances:
+        original = watts = readings.column(appliance)
+        who = f'{readings.name}: "{appliance}"'
+        if metered:
+            _check_scale(who, watts, mains)
+        watts = _drop_spikes(who, watts, mains, supply, findings)
+        if metered:
+            watts = _undo_lag(who, watts, readings, findings)
+            watts = _drop_excess(who, watts, mains, supply, findings)
+        if watts is not original:
+            mended[appliance] = watts
+    table = readings.table.copy(deep=False) if mended else readings.table
+    for appliance, watts in mended.items():
+        table[appliance] = watts
+    return replace(readings, table=table, findings=(*readings.findings, *findings))
+
+
+def _supply(readings: Readings) -> Floats:
+    """Return the most that the loads can have drawn around each row: mains plus generation."""
+    supply = readings.column(MAINS).copy()
+    for appliance in readings.appliances:
+        supply -= np.nan_to_num(readings.column(appliance).clip(max=0))
+    near = supply.copy()
+    for rows in (1, 2):  # two meters never sample at quite the same moment
+        near[rows:] = np.maximum(near[rows:], supply[:-rows])
+        near[:-rows] = np.maximum(near[:-rows], supply[rows:])
+    return near
+
+
+def _high(watts: Floats, quantile: float = 0.999) -> float:
+    size = np.abs(watts[:: 1 + len(watts) // 200_000])
+    size = size[~np.isnan(size)]
+    return float(np.quantile(size, quantile, method="lower")) if len(size) else np.nan
+
+
+def _edges(watts: Floats) -> tuple[Ticks, Floats]:
+    """Return where an appliance switches most clearly, and by how much."""
+    jumps = np.nan_to_num(np.diff(watts))
+    size = np.abs(jumps)
+    moved = size[size > 0]
+    if len(moved) < _LEAST_EDGES:
+        return np.zeros(0, np.int64), np.zeros(0)
+    rows = np.flatnonzero(size >= np.partition(moved, -_LEAST_EDGES)[-_LEAST_EDGES] / 2)
+    rows = rows[:: 1 + len(rows) // _MOST_EDGES]
+    return rows, jumps[rows]
+
+
+def _match(mains: Floats, rows: Ticks, jumps: Floats) -> float:
+    """Return the share of an appliance's jumps that the mains makes in those rows too."""
+    inside = (rows >= 0) & (rows < len(mains) - 1)
+    ratio = (mains[rows[inside] + 1] - mains[rows[inside]]) / jumps[inside]
+    ratio = ratio[~np.isnan(ratio)]
+    return float(np.mean((ratio > 0.6) & (ratio < 1.5))) if len(ratio) >= _LEAST_EDGES else 0.0
+
+
+def _check_scale(who: str, watts: Floats, mains: Floats) -> None:
+    both = ~np.isnan(watts) & ~np.isnan(mains)
+    if np.count_nonzero(both) < 2 * _LEAST_EDGES:
+        return
+    own, site = np.abs(watts[both]), float(np.abs(mains[both]).mean())
+    usual = float(np.partition(own, -_LEAST_EDGES)[:-_LEAST_EDGES].mean())  # spikes apart
+    rows, jumps = _edges(watts)
+
+    def fits(factor: float) -> bool:
+        return max(_match(mains, rows + lag, jumps * factor) for lag in (-1, 0, 1)) >= 0.5
+
+    often_above = np.mean(own > 20 * site) > 0.02
+    if site and ((usual > 20 * site and often_above) or (usual > site / 2 and fits(1e-3))):
+        size, fix = "large", "it is in mW, or the mains in kW"
+    elif 0 < usual * 1000 < 2 * site and fits(1e3):
+        size, fix = "small", "it is in kW"
+    else:
+        return
+    raise WattsplitError(
+        f"{who} looks a thousand times too {size} for the mains (a mean of {own.mean():,.4g} W "
+        f"against {site:,.4g} W). Check whether {fix}, and put the unit in the header, "
+        'such as "fridge (kW)".'
+    )
+
+
+def _drop_spikes(
+    who: str, watts: Floats, mains: Floats, supply: Floats, findings: list[Finding]
+) -> Floats:
+    size = np.abs(watts)
+    if np.isnan(site := _high(mains)):
+        spikes = size > max(_PLUG_WATTS, 10 * _high(watts, 0.99))
+    else:
+        limit = _SPIKE * max(site, _high(supply), _high(watts, 0.99))
+        spikes = size > limit
+    message = f"spikes to {np.nanmax(size, initial=0) / 1000:,.0f} kW"
+    return _as_gaps("submeter_spikes", f"{who} {message}", watts, spikes, findings)
+
+
+def _as_gaps(name: str, fault: str, watts: Floats, rows: Flags, findings: list[Finding]) -> Floats:
+    if not (count := int(np.count_nonzero(rows))):
+        return watts
+    findings.append(Finding(name, f"{fault} in {count:,} row(s), now gaps.", {"rows": count}))
+    return np.where(rows, np.nan, watts)
+
+
+def _undo_lag(who: str, watts: Floats, readings: Readings, findings: list[Finding]) -> Floats:
+    rows, jumps = _edges(watts)
+    mains, step = readings.column(MAINS), readings.step
+    if (in_step := _match(mains, rows, jumps)) > 0.5 or not len(rows):
+        return watts
+    hours = [hour * 3600 // step for hour in range(-14, 15)]
+    lags = {*range(-_MOST_LAG, _MOST_LAG + 1), *hours}
+    match = {lag: _match(mains, rows - lag, jumps) for lag in lags}
+    lag = max(lags, key=lambda lag: (match[lag], -abs(lag)))
+    rival = max(share for other, share in match.items() if abs(other - lag) > 1)
+    if not lag or match[lag] < max(0.5, 2.5 * in_step, 2.5 * rival):
+        return watts
+    shifted = watts.copy()
+    for stretch in readings.stretches:
+        if stretch.step == step:
+            source = np.arange(stretch.grid.size) + lag
+            inside = (source >= 0) & (source < stretch.grid.size)
+            shifted[stretch.rows] = np.where(inside, watts[stretch.rows][source * inside], np.nan)
+    message = (
+        f"{who} {'lags' if lag > 0 else 'leads'} the mains by {describe_seconds(abs(lag) * step)}, "
+        "and was shifted to match it."
+    )
+    findings.append(Finding("submeter_lag", message, {"seconds": lag * step, "match": match[lag]}))
+    return shifted
+
+
+def _drop_excess(
+    who: str, watts: Floats, mains: Floats, supply: Floats, findings: list[Finding]
+) -> Floats:
+    if _high(np.where(supply < -50, supply, 0), 0.99) > 0:
+        return watts  # generation that nobody metered hides any load
+    clipped = supply >= np.nanmax(mains)
+    excess = (watts > 1.25 * supply + 50) & ~clipped
+    running = np.count_nonzero(watts > 50)
+    share = np.count_nonzero(excess) / max(running, 1)
+    if share < 0.005:
+        return watts
+    fault = f"{who} draws more than the mains"
+    if share <= 0.5:
+        return _as_gaps("submeter_exceeds_mains", fault, watts, excess, findings)
+    # Gaps there would leave only the rows in which it is off, and teach that it never runs.
+    message = (
+        f"{fault} in {share:.0%} of the rows in which it runs. Check that it is on this meter."
+    )
+    findings.append(Finding("submeter_exceeds_mains", message, {"share": float(share)}))
+    return watts

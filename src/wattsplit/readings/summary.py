@@ -1,0 +1,69 @@
+"""What `check` reports, as plain data."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.readings.columns import MAINS, METER_INPUTS
+from wattsplit.readings.steps import runs
+from wattsplit.readings.types import Finding, Readings, describe_seconds
+
+
+def summarise(readings: Readings) -> dict[str, Any]:
+    """Return how a site was read, its span, its totals and what is wrong with it."""
+    index = pd.DatetimeIndex(readings.table.index)
+    has_mains = MAINS in readings.table
+    watts = readings.column(MAINS if has_mains else str(readings.table.columns[0]))
+    zone = None if index.tz is None else str(index.tz)
+
+    def period(first: int, last: int, step: int) -> dict[str, str]:
+        end = index[last] + pd.Timedelta(seconds=step)
+        return {"start": index[first].isoformat(), "end": end.isoformat()}
+
+    stretches = [
+        {**period(s.rows.start, s.rows.stop - 1, s.step), "step_seconds": s.step}
+        for s in readings.stretches
+    ]
+    coverage = readings.observed_seconds(watts) / readings.span_seconds
+    findings = [*readings.findings, *_gaps(readings, watts, coverage)]
+    if not has_mains:
+        message = f"{readings.name} has only appliances. To read one as the meter, add --column."
+        findings.append(Finding("no_mains", message))
+    return {
+        "name": readings.name,
+        "files": [str(path) for path in readings.sources],
+        "columns": [asdict(origin) for origin in readings.origins],
+        "step_seconds": readings.step,
+        "zone": zone,
+        **period(0, -1, readings.stretches[-1].step),
+        "rows": len(index),
+        "stretches": stretches,
+        "coverage": coverage,
+        "import_kwh": readings.import_kwh if has_mains else None,
+        "export_kwh": readings.export_kwh if has_mains else None,
+        "kwh_in_gaps": readings.gap_import_kwh + readings.gap_export_kwh,
+        "inputs": [name for name in METER_INPUTS if name in readings.table],
+        "submeters_kwh": {
+            name: readings.kwh(readings.column(name)) for name in readings.appliances
+        },
+        "findings": [asdict(finding) for finding in findings],
+    }
+
+
+def _gaps(readings: Readings, watts: np.ndarray, coverage: float) -> list[Finding]:
+    seen = [
+        stretch.grid.start + runs(~np.isnan(watts[stretch.rows])) * stretch.step
+        for stretch in readings.stretches
+    ]
+    first, last = readings.stretches[0].grid.start, readings.stretches[-1].grid.end
+    gaps = np.diff(np.concatenate([[first], *map(np.ravel, seen), [last]]))[::2]
+    if not (count := int(np.count_nonzero(gaps))):
+        return []
+    message = (
+        f"{readings.name} has {count:,} gap(s), {describe_seconds(gaps.sum())} in all; "
+        f"the longest is {describe_seconds(gaps.max())}."
+    )
+    evidence = {"gaps": count, "longest_seconds": int(gaps.max()), "coverage": coverage}
+    return [Finding("gaps", message, evidence)]
