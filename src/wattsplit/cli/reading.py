@@ -7,12 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
+_PREFIX = "read_"  # keeps them apart from the command's own parameters
+
 
 def _option(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
     flag = "--" + name.replace("_", "-")
     option = typer.Option(flag, metavar=metavar, help=text, rich_help_panel="Reading the file")
     return inspect.Parameter(
-        name,
+        _PREFIX + name,
         inspect.Parameter.KEYWORD_ONLY,
         default=False if kind is bool else None,
         annotation=Annotated[kind, option],
@@ -36,7 +38,10 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def wrapper(*args: Any, **kwargs: Any) -> None:
-        given = {option.name: kwargs.pop(option.name, option.default) for option in _OPTIONS}
+        given = {
+            option.name.removeprefix(_PREFIX): kwargs.pop(option.name, option.default)
+            for option in _OPTIONS
+        }
         reading = {name: value for name, value in given.items() if value not in (None, False)}
         command(*args, **kwargs, reading=reading)
 
