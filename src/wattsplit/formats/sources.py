@@ -20,6 +20,7 @@ from wattsplit.formats.documents import Reader, read_document, read_each, read_s
 from wattsplit.formats.joining import Table, join
 from wattsplit.formats.options import Options
 from wattsplit.formats.plugs import read_plug_log
+from wattsplit.formats.research import read_research
 from wattsplit.formats.typed import read_frame
 from wattsplit.formats.vocabulary import meaning_of
 from wattsplit.readings import MAINS, Readings, is_appliance
@@ -54,7 +55,8 @@ def read(
     - `tz`: the site's time zone, such as `"Europe/Berlin"`.
     - `date_order`: `"dmy"` or `"mdy"`.
     """
-    return _read(source, Options.checked(unit, cumulative, meter, column, tz, date_order))
+    options = Options.checked(unit, cumulative, meter, column, tz, date_order)
+    return (_research(source, options) or [_read(source, options)])[0]
 
 
 def read_site(source: Source, **options: Any) -> list[Readings]:
@@ -63,12 +65,20 @@ def read_site(source: Source, **options: Any) -> list[Readings]:
     A long log of plugs (`appliance`, `device`, `time`, `watts`) gives Readings for each device.
     """
     checked = replace(Options.checked(**options), plugs=True)
+    if houses := _research(source, checked):
+        return houses
     single = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     if isinstance(single, pd.DataFrame | str | os.PathLike) and (
         devices := read_plug_log(single, checked)
     ):
         return devices
     return [_read(source, checked)]
+
+
+def _research(source: Source, options: Options) -> list[Readings]:
+    if isinstance(source, Readings | pd.Series | pd.DataFrame):
+        return []
+    return read_research(_paths(source), options)
 
 
 def _read(source: Source, options: Options) -> Readings:

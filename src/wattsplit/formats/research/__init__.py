@@ -1,0 +1,67 @@
+"""Research data sets as published: REDD, UK-DALE, REFIT and NILMTK's HDF5."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from wattsplit.errors import WattsplitError
+from wattsplit.formats.options import Options, UnclearError, listed, matching
+from wattsplit.formats.research import dat, nilmtk, refit
+from wattsplit.formats.research.house import House
+from wattsplit.readings import Readings
+from wattsplit.readings.limits import MAX_FILES
+from wattsplit.readings.looks import check_meter
+
+
+def read_research(paths: Sequence[Path], options: Options) -> list[Readings]:
+    """Return the houses that `options.meter` picks, or nothing if this is no research data.
+
+    Training data may be several houses, as `1,2,5` or `all`.
+    """
+    houses = [house for path in paths for house in _houses(path)]
+    if not houses:
+        return []
+    where = paths[0].name or paths[0].resolve().name
+    if len(paths) > 1:
+        raise WattsplitError("a house of a research data set is a whole site. Give only one.")
+    if options.cumulative or options.column or (options.unit and options.unit.name != "W"):
+        raise WattsplitError(
+            f"{where} is research data, whose layout is known and in watts. "
+            "Leave out --unit, --cumulative and --column."
+        )
+    return [check_meter(house.read(options.zone)) for house in _pick(where, houses, options)]
+
+
+def _houses(path: Path) -> list[House]:
+    try:
+        if path.is_file():
+            return refit.houses(path) or nilmtk.houses(path)
+        if not path.is_dir():
+            return []
+        inside = sorted(path.iterdir(), key=lambda entry: (len(entry.name), entry.name))
+        if len(inside) > MAX_FILES:
+            return []
+        return dat.houses(path) or [
+            house
+            for entry in inside
+            if "house" in entry.name.lower()
+            for house in dat.houses(entry) or refit.houses(entry)
+        ]
+    except OSError as error:
+        raise WattsplitError(f"cannot read {path}: {error.strerror or error}.") from error
+
+
+def _pick(where: str, houses: list[House], options: Options) -> list[House]:
+    wanted = options.meter
+    if (wanted is None and len(houses) == 1) or (wanted == "all" and options.plugs):
+        return houses
+    picks = [matching(part, [house.ids for house in houses]) for part in (wanted or "").split(",")]
+    if all(len(pick) == 1 for pick in picks) and (len(picks) == 1 or options.plugs):
+        return [houses[at] for at in dict.fromkeys(pick[0] for pick in picks)]
+    ids = [house.ids[0] for house in houses]
+    if len(set(ids)) < len(ids):
+        ids = [house.ids[-1] for house in houses]
+    cause = f'has no one house "{wanted}". It holds' if wanted else f"holds {len(ids)} houses:"
+    more = "another, a list with commas, or all" if options.plugs else "or another"
+    raise UnclearError(
+        f'{where} {cause} {listed(ids, 30)}. Add --meter "{ids[0]}", {more}.', "meter", ids
+    )
