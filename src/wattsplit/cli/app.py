@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from wattsplit.cli.benchmark import benchmark
 from wattsplit.cli.check import check
 from wattsplit.cli.console import err, out, plain
 from wattsplit.cli.demo import demo
@@ -27,6 +28,7 @@ app.command()(check)
 app.command()(split)
 app.command()(train)
 app.command()(evaluate)
+app.command()(benchmark)
 app.command()(reproduce)
 
 

@@ -1,0 +1,121 @@
+"""The protocols: what is trained on, and what is tested on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.errors import WattsplitError
+from wattsplit.evaluation import fingerprint, trained_share
+from wattsplit.model import TrainingSite
+from wattsplit.readings import MAINS, Finding, Grid, Readings, Stretch, from_table
+
+TRAINING_SHARE = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One site to test on, and all that a model for it may learn from."""
+
+    training: tuple[Readings, ...]
+    test: Readings
+    findings: tuple[Finding, ...] = ()
+
+
+def slice_time(readings: Readings, start: float = -np.inf, end: float = np.inf) -> Readings:
+    """Return the rows that begin from `start` and before `end`, in the stretches' Unix seconds."""
+    rows, stretches, count = [np.arange(0)], [], 0
+    for stretch in readings.stretches:
+        origin, step, size = stretch.grid
+        first, last = np.ceil((np.array([start, end]) - origin) / step).clip(0, size).astype(int)
+        if first < last:
+            grid = Grid(origin + int(first) * step, step, int(last - first))
+            stretches.append(Stretch(count, grid))
+            rows.append(stretch.first_row + np.arange(first, last))
+            count += grid.size
+    table = readings.table.iloc[np.concatenate(rows)]
+    return Readings(table, tuple(stretches), readings.name, readings.sources)
+
+
+def by_time(sites: Sequence[Readings]) -> list[Fold]:
+    """Give each site a model of its own, trained on its past and tested on what follows."""
+    cuts = [(site, _cut(site)) for site in sites]
+    return [Fold((slice_time(site, end=cut),), slice_time(site, start=cut)) for site, cut in cuts]
+
+
+def leave_one_site_out(sites: Sequence[Readings]) -> list[Fold]:
+    """Test on each site in turn, trained on all that are not the same recording."""
+    homes = _homes(sites)
+    if len(set(homes)) < 2:
+        given = "there is only one" if len(sites) == 1 else "these are all the same recording"
+        raise WattsplitError(
+            f"leave-one-site-out needs two sites or more, and {given}. "
+            "Add a site, or use --protocol time."
+        )
+    folds = []
+    for test, own in zip(sites, homes, strict=True):
+        training = [site for site, home in zip(sites, homes, strict=True) if home != own]
+        twins = [site.name for site in sites if site is not test and site not in training]
+        message = (
+            f"{test.name} is the same recording as {', '.join(twins)}, "
+            "so its models were trained on neither."
+        )
+        findings = (Finding("same_recording", message),) if twins else ()
+        if max(site.step for site in training) < test.step:
+            training = [_averaged(site, test.step) for site in training]
+        folds.append(Fold(tuple(training), test, findings))
+    return folds
+
+
+PROTOCOLS: dict[str, Callable[[Sequence[Readings]], list[Fold]]] = {
+    "time": by_time,
+    "leave-one-site-out": leave_one_site_out,
+}
+
+
+def _cut(site: Readings) -> int:
+    """Return the time before which lies the training share of the mains' sub-metered time."""
+    known = site.table[MAINS].notna() & site.table[site.appliances].notna().any(axis=1)
+    starts = np.concatenate([np.arange(s.grid.start, s.grid.end, s.step) for s in site.stretches])
+    steps = np.concatenate([np.full(s.grid.size, s.step) for s in site.stretches])
+    seconds = (steps * known.to_numpy()).cumsum()
+    row = seconds.searchsorted(TRAINING_SHARE * seconds[-1], "right")
+    if not 0 < row < len(starts):
+        raise WattsplitError(
+            f"{site.name} has too few sub-meter readings at the same times as its mains. "
+            "Check them, or leave the site out."
+        )
+    return int(starts[row])
+
+
+def _homes(sites: Sequence[Readings]) -> list[int]:
+    """Number the sites, so that files linked by shared hours of one recording share a number."""
+    clocks = [sites]
+    if len({_is_wall_clock(site) for site in sites}) > 1:  # a copy may have lost its zone
+        clocks.append([_on_wall_clock(site) for site in sites])
+    homes = list(range(len(sites)))
+    for copies in clocks:
+        marks = [
+            TrainingSite(name="", days=0, step=0, appliances=(), fingerprint=fingerprint(site))
+            for site in copies
+        ]
+        for a, b in combinations(range(len(sites)), 2):
+            if homes[a] != homes[b] and trained_share(copies[a], [marks[b]]):
+                homes = [homes[a] if home == homes[b] else home for home in homes]
+    return homes
+
+
+def _is_wall_clock(site: Readings) -> bool:
+    return pd.DatetimeIndex(site.table.index).tz is None
+
+
+def _on_wall_clock(site: Readings) -> Readings:
+    return site if _is_wall_clock(site) else from_table(site.table[[MAINS]].tz_localize(None))
+
+
+def _averaged(site: Readings, step: int) -> Readings:
+    """Average a site to the test meter's step, since no model splits a coarser meter."""
+    means = site.table.resample(f"{step}s", origin="epoch").mean()
+    return replace(from_table(means, site.name), sources=site.sources)

@@ -1,0 +1,126 @@
+"""`wattsplit benchmark`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wattsplit.cli.console import (
+    err,
+    figure,
+    out,
+    plain,
+    print_findings,
+    print_json,
+    print_table,
+    progress_bar,
+)
+from wattsplit.cli.options import JsonOption, SitesArgument
+from wattsplit.cli.reading import with_read_options
+from wattsplit.methods import DEFAULT, method_names
+
+if TYPE_CHECKING:
+    from wattsplit.benchmark import Benchmark
+
+_SCORES = {
+    "f1": ("\nF1", ".2f"),
+    "mae_w": ("MAE\nW", ",.1f"),
+    "accuracy": ("\naccuracy", ".3f"),
+    "energy_error": ("energy\nerror", ".2f"),
+}
+_COSTS = {
+    "training_cpu_seconds": ("training\nCPU s", ",.1f"),
+    "readings_per_cpu_second": ("readings\na CPU s", ",.0f"),
+}
+
+
+@with_read_options
+def benchmark(
+    sites: SitesArgument,
+    methods: Annotated[
+        str, typer.Option(metavar="A,B", help=f"Any of {', '.join(method_names())}.")
+    ] = DEFAULT,
+    protocol: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="time: train on a site's first 80%, test on the rest. "
+            "leave-one-site-out: test on each site, trained on the others.",
+        ),
+    ] = "time",
+    seeds: Annotated[int, typer.Option(metavar="N", help="Train each method this often.")] = 3,
+    appliances: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Score only these. The default is all.")
+    ] = None,
+    epochs: Annotated[
+        int | None, typer.Option(help="Train for at most this long. The default is the method's.")
+    ] = None,
+    as_json: JsonOption = False,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write every run to a .json or .csv file.")
+    ] = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Compare methods on sub-metered sites, beside "always off"."""
+    from wattsplit.benchmark import run_benchmark
+    from wattsplit.benchmark.results import check_results_output
+    from wattsplit.formats import read_site
+
+    if output:
+        check_results_output(output, sites)
+    readings = [site for path in sites for site in read_site(path, **reading)]
+    if output:
+        check_results_output(output, [path for site in readings for path in site.sources])
+    with progress_bar("Benchmarking") as progress:
+        result = run_benchmark(
+            readings,
+            _listed(methods),
+            protocol=protocol,
+            seeds=seeds,
+            appliances=_listed(appliances),
+            epochs=epochs,
+            progress=progress,
+        )
+    try:
+        print_json(result.to_dict()) if as_json else _print_benchmark(result)
+    finally:  # hours of work outlive a closed pipe, and a full disk
+        if output:
+            result.save(output)
+    failed = (f"error: {f.method} failed on {f.site}: {f.message}" for f in result.failures)
+    for line in dict.fromkeys(failed):
+        err.print(plain(line))
+    if result.failures:
+        raise typer.Exit(1)
+
+
+def _listed(names: str | None) -> list[str]:
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
+def _print_benchmark(result: "Benchmark") -> None:
+    seeds = f"mean ± standard deviation over {result.seeds} seeds"
+    out.print(f"Protocol: {result.protocol}; {seeds if result.seeds > 1 else 'one seed'}.")
+    for site in result.training:
+        if summary := result.summary(site):
+            appliances = ", ".join(next(iter(summary.values()))["appliances"])
+            _print_summary(f"Tested on {site}: {appliances}", summary, result.seeds)
+    if len(result.training) > 1 and (summary := result.summary()):
+        _print_summary("All sites, pooled", summary, result.seeds)
+    print_findings(result.findings)
+
+
+def _print_summary(title: str, summary: Mapping[str, Mapping[str, Any]], seeds: int) -> None:
+    out.print(f"\n{plain(title)}", soft_wrap=True)
+    rows = []
+    for method, figures in summary.items():
+        row = [method if figures["seeds"] == seeds else f"{method} ({figures['seeds']} of {seeds})"]
+        row += [_with_spread(figures[name], spec) for name, (_, spec) in _SCORES.items()]
+        rows.append(row + [figure(figures[n]["mean"], spec) for n, (_, spec) in _COSTS.items()])
+    print_table(["", *(heading for heading, _ in (_SCORES | _COSTS).values())], rows)
+
+
+def _with_spread(value: Mapping[str, float | None], spec: str) -> str:
+    mean = figure(value["mean"], spec)
+    return mean if value["spread"] is None else f"{mean} ±{value['spread']:{spec}}"
