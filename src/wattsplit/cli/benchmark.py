@@ -30,7 +30,7 @@ _SCORES = {
     "energy_error": ("energy\nerror", ".2f"),
 }
 _COSTS = {
-    "training_cpu_seconds": ("training\nCPU s", ",.1f"),
+    "training_cpu_seconds": ("train\nCPU s", ",.1f"),
     "readings_per_cpu_second": ("readings\na CPU s", ",.0f"),
 }
 

@@ -45,7 +45,7 @@ def _read(folder: Path, name: str, zone: tzinfo | None) -> Readings:
         if label != main:
             loads[appliance_name(label)].append(partial(_channel, path))
         elif channel := _channel(path):
-            meter.append(replace(channel, phase=True))
+            meter.append(replace(channel, part=path.name, phase=True))
         else:
             raise WattsplitError(f"{path}, the mains, is missing or empty. Unpack the data again.")
     zone = zone or ZoneInfo(own_zone)

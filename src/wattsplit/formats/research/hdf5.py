@@ -49,7 +49,7 @@ def member(group: Any, *names: str) -> Any:
 def attribute(node: Any, name: str) -> Any:
     """Return the plain data in a pickled attribute, or None if there is no such attribute."""
     value = node.attrs.get(name)
-    return plain_data(bytes(value)) if isinstance(value, bytes | np.void) else None
+    return plain_data(bytes(value)) if isinstance(value, bytes) else None
 
 
 def read_table(table: Any) -> tuple[pd.DatetimeIndex, dict[tuple[str, str], Floats]]:

@@ -125,7 +125,7 @@ def _channels(building: Any, number: int) -> list[Channel]:
     if power is None:
         return []
     return [
-        Channel(f"{label} {' '.join(key).strip()}", column, time, columns[key], phase=True)
+        Channel(label, column, time, columns[key], part=label, phase=column != "voltage")
         for key, column in ({power: MAINS} | _INPUTS).items()
         if key in columns and (key == power or not pd.isna(columns[key]).all())
     ]

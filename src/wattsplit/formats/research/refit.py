@@ -101,7 +101,7 @@ def _read(path: Path, separator: str, zone: tzinfo | None) -> Readings:
     time, known = unix_times(seconds), appliances_of(path.name)
     columns = [MAINS, *(known or _LABELS)]
     channels = [
-        Channel(label, column, time, values, phase=True)
+        Channel(label, column, time, values, part=label, phase=True)
         for label, column, values in zip(_HEADER[2:], columns, watts, strict=True)
         if column
     ]
