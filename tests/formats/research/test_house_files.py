@@ -44,10 +44,12 @@ def redd(folder, watts=300):
     )
 
 
-def refit(path, issues=False, separator=","):
+def refit(path, issues=False, separator=",", seconds=HOUR):
     header = ["Time", "Unix", "Aggregate", *(f"Appliance{n}" for n in range(1, 10))]
-    time = pd.to_datetime(START + HOUR, unit="s")
-    table = pd.DataFrame(dict(zip(header, [time, START + HOUR, 900, *range(1, 10)], strict=True)))
+    unix = START + seconds
+    table = pd.DataFrame(
+        dict(zip(header, [pd.to_datetime(unix, unit="s"), unix, 900, *range(1, 10)], strict=True))
+    )
     (table.assign(Issues=1) if issues else table).to_csv(path, index=False, sep=separator)
     return path
 
@@ -168,6 +170,16 @@ def test_both_refit_releases_read_alike_and_issues_is_no_column(tmp_path):
     resaved.write_text(resaved.read_text().lower(), encoding="utf-8-sig")
     for path in (later, packed, resaved):
         pd.testing.assert_frame_equal(wattsplit.read(path).table, first.table)
+
+
+def test_refit_polled_in_bursts_is_put_on_its_nominal_step(tmp_path):
+    bursts = np.cumsum(np.tile([2, 3, 13], 200))
+    readings = wattsplit.read(
+        refit(tmp_path / "House_2.csv", seconds=np.r_[bursts, bursts + 99_000])
+    )
+    assert [stretch.step for stretch in readings.stretches] == [8, 8]
+    assert (readings.table[["mains", "kettle"]] == [900, 8]).all(axis=None)
+    assert readings.import_kwh == pytest.approx(1.8, rel=0.01)
 
 
 def test_a_renamed_refit_file_keeps_its_numbers_and_still_drops_issues(tmp_path):

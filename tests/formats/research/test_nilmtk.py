@@ -213,10 +213,7 @@ def test_nilmtks_own_conversion_reads_like_the_file_that_it_was_made_from(data_d
     layouts = data_dir / "dataset-layouts"
     converted = wattsplit.read(layouts / "nilmtk" / "refit_sample.h5", meter="2").table
     original = wattsplit.read(layouts / "refit" / "House_2.csv").table
-    pd.testing.assert_index_equal(converted.index, original.index)
-    assert list(converted) == list(original)
-    assert converted["mains"].equals(original["mains"])
-    assert converted["kettle"].mean() == pytest.approx(original["kettle"].mean(), rel=0.02)
+    pd.testing.assert_frame_equal(converted, original)
     # NILMTK's means are of the rows; ours are over time.
     assert converted["mains"].mean() == pytest.approx(270.787, rel=0.03)
     assert converted["kettle"].mean() == pytest.approx(18.920, rel=0.1)

@@ -3,18 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
 
 from wattsplit.formats.options import listed
 from wattsplit.formats.research.names import VOCABULARY
-from wattsplit.readings import MAINS, Finding, Readings
+from wattsplit.readings import MAINS, Finding, Readings, Stretch
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.clock import from_channels
 from wattsplit.readings.limits import MAX_VALUES
 from wattsplit.readings.ordering import in_order
-from wattsplit.readings.placing import place
+from wattsplit.readings.placing import merge_grids, place
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND, Spans
 from wattsplit.readings.types import Origin
@@ -45,14 +46,18 @@ def assemble(
     loads: Mapping[str, Sequence[Load]],
     zone: tzinfo | None,
     *,
-    silence_is_off: bool,
+    silence_is_off: bool = False,
+    step: int | None = None,
 ) -> Readings:
     """Return the main meter with a column for each appliance, the sum of its sub-meters.
 
     They are read one at a time, since a house may have fifty, each of twenty million rows.
-    `silence_is_off` is for plug monitors that lose power when the socket is switched off.
+    `silence_is_off` is for plug monitors that lose power when the socket is switched off. `step`
+    is the nominal one of a logger that polls in bursts, from whose stamps none can be told.
     """
     readings = from_channels(meter, name, zone)
+    if step and len(meter) == 1 and readings.step <= 2 * step:
+        readings = _at_step(readings, meter[0], step)
     columns = {str(column): readings.column(str(column)) for column in readings.table}
     room = MAX_VALUES // len(readings.table) - len(columns)
     ranked = sorted(loads, key=lambda a: VOCABULARY.index(a) if a in VOCABULARY else np.inf)
@@ -86,8 +91,18 @@ def assemble(
     )
 
 
+def _at_step(readings: Readings, mains: Channel, step: int) -> Readings:
+    grids = merge_grids(stretch.grid.at_step(step) for stretch in readings.stretches)
+    firsts = accumulate((grid.size for grid in grids), initial=0)
+    stretches = tuple(Stretch(first, grid) for first, grid in zip(firsts, grids, strict=False))
+    seconds = np.concatenate([np.arange(grid.start, grid.end, step) for grid in grids])
+    time = to_index(seconds * SECOND, pd.DatetimeIndex(readings.table.index).tz)
+    clock = replace(readings, stretches=stretches)
+    return replace(clock, table=pd.DataFrame({MAINS: _on_clock(mains, clock)}, time, dtype=float))
+
+
 def _on_clock(channel: Channel, meter: Readings) -> Floats | None:
-    """Return a sub-meter's mean watts in each of the meter's rows."""
+    """Return a channel's mean watts in each of the meter's rows."""
     known = np.isfinite(channel.values)
     if np.count_nonzero(known) < 2:
         return None

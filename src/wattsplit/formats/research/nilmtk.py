@@ -76,7 +76,9 @@ def _read(path: Path, key: str, zone: tzinfo | None) -> Readings:
                 loads[appliance].append(partial(_power, group, number))
         zone = zone or zone_named(text(building.get("timezone") or about.get("timezone")))
         meter = [channel for phase in phases for channel in phase]
-        readings = assemble(name, meter, loads, zone, silence_is_off=data_set == "UK-DALE")
+        step = refit.STEP if data_set == "REFIT" else None
+        unplugs = data_set == "UK-DALE"
+        readings = assemble(name, meter, loads, zone, silence_is_off=unplugs, step=step)
     return replace(readings, sources=(path,))
 
 

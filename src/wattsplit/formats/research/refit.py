@@ -7,6 +7,7 @@ Murray, Stankovic and Stankovic, University of Strathclyde, CC BY 4.0, put in ou
 import gzip
 import re
 import zlib
+from collections import defaultdict
 from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
@@ -16,12 +17,12 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from wattsplit.formats.containers import damaged, open_documents
-from wattsplit.formats.research.house import House, unix_times
+from wattsplit.formats.research.house import House, Load, assemble, unix_times
 from wattsplit.formats.sheet import check_size
 from wattsplit.readings import MAINS, Finding, Readings
 from wattsplit.readings.channel import Channel
-from wattsplit.readings.clock import from_channels
 
+STEP = 8  # seconds, nominally
 _SHORT = {"wash": "washing_machine", "dish": "dishwasher", "tv": "television", "pc": "computer"}
 _COLUMNS = {  # Appliance1 to Appliance9; there is no house 14
     1: "fridge freezer freezer dryer wash dish pc tv space_heater",
@@ -96,16 +97,15 @@ def _read(path: Path, separator: str, zone: tzinfo | None) -> Readings:
             csv.ParseOptions(delimiter=separator),
             csv.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
         )
-    seconds, *watts = (column.to_numpy() for column in table.columns)
+    seconds, mains, *watts = (column.to_numpy() for column in table.columns)
     del data, table
     time, known = unix_times(seconds), appliances_of(path.name)
-    columns = [MAINS, *(known or _LABELS)]
-    channels = [
-        Channel(label, column, time, values, part=label, phase=True)
-        for label, column, values in zip(_HEADER[2:], columns, watts, strict=True)
-        if column
-    ]
-    readings = from_channels(channels, path.name, zone or ZoneInfo("Europe/London"))
+    loads: dict[str, list[Load]] = defaultdict(list)
+    for label, appliance, values in zip(_LABELS, known or _LABELS, watts, strict=True):
+        if appliance:
+            loads[appliance].append(partial(Channel, label, appliance, time, values))
+    meter = [Channel("Aggregate", MAINS, time, mains)]
+    readings = assemble(path.name, meter, loads, zone or ZoneInfo("Europe/London"), step=STEP)
     findings = list(readings.findings)
     if not known:
         message = (
