@@ -1,0 +1,193 @@
+"""A convolution, two BiLSTM layers and attention on a sliding window (Azzam, Sanami and Aghdam)."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from pydantic import Field
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from wattsplit.errors import WattsplitError
+from wattsplit.formats import Source, read
+from wattsplit.methods import Method
+from wattsplit.methods._cnn_bilstm_data import Examples, choose_cut
+from wattsplit.methods._cnn_bilstm_network import Layers, Sliding
+from wattsplit.methods._examples import Rows, thin
+from wattsplit.model import Model, OnnxNetwork
+from wattsplit.model.inputs import hold_through_gaps
+from wattsplit.readings import MAINS, describe_seconds, resample
+from wattsplit.training.data import TrainingData
+from wattsplit.training.export import export_network, restore_weights
+from wattsplit.training.loop import (
+    Batch,
+    History,
+    Plan,
+    Progress,
+    best_device,
+    run_training,
+    seeded,
+)
+
+_AT_A_TIME = 1 << 15  # readings in all the windows that run together, which bounds the memory
+_MIN_BATCHES = 200  # an epoch; a short file gets smaller batches, down to the next figure
+_MIN_BATCH = 8
+
+
+class Settings(Layers):
+    """`epochs` is the paper's. It does not give the others."""
+
+    epochs: int = Field(default=20, ge=1, le=100_000)
+    batch: int = Field(default=64, ge=1)  # windows
+    learning_rate: float = Field(default=0.006, gt=0, le=1)
+    max_windows: int = Field(default=200_000, ge=1)  # an epoch; more are sampled afresh each time
+    cut: bool = True  # call an appliance off below an estimate learnt in training
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A network and the record of its training. Losses are mean squares of normalised power."""
+
+    network: OnnxNetwork
+    history: History
+    batches_per_epoch: int
+
+
+def fit(data: TrainingData, settings: Settings, seed: int, progress: Progress) -> OnnxNetwork:
+    """Train for a fixed number of epochs, as the paper does: the held-out blocks choose nothing."""
+    return train(data, settings, seed, progress).network
+
+
+def train(data: TrainingData, settings: Settings, seed: int, progress: Progress) -> Trained:
+    """Do what `fit` does, and return the losses too."""
+    examples, rng = Examples.of(data, settings), np.random.default_rng(seed)
+    count = min(len(examples.training), settings.max_windows)
+    size = min(settings.batch, max(_MIN_BATCH, count // _MIN_BATCHES))
+    batch_count = math.ceil(count / size)
+    checked = thin(examples.validation, math.ceil(settings.max_windows / 4))
+
+    def batches() -> Iterator[Batch]:
+        for rows in np.array_split(rng.permutation(examples.training)[:count], batch_count):
+            yield torch.from_numpy(examples.windows(rows)), torch.from_numpy(examples.watts[rows])
+
+    def loss(_: nn.Module, batch: Batch) -> Tensor:
+        windows, watts = batch
+        return _squared_error(module.network(module.normalise(windows)), watts / module.peak_w)
+
+    def validate(_: nn.Module) -> float:
+        truth = torch.from_numpy(examples.watts[checked]) / module.peak_w.cpu()
+        return float(_squared_error(_predict(module, examples, checked), truth))
+
+    with seeded(seed):
+        module = Sliding(settings, len(data.card.appliances))
+        _set_scales(module, examples, data)
+        module.to(best_device())
+        adam = torch.optim.Adam(module.parameters(), settings.learning_rate, fused=True)
+        plan = Plan(settings.epochs, rate=_rate, keep_last=True)
+        history = run_training(module, [adam], loss, batches, batch_count, validate, plan, progress)
+    if settings.cut:
+        _set_cuts(module, examples, thin(examples.training, count), data)
+    card = data.card.model_copy(
+        update={
+            "inputs": (MAINS,),
+            "zone": None,
+            "context": settings.reach,
+            "chunk": max(_AT_A_TIME // settings.window, 2 * settings.window),
+            "settings": settings.model_dump(mode="json"),
+        }
+    )
+    return Trained(export_network(module, card), history, batch_count)
+
+
+@torch.no_grad()
+def attention_weights(model: Model, meter: Source) -> pd.DataFrame:
+    """Return the weights of equation 5 with which a `cnn-bilstm` model reads a meter.
+
+    There is a row for each of the model's steps; it adds up to 1, or is NaN in a gap. A column is
+    one position in the window, named by its middle in seconds from the row's own reading.
+    """
+    module, readings = restore(model), read(meter)
+    card, layers = model.networks[0].card, module.network.layers
+    offsets = (np.arange(0, layers.window, layers.pool) + (layers.pool - 1) / 2) - layers.reach
+    tables = []
+    for stretch in readings.stretches:
+        grid = stretch.grid.at_step(card.step)
+        mains = resample(readings.column(MAINS)[stretch.rows], stretch.grid, grid).astype("float32")
+        gaps = np.isnan(mains)
+        if stretch.step > card.max_step or gaps.all():
+            continue
+        hold_through_gaps(mains)
+        padded = module.pad(torch.from_numpy(mains))
+        pieces = padded.unfold(0, layers.window, 1).split(_AT_A_TIME // layers.window)
+        weights = torch.cat([module.network.attend(module.normalise(p))[1] for p in pieces]).numpy()
+        weights[gaps] = np.nan
+        seconds = grid.start - stretch.grid.start + np.arange(grid.size) * grid.step
+        time = readings.table.index[stretch.first_row] + pd.to_timedelta(seconds, unit="s")
+        tables.append(pd.DataFrame(weights, time, offsets * card.step))
+    if not tables:
+        raise WattsplitError(
+            f"{readings.name} has no mains readings that are at most "
+            f"{describe_seconds(card.max_step)} apart. Give a meter that this model can split."
+        )
+    return pd.concat(tables).rename_axis(index="time", columns="seconds")
+
+
+def restore(model: Model) -> Sliding:
+    """Rebuild a `cnn-bilstm` model's network in PyTorch."""
+    network = model.networks[0]
+    if model.card.method != "cnn-bilstm" or not isinstance(network, OnnxNetwork):
+        raise WattsplitError(
+            f"this model's method is {model.card.method}. Train one with --method cnn-bilstm."
+        )
+    try:
+        with seeded(0):  # the weights that it draws are replaced
+            module = Sliding(Settings.model_validate(network.card.settings), len(model.appliances))
+        restore_weights(module, network)
+    except (ValueError, RuntimeError, SafetensorError) as error:
+        raise WattsplitError(
+            "the model is damaged: its weights do not match its card. Train it again."
+        ) from error
+    return module.eval()
+
+
+def _rate(done: float) -> float:
+    """Warm up briefly, then fall in a straight line."""
+    return min(0.1 + done / 0.01, 1 - done)
+
+
+def _squared_error(estimate: Tensor, truth: Tensor) -> Tensor:
+    """Return the mean over the readings that are metered."""
+    known = ~truth.isnan()
+    return ((estimate - truth.nan_to_num()) * known).square().sum() / known.sum()
+
+
+@torch.no_grad()
+def _predict(module: Sliding, examples: Examples, rows: Rows) -> Tensor:
+    """Return the normalised power `[rows, appliances]`."""
+    pieces = np.array_split(rows, math.ceil(len(rows) * examples.layers.window / _AT_A_TIME))
+    windows = (torch.from_numpy(examples.windows(piece)).to(module.peak_w) for piece in pieces)
+    return torch.cat([module.network(module.normalise(piece)) for piece in windows]).cpu()
+
+
+def _set_scales(module: Sliding, examples: Examples, data: TrainingData) -> None:
+    """Take the normalisation from the training rows."""
+    mains, watts = examples.mains[examples.training], examples.watts[examples.training]
+    mains = mains.clip(*np.quantile(mains, [0.001, 0.999]))  # one spike must not set the spread
+    module.centre_w.fill_(mains.mean(dtype=float))
+    module.spread_w.fill_(max(1.0, mains.std(dtype=float)))
+    on_w = [appliance.on_w for appliance in data.card.appliances]
+    module.peak_w.copy_(torch.from_numpy(np.maximum(np.nanmax(np.abs(watts), axis=0), on_w)))
+
+
+def _set_cuts(module: Sliding, examples: Examples, rows: Rows, data: TrainingData) -> None:
+    estimates = (_predict(module, examples, rows) * module.peak_w.cpu()).numpy()
+    for number, appliance in enumerate(data.card.appliances):
+        module.cut_w[number], module.standby_w[number] = choose_cut(
+            examples.watts[rows, number], estimates[:, number], appliance.on_w
+        )
+
+
+METHOD = Method(fit, Settings)
