@@ -123,6 +123,9 @@ def _unclear_mark(texts: list[str], usual_mark: str | None, where: str) -> str:
     whole = [int(text) for text in texts if re.fullmatch(r"-?\d{1,9}", text.strip())]
     if sum(abs(number) >= 100 for number in whole) >= 2 and max(map(abs, whole)) < 1000:
         return other  # 987 beside 1,234
+    plain = [float(text) for text in texts if re.fullmatch(_NUMBER, text)]
+    if mark == "," and any(plain) and max(map(abs, plain)) < 100:
+        return mark  # 2 or 1.5 beside 1,234
     if usual_mark is None and mark == ",":
         raise WattsplitError(
             f'{where} has numbers such as "{marked[0]}", where the comma may mark decimals or '

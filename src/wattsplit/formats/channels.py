@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.choosing import GENERATION, Roles, choose_meter, short_label
+from wattsplit.formats.choosing import GENERATION, Roles, choose_meter
 from wattsplit.formats.fields import Field, Rows
 from wattsplit.formats.options import Options, UnclearError
-from wattsplit.formats.vocabulary import Unit, unit_named
+from wattsplit.formats.vocabulary import Unit, short_label, unit_named
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.columns import EXPORT, MAINS, METER_INPUTS, OTHER, REGISTERS, is_appliance
-from wattsplit.readings.steps import SECOND
+from wattsplit.readings.steps import SECOND, waits_between
 from wattsplit.readings.types import describe_seconds
 
 _WATTS = unit_named("W")
@@ -54,7 +54,18 @@ def _is_own_layout(fields: list[Field], time_header: str, typed: bool, options: 
     meanings = [
         f.meaning for f in fields if is_appliance(f.label) and f.meaning.quantity == "active"
     ]
-    generic = ("value", "power", "energy", "total", "phase", "tariff", "import", "export", "mains")
+    generic = (
+        "value",
+        "power",
+        "energy",
+        "total",
+        "phase",
+        "tariff",
+        "import",
+        "export",
+        "mains",
+        "place",
+    )
     for meaning in meanings:
         if meaning.unit or (meaning.has(*generic, "consumption") and meaning.flow != "appliance"):
             return False
@@ -92,7 +103,7 @@ def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
         channel = _as_counter(name, field, unit, options).channel(column, unit, name, options)
         meaning = field.meaning
         if column in (EXPORT, GENERATION):
-            channel = _positive(channel)
+            channel = channel.positive()
         if column == GENERATION:
             channels.append(replace(channel, column=_circuit_name(field), sign=-1))
             channel = replace(channel, column=MAINS, sign=-1)
@@ -100,11 +111,6 @@ def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
         is_phase |= meaning.flow == "mains" and bool(meaning.part) and not meaning.has("tariff")
         channels.append(replace(channel, part=meaning.part, phase=is_phase))
     return channels
-
-
-def _positive(channel: Channel) -> Channel:
-    """Return export or generation as positive, whichever way the file counts it."""
-    return replace(channel, values=-channel.values) if np.nansum(channel.values) < 0 else channel
 
 
 def _unit(name: str, field: Field, options: Options) -> Unit:
@@ -117,14 +123,17 @@ def _unit(name: str, field: Field, options: Options) -> Unit:
     if options.unit:
         options.used.add("unit")
         if own:
-            message = f'{name} gives "{field.label}" in {own.name}; it was read in {options.unit.name}, as asked.'
+            message = (
+                f'{name} gives "{field.label}" in {own.name}. '
+                f"It was read in {options.unit.name}, as --unit says."
+            )
             options.note("unit_overruled", message)
         return options.unit
     if field.title_unit and not (field.title_unit.is_energy and meaning.has("power")):
         return field.title_unit
     seen = np.abs(field.values[np.nan_to_num(field.values) != 0])
     typical = float(np.median(seen)) if len(seen) else 0
-    waits = np.diff(np.unique(field.rows.timing.ticks[:5000]))
+    waits = waits_between(field.rows.timing.ticks[:5000])
     every = f", every {describe_seconds(round(np.median(waits) / SECOND, 1))}" if len(waits) else ""
     if options.cumulative or field.is_counter:
         what, units = "the unit of the counter", ["kWh", "Wh"]
@@ -191,7 +200,8 @@ def _inputs(name: str, fields: list[Field], roles: Roles, options: Options) -> l
 def _circuits(name: str, fields: list[Field], roles: Roles, options: Options) -> list[Channel]:
     """Return the sub-meters: what is named as something other than the main meter."""
     words = {word for field in roles for word in field.meaning.unknown}
-    shared = [None if f.meaning.unit else options.unit or f.title_unit for f in roles][0]
+    meter = next(iter(roles))
+    shared = None if meter.meaning.unit else options.unit or meter.title_unit
     channels: dict[str, Channel] = {}
     for field in fields:
         meaning, flow = field.meaning, field.meaning.flow
@@ -205,7 +215,7 @@ def _circuits(name: str, fields: list[Field], roles: Roles, options: Options) ->
             continue  # an entity in some other unit
         channel = field.channel(_circuit_name(field), unit, name, options)
         if flow == "production":
-            channel = replace(_positive(channel), sign=-1)
+            channel = replace(channel.positive(), sign=-1)
         while (twin := channels.get(channel.column)) and twin.label == channel.label:
             channel = replace(channel, column=f"{channel.column} (2)")
         channels.setdefault(channel.column, channel)

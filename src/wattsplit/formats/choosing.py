@@ -1,4 +1,4 @@
-"""Which of a table's fields are the main meter, and how they add up."""
+"""Which of a table's fields are the main meter."""
 
 from dataclasses import replace
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from wattsplit.formats.fields import Field
 from wattsplit.formats.options import NoReadingsError, Options, UnclearError, listed, matching
+from wattsplit.formats.parts import add_up, agree, side_by_side, take_turns
+from wattsplit.formats.vocabulary import short_label
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS
-from wattsplit.readings.resample import Floats
 
 Roles = dict[Field, str]  # the column of Readings that each field goes into
+Flows = dict[str | None, list[Field]]
 GENERATION = "generation"  # taken from the site's own use, to give the mains
 
 
@@ -17,24 +19,20 @@ def choose_meter(name: str, fields: list[Field], options: Options) -> Roles:
     """Return the fields that make up the main meter."""
     if picked := _picked(name, fields, options):
         return picked
-    active = _candidates(name, fields, options)
-    by_flow: dict[str | None, list[Field]] = {}
-    for field in active:
-        by_flow.setdefault(field.meaning.flow, []).append(field)
-    exports = _add_up(name, by_flow.get("export", []), options)
-    flow, taken = _best_tier(by_flow, bool(exports))
-    taken = _add_up(name, taken, options, sure=flow in ("import", "mains"))
+    active = _candidates(name, fields)
+    flows = _by_flow(active)
+    given = add_up(name, flows.get("export", []), options, sure=True)
+    flow, taken = _best_tier(flows, bool(given))
+    taken = add_up(name, taken, options, sure=flow in ("import", "mains"))
     if not taken:
-        made = exports or _add_up(name, by_flow.get("production", []), options)
-        return dict.fromkeys(made, EXPORT) or dict.fromkeys(_add_up(name, active, options), MAINS)
-    if flow != "import" and any(np.nanmin(field.amounts, initial=0) < 0 for field in taken):
-        if flow == "mains" or not exports:
-            return dict.fromkeys(taken, MAINS)  # signed already
-    if flow not in ("import", "mains"):
-        _check_largest(name, taken, by_flow.get(None, []))
-    if not exports and flow != "mains" and "production" in by_flow:
-        exports = _add_up(name, by_flow["production"], options)
-        if _is_gross(taken, exports):
+        given = given or add_up(name, flows.get("production", []), options)
+        return dict.fromkeys(given, EXPORT) or dict.fromkeys(add_up(name, active, options), MAINS)
+    if flow != "import" and _is_signed(taken) and (flow == "mains" or not given):
+        return dict.fromkeys(taken, MAINS)
+    _check_rivals(name, taken, flows.get(None, []), sure=flow in ("import", "mains"))
+    if not given and flow != "mains" and "production" in flows:
+        given = add_up(name, flows["production"], options)
+        if _is_gross(taken, given):
             if flow == "import":
                 return dict.fromkeys(taken, IMPORT)
             message = (
@@ -42,206 +40,154 @@ def choose_meter(name: str, fields: list[Field], options: Options) -> Roles:
                 "meter. The mains is their difference."
             )
             options.note("gross_metering", message)
-            return dict.fromkeys(taken, MAINS) | dict.fromkeys(exports, GENERATION)
-    column = IMPORT if exports or flow == "import" else MAINS
-    return dict.fromkeys(taken, column) | dict.fromkeys(exports, EXPORT)
+            return dict.fromkeys(taken, MAINS) | dict.fromkeys(given, GENERATION)
+    column = IMPORT if given or flow == "import" else MAINS
+    return dict.fromkeys(taken, column) | dict.fromkeys(given, EXPORT)
 
 
 def _picked(name: str, fields: list[Field], options: Options) -> Roles:
-    """Return the fields that --column or --meter names."""
+    """Return the fields that --meter or --column names: one, `A+B`, or `A-B` for an export."""
     narrowed = fields
     for option, wanted in (("meter", options.meter), ("column", options.column)):
-        if wanted is None or option in options.used:
+        if wanted is None or (option == "meter" and option in options.used):
             continue
-        names = [(f.label, *f.names, short_label(f.label)) for f in narrowed]
-        if found := matching(wanted, names):
-            options.used.add(option)
-            narrowed = [narrowed[at] for at in found]
-            exact = len(found) == 1 or (len(found) <= wanted.count("+") + 1)
-            if exact and (option == "column" or options.column is None):
-                return _as_told(narrowed)
-        elif option == "column":
-            labels = [field.label for field in narrowed]
+        names = [(field.label, *field.names, short_label(field.label)) for field in narrowed]
+        found, less = _difference(wanted, names)
+        if not found and option == "column":
+            labels = listed((field.label for field in narrowed), 12)
             raise NoReadingsError(
-                f'{name} has no column of numbers "{wanted}". Give --column one of {listed(labels, 12)}.'
+                f'{name} has no column "{wanted}". Give --column one of {labels}.'
             )
+        if found:
+            options.used.add(option)
+            taken, given = [narrowed[at] for at in found], [narrowed[at] for at in less]
+            last = option == "column" or options.column is None
+            if last and len(found) <= wanted.count("+") + 1:
+                return _as_told(taken, given)
+            narrowed = taken + given
     if narrowed is fields:
         return {}
     return choose_meter(name, narrowed, replace(options, meter=None, column=None))
 
 
-def _as_told(fields: list[Field]) -> Roles:
-    given = [f for f in fields if f.meaning.flow == "export"]
-    if len(fields) > 1:
-        given += [f for f in fields if f.meaning.flow == "production"]
-    return {f: EXPORT if f in given else IMPORT if given else MAINS for f in fields}
+def _difference(wanted: str, names: list[tuple[str, ...]]) -> tuple[list[int], list[int]]:
+    if found := matching(wanted, names):
+        return found, []
+    for at in [at for at, letter in enumerate(wanted) if letter == "-"]:
+        found, less = matching(wanted[:at], names), matching(wanted[at + 1 :], names)
+        if found and less:
+            return found, less
+    return [], []
 
 
-def short_label(label: str) -> str:
-    """Return a label without its unit."""
-    from wattsplit.formats.vocabulary import take_unit
+def _as_told(taken: list[Field], given: list[Field]) -> Roles:
+    outward = ("export", "production") if len(taken) > 1 else ("export",)
+    given = given + [field for field in taken if field.meaning.flow in outward]
+    return dict.fromkeys(taken, IMPORT if given else MAINS) | dict.fromkeys(given, EXPORT)
 
-    return take_unit(label)[1] or label
 
-
-def _candidates(name: str, fields: list[Field], options: Options) -> list[Field]:
-    """Return the fields that could be active power or energy, the likeliest kind only."""
+def _candidates(name: str, fields: list[Field]) -> list[Field]:
+    """Return the fields that could be active power or energy; those with a unit, if any has."""
     active = [field for field in fields if field.meaning.quantity == "active"]
+    if not fields:
+        raise NoReadingsError(f"{name} has times but no readings. Export a period that has some.")
     if not active:
         raise NoReadingsError(
-            f"{name} has no column of electric power or energy"
-            + (f" among {listed(field.label for field in fields)}" if fields else "")
-            + ". If one of them is, add --column and --unit." * bool(fields)
-            + ". Export a period that has readings." * (not fields)
+            f"{name} has no electric power or energy among {listed(f.label for f in fields)}. "
+            "If one of them is, add --column and --unit."
         )
-    united = [field for field in active if field.meaning.unit]
-    if any(field.meaning.flow in (None, "import", "mains", "consumption") for field in united):
-        flows = {field.meaning.flow for field in united}
-        active = [
-            field
-            for field in active
-            if field.meaning.unit or (field.meaning.flow == "export" and "export" not in flows)
-        ]
-    active = [field for field in active if not _counts_rows(field)] or active
-    worded = [f for f in active if f.meaning.unit or f.meaning.flow or not _is_calendar(f)]
-    return worded or active
+    united = {field.meaning.flow for field in active if field.meaning.unit}
+    if united & {None, "import", "mains", "consumption"}:
+        wanted = {"import", "export"} - united
+        active = [field for field in active if field.meaning.unit or field.meaning.flow in wanted]
+    return [field for field in active if not _is_bookkeeping(field)] or active
 
 
-def _counts_rows(field: Field) -> bool:
-    plain = not (field.meaning.unit or field.meaning.flow)
-    return plain and len(field.values) > 2 and bool((np.abs(np.diff(field.values)) == 1).all())
+def _is_bookkeeping(field: Field) -> bool:
+    """Return whether a field only numbers the rows, or the hours."""
+    meaning = field.meaning
+    if meaning.unit or meaning.flow or meaning.has("value", "energy", "power", "tariff"):
+        return False
+    counts = len(field.values) > 2 and bool((np.abs(np.diff(field.values)) == 1).all())
+    return counts or meaning.has("time", "hour", "minute") or _is_day_number(field)
 
 
-def _is_calendar(field: Field) -> bool:
-    about_time = field.meaning.has("time", "day", "hour", "minute")
-    return about_time and not field.meaning.has("value", "energy", "power")
+def _is_day_number(field: Field) -> bool:
+    return field.meaning.has("day") and bool(np.isin(field.values, range(367)).all())
 
 
-def _best_tier(
-    by_flow: dict[str | None, list[Field]], exports: bool
-) -> tuple[str | None, list[Field]]:
+def _by_flow(fields: list[Field]) -> Flows:
+    flows: Flows = {}
+    for field in fields:
+        flows.setdefault(field.meaning.flow, []).append(field)
+    delivered = [f for f in flows.get("import", []) if not f.meaning.has("import")]
+    drawn = [f for f in flows.get("import", []) if f not in delivered] or flows.get("consumption")
+    if delivered and drawn and "export" not in flows and not _is_within(delivered, drawn):
+        flows["export"] = delivered
+        flows["import"] = [field for field in flows["import"] if field not in delivered]
+    return {flow: found for flow, found in flows.items() if found}
+
+
+def _is_within(delivered: list[Field], drawn: list[Field]) -> bool:
+    """What is delivered to a home is part of what it draws. What the home delivers is not."""
+    amounts = side_by_side(delivered + drawn)
+    if amounts is None:
+        return False
+    ours, theirs = (np.nansum(side, 0) for side in np.split(amounts, [len(delivered)]))
+    return bool(np.mean(ours > 0) > 0.3 and np.mean(ours <= 1.05 * theirs) > 0.98)
+
+
+def _is_signed(fields: list[Field]) -> bool:
+    return any(np.nanmin(field.values, initial=0) < 0 for field in fields)
+
+
+def _best_tier(flows: Flows, exports: bool) -> tuple[str | None, list[Field]]:
     """Return the fields that are most surely the meter's, and the flow that they name."""
-    plain, used = by_flow.get(None, []), by_flow.get("consumption", [])
+    plain, used, net = (flows.get(flow, []) for flow in (None, "consumption", "mains"))
     tariffs = [field for field in plain if field.meaning.has("tariff", "controlled")]
-    signed = [f for f in by_flow.get("mains", []) if np.nanmin(f.amounts, initial=0) < 0]
-    if "import" in by_flow and (exports or not signed):
-        return "import", by_flow["import"] + [f for f in plain if f.meaning.has("controlled")]
-    if "mains" in by_flow and not (exports and signed and used and "production" not in by_flow):
-        return "mains", by_flow["mains"]
+    tariffs += [f for f in plain if tariffs and f.meaning.has("day") and f not in tariffs]
+    if "import" in flows and (exports or not _is_signed(net)):
+        return "import", flows["import"] + [f for f in plain if f.meaning.has("controlled")]
+    made = flows.get("export") or flows.get("production", [])
+    if net and not (used and made and agree(net + made, used) and not _is_gross(used, made)):
+        return "mains", net  # unless it is only the difference of two registers
     totals = [field for field in used + plain if field.meaning.has("total")]
-    if used and not (
-        totals and all(field.meaning.unknown for field in used if field not in totals)
-    ):
+    if used and not (totals and all(f.meaning.unknown for f in used if f not in totals)):
         return "consumption", used + tariffs
-    parts = [field for field in plain if field.meaning.has("phase", "tariff", "controlled")]
+    parts = [field for field in plain if field.meaning.has("phase") or field in tariffs]
     if totals or len(parts) > 1:
         return None, list(dict.fromkeys(totals + parts))
     valued = [f for f in plain if f.meaning.unit or f.meaning.has("value", "energy", "power")]
     return None, valued or plain
 
 
-def _add_up(name: str, fields: list[Field], options: Options, sure: bool = False) -> list[Field]:
-    """Return the fields that add up to one flow, each once; ask if that is unclear."""
-    fields = _one_kind(fields, options)
-    if len(fields) < 2:
-        return fields
-    wholes = [field for field in fields if not field.meaning.part]
-    parts = [field for field in fields if field.meaning.part]
-    if len(wholes) > 1:
-        totals = [field for field in wholes if field.meaning.has("total")]
-        same = all(_agree([wholes[0]], [field]) for field in wholes[1:])
-        rated = [field for field in wholes if not field.is_counter]
-        if len(totals) == 1 or (same and not any(f.meaning.unknown or f.in_rows for f in wholes)):
-            wholes = (rated if same and rated else totals or wholes)[:1]
-        elif same and len(rated) == 1:
-            wholes = rated
-    if len(wholes) == 1:
-        whole = wholes[0].meaning
-        if not parts or whole.has("total") or _agree(wholes, parts):
-            return wholes
-        if all(field.meaning.has("controlled") for field in parts):
-            return wholes + parts
-        if all(field.meaning.has("phase") for field in parts):
-            return wholes
-    if not wholes and _are_parts(parts, sure):
-        return parts
-    labels = [field.label for field in fields]
-    option = "meter" if all(field.in_rows for field in fields) else "column"
-    raise UnclearError(
-        f"{name} does not say which is the main meter: {listed(labels)}. "
-        f'Add --{option} "{labels[0]}" for one, or --{option} "{labels[0]}+{labels[1]}" for their sum.',
-        option,
-        labels,
-    )
-
-
-def _one_kind(fields: list[Field], options: Options) -> list[Field]:
-    """Where a flow is there as both energy and power, keep the energy, which bills are made of."""
-
-    def is_energy(field: Field) -> bool | None:
-        meaning = field.meaning
-        if meaning.unit:
-            return meaning.unit.is_energy
-        return meaning.has("energy") if meaning.has("energy") != meaning.has("power") else None
-
-    wanted = options.unit.is_energy if options.unit else True
-    if any(is_energy(field) is wanted for field in fields):
-        return [field for field in fields if is_energy(field) is not (not wanted)]
-    return (
-        [field for field in fields if is_energy(field) is None]
-        if options.unit and any(is_energy(f) is None for f in fields)
-        else fields
-    )
-
-
-def _are_parts(fields: list[Field], sure: bool) -> bool:
-    """Return whether fields are the phases or tariff registers of one meter."""
-    meanings = [field.meaning for field in fields]
-    if len({meaning.part for meaning in meanings}) < len(fields):
-        return False
-    if all(meaning.has("tariff", "controlled", "day") for meaning in meanings):
-        return True
-    if len({tuple(w for w in meaning.unknown if len(w) > 1) for meaning in meanings}) > 1:
-        return False
-    if all(meaning.has("phase") for meaning in meanings) or sure:
-        return True
-    if all(m.has("letter") and not m.unknown for m in meanings) and not fields[0].in_rows:
-        return all(m.unit or m.has("power", "energy") for m in meanings)
-    running = _side_by_side(fields)
-    return running is not None and np.mean((np.nan_to_num(running) != 0).sum(axis=0) > 1) < 0.1
-
-
-def _side_by_side(fields: list[Field]) -> Floats | None:
-    ticks = [np.sort(field.rows.timing.ticks) for field in fields]
-    if not all(np.array_equal(ticks[0], other) for other in ticks[1:]):
-        return None
-    return np.array([field.amounts for field in fields])
-
-
-def _agree(some: list[Field], others: list[Field]) -> bool:
-    """Return whether two sets of fields add up to the same, row by row."""
-    amounts = _side_by_side(some + others)
-    if amounts is None:
-        return False
-    ours, theirs = np.nansum(amounts[: len(some)], 0)[1:], np.nansum(amounts[len(some) :], 0)[1:]
-    return bool(np.abs(ours - theirs).sum() <= 0.03 * np.abs(ours).sum())
-
-
-def _check_largest(name: str, taken: list[Field], others: list[Field]) -> None:
-    """Ask if what its words suggest is the meter draws less than another column of its kind."""
+def _check_rivals(name: str, taken: list[Field], others: list[Field], sure: bool) -> None:
+    """Ask about a column with an unknown name that draws more than the meter, or takes turns."""
     unit = taken[0].meaning.unit
     for other in others:
-        alike = unit and other.meaning.unit and other.meaning.unit.is_energy == unit.is_energy
-        if other not in taken and alike and other.meaning.unknown:
-            amounts = _side_by_side([other, *taken])
-            if amounts is not None and np.nansum(amounts[0]) > 1.2 * np.nansum(amounts[1:]):
-                labels = [field.label for field in [*taken, other]]
-                raise UnclearError(
-                    f"{name} does not say which is the main meter: {listed(labels)}. "
-                    f'Add --column "{other.label}", or another.',
-                    "column",
-                    labels,
-                )
+        own = other.meaning.unit
+        alike = own.is_energy == unit.is_energy if own and unit else own is unit
+        if other in taken or not alike or not other.meaning.unknown:
+            continue
+        amounts = side_by_side([other, *taken])
+        if amounts is None:
+            continue
+        both = np.array([amounts[0], np.nansum(amounts[1:], 0)])
+        mine = "+".join(field.label for field in taken)
+        if np.count_nonzero(np.nan_to_num(both[0])) >= 5 and take_turns(both):
+            fix = (
+                f'"{mine}-{other.label}" if it is export, "{mine}+{other.label}" if it is a tariff'
+            )
+        elif own and not sure and np.nansum(both[0]) > 1.2 * both[1].sum():
+            fix = f'"{other.label}" if it is the main meter'
+        else:
+            continue
+        raise UnclearError(
+            f'{name} does not say what "{other.label}" is. '
+            f'Add --column {fix}, or "{mine}" to leave it out.',
+            "column",
+            [mine, other.label, f"{mine}-{other.label}", f"{mine}+{other.label}"],
+        )
 
 
 def _is_gross(used: list[Field], made: list[Field]) -> bool:
@@ -249,13 +195,14 @@ def _is_gross(used: list[Field], made: list[Field]) -> bool:
 
     Import all but stops while export is high. A site's own use goes on.
     """
-    amounts = _side_by_side(used + made)
+    amounts = side_by_side(used + made)
     if amounts is None:
         return any("solar" in f.label.lower() or "pv" in f.label.lower() for f in made)
     use, sun = np.nansum(amounts[: len(used)], 0), np.abs(np.nansum(amounts[len(used) :], 0))
-    if not sun.any() or np.mean(sun < 0.02 * sun.max()) < 0.25:
+    dark = sun < 0.02 * sun.max()
+    if np.mean(dark) < 0.25 or np.mean(dark[1:] != dark[:-1]) > 0.25:
         return False
     if used[0].meaning.flow == "import":  # solar beside import is export only if they take turns
-        return bool(np.mean(use[sun > 0] > 0.02 * use.mean()) > 0.9)
-    bright = sun >= np.quantile(sun[sun > 0], 0.75)
-    return bool(np.mean(use[bright] < 0.15 * np.median(use[sun < 0.02 * sun.max()])) < 0.2)
+        return bool(np.mean(use[~dark] > 0.02 * use.mean()) > 0.9)
+    bright = sun >= np.quantile(sun[~dark], 0.75)
+    return bool(np.mean(use[bright] <= 0.15 * np.median(use[dark])) < 0.2)

@@ -12,7 +12,7 @@ from wattsplit.readings.limits import MAX_BYTES, MAX_EXPANSION, MAX_FILES
 
 _ALWAYS_ALLOWED = 32 << 20  # bytes that an archive of any size may expand to
 _MOST_NESTING = 2
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_OTHER_WORKBOOKS = {"xl/workbook.bin", "content.xml", "Index/Document.iwa"}
 _KINDS = {
     b"PAR1": "parquet",
     b"\xd0\xcf\x11\xe0": "workbook",
@@ -130,7 +130,9 @@ def _unpack(name: str, data: bytes, room: _Room, depth: int) -> Iterator[Documen
         archive = zipfile.ZipFile(io.BytesIO(data))
     members = [member for member in archive.infolist() if not member.is_dir()]
     room.take(sum(member.file_size for member in members), len(members))
-    if _WORKBOOK_PARTS & set(archive.namelist()):
+    if _OTHER_WORKBOOKS & set(archive.namelist()):
+        raise WattsplitError(f"{name} is a kind of workbook that is not read. Save it as xlsx.")
+    if "xl/workbook.xml" in archive.namelist():
         with damaged(name, "a workbook"):
             if archive.testzip():  # its reader would not stop at the sizes that the file claims
                 raise zipfile.BadZipFile

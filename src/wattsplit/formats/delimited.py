@@ -10,7 +10,8 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.cells import BLANKS, Cells, looks_like_number
+from wattsplit.formats.cells import BLANKS, Cells
+from wattsplit.formats.endings import check_ending
 from wattsplit.formats.options import NoReadingsError, Options
 from wattsplit.formats.sheet import (
     HEAD_ROWS,
@@ -73,7 +74,7 @@ def read_delimited(name: str, data: bytes, options: Options) -> Sheet:
         layouts or heads or ",",
         key=lambda s: _tidiness(heads[s], layouts[s]) if layouts else top.count(s.encode()),
     )
-    _check_ending(name, data, separator, options)
+    check_ending(name, data, separator, options)
     mark = "," if separator == ";" and not re.search(rb"\d\.\d{3}\s*(;|\n)", top) else None
     layout = layouts.get(separator)
     if layout and days_across(heads[separator]) is None:
@@ -130,53 +131,3 @@ def _even_columns(data: bytes, top: bytes, separator: str, first: int, width: in
     except pa.ArrowInvalid:
         return []
     return table.columns
-
-
-def _check_ending(name: str, data: bytes, separator: str, options: Options) -> None:
-    """Refuse a file that stops in the middle of a row. Many whole files lack the last newline."""
-    if data.endswith((b"\n", b"\r")):
-        return
-    lines = data[-(1 << 17) :].splitlines()[1:][-1000:]
-    rows = [next(rows_of(name, line, separator), []) for line in lines]
-    before = [row for row in rows[:-1] if re.search(r"\d", "".join(row[:3]))]
-    if len(before) < 2 or not any(rows[-1]):
-        return
-    last, usual = rows[-1], before[-1]
-    if (
-        re.search(r"\d", usual[0])
-        and not re.match(r"\W*\d", last[0])
-        and last[0] != usual[0][: len(last[0])]
-    ):
-        return  # a total or a footnote
-    cut = lines[-1].count(b'"') % 2 == 1 or len(last) < min(map(len, before[-50:]))
-    if cut and not re.search(r"\d", usual[0]) and not usual[0].startswith(last[0]):
-        return
-    others = [row[len(last) - 1].strip() for row in before if len(row) == len(last)]
-    numbers = [text for text in others if looks_like_number(text)]
-    value = last[-1].strip()
-    if not cut and len(numbers) >= 10 and not lines[-1].endswith(b'"'):
-        cut = _is_cut(value, numbers) if value else len(numbers) == len(others)
-        if not cut and value.isdigit() and len(value) < _digits(numbers[-1])[0]:
-            message = f'{name} ends in "{value}" with no line break: check that it is not cut off.'
-            options.note("perhaps_cut_off", message)
-    if cut:
-        raise WattsplitError(
-            f'{name} is cut off: its last line is "{lines[-1].decode(errors="replace")[-60:]}". '
-            "Download it again, or delete that line."
-        )
-
-
-def _digits(number: str) -> tuple[int, int]:
-    """Count the digits before and after the decimal mark."""
-    whole, *decimals = re.split(r"[.,](?=\d*$)", number.lstrip("+-"))
-    return len(whole), len("".join(decimals))
-
-
-def _is_cut(value: str, numbers: list[str]) -> bool:
-    """Return whether a number is shorter than any of those above it."""
-    if not looks_like_number(value):
-        return value in ("-", ".") and numbers[-1].startswith(value)
-    wholes, decimals = zip(*map(_digits, numbers), strict=True)
-    whole, decimal = _digits(value)
-    short_whole = value.lstrip("-").isdigit() and whole < min(wholes) and value != "0"
-    return value[-1] in ".," or decimal < min(decimals) or short_whole

@@ -9,8 +9,8 @@ from itertools import islice
 from wattsplit.formats.channels import to_channels
 from wattsplit.formats.containers import Document
 from wattsplit.formats.fields import Field
-from wattsplit.formats.joining import Table
 from wattsplit.formats.options import NoReadingsError, Options, UnclearError
+from wattsplit.formats.pieces import Table
 from wattsplit.formats.sheet import Row, Sheet, from_rows
 from wattsplit.formats.table import read_table
 from wattsplit.formats.typed import read_parquet, read_workbook
@@ -46,8 +46,8 @@ def read_each(readers: Iterable[Reader], options: Options) -> list[Table]:
         raise (
             passed[0] if passed else NoReadingsError("found no meter file there. Give a CSV file.")
         )
-    for error in passed:
-        options.note("passed_over", f"Left out: {re.split(r'[.] (?=[A-Z])', str(error))[0]}.")
+    for cause in passed:
+        options.note("passed_over", f"Left out: {re.split(r'[.] (?=[A-Z])', str(cause))[0]}.")
     options.used.update(used)
     return tables
 

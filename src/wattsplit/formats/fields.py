@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.errors import WattsplitError
+from wattsplit.formats.dates import NO_TIME
 from wattsplit.formats.options import Options, UnclearError, listed, matching
-from wattsplit.formats.stamps import NO_TIME
 from wattsplit.formats.timing import Timing
 from wattsplit.formats.vocabulary import Meaning, Unit
 from wattsplit.readings.channel import Channel, Kind
 from wattsplit.readings.counters import is_counter
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import DAY, SECOND
-from wattsplit.readings.wallclock import to_index, to_ticks
+from wattsplit.readings.wallclock import on_wall, to_index
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Rows:
     """Stamped rows that several fields share."""
 
@@ -36,8 +36,7 @@ class Rows:
             return bool(self.timing.ends)
         first, last = ticks.min(), ticks.max()
         step = ticks[ticks > first].min(initial=last) - first
-        edges = to_index(np.array([first, last]), self.timing.zone).tz_localize(None)
-        opens, closes = to_ticks(edges) % DAY
+        opens, closes = on_wall(np.array([first, last]), self.timing.zone) % DAY
         if not 0 < opens == step < DAY:
             return False
         return bool(closes == 0 or (step >= 300 * SECOND and closes != DAY - step))

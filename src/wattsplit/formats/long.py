@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Ticks
 
 _MOST_REGISTERS = 60  # distinct cells in a column whose words are worth reading
-_FLOWS = ("import", "export", "production", "consumption", "mains")
+_FLOWS = ("import", "delivered", "export", "production", "consumption", "mains")
 _SAYS_WHAT = frozenset([*_FLOWS, "fuel", "reactive", "apparent", "voltage", "phase"])
 
 
@@ -38,25 +39,20 @@ class Group:
         if own.quantity != "active" or not (self.label or self.said != Meaning()):
             return own
         concepts = named.concepts - {"other", "supply", "device", "year", "month"}
-        if (
-            named.has("other")
-            and not named.flow
-            and not named.unit
-            and re.search("(?i)water", self.label)
-        ):
+        if named.quantity is None and not named.has("appliance") and "water" in self.label.lower():
             concepts |= {"fuel"}
         # "Usage" heads every kind of row; it is the row that says export.
         concepts |= own.concepts - ({"consumption"} if named.flow or named.unknown else set())
         if not concepts & {"import", "export", "production"} and (alone or not own.flow):
             concepts |= self.said.concepts
-        unit = own.unit or self.said.unit or named.unit
-        if named.unit and (named.unit.quantity != "active" or parse_unit(self.names[-1])):
-            unit = own.unit if own.unit and not alone else named.unit
+        unit = own.unit or named.unit or self.said.unit
+        if named.unit and (named.unit.quantity != "active" or alone):
+            unit = named.unit
         part = f"{named.part} {own.part}".strip()
         return Meaning(frozenset(concepts), unit, named.unknown + own.unknown, part)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Labels:
     """A column that may tell rows apart."""
 
@@ -76,7 +72,7 @@ class _Labels:
     def take(self, rows: Ticks) -> "_Labels":
         return replace(self, codes=self.codes[rows])
 
-    @property
+    @cached_property
     def present(self) -> list[str]:
         return [self.names[code] for code in np.flatnonzero(np.bincount(self.codes))]
 
@@ -112,52 +108,65 @@ def split_rows(
     sheet: Sheet, timing: Timing, labelled: list[int], values: dict[int, Floats], options: Options
 ) -> list[Group]:
     """Return the series in a table, of the meter that was asked for."""
+    count = len(timing.ticks)
     labels = [_Labels.of(sheet, at) for at in labelled]
-    labels = [column for column in labels if len(column.names) <= max(2, len(timing.ticks) // 2)]
-    rows = np.arange(len(timing.ticks))
+    labels = [column for column in labels if len(column.names) <= max(2, count // 2)]
     if not labels and (len(values) < 2 or (np.diff(timing.ticks) > 0).all()):
         return [Group()]
-    if len(electric := _electric(labels, len(rows))):
-        rows = electric
+    rows = _electric(labels, count)
     rows = _one_meter(sheet.name, [c.take(rows) for c in labels], timing.ticks[rows], rows, options)
-    labels, ticks = [column.take(rows) for column in labels], timing.ticks[rows]
-    varied = [column for column in labels if len(column.present) > 1]
-    keys = [c for c in varied if c.is_entity or len({_gist(name) for name in _few(c)} - {None}) > 1]
-    spare = [column for column in varied if not any(column is key for key in keys)]
-    spare += [_Labels.of(sheet, at).take(rows) for at in values if _could_label(sheet, at, values)]
-    keys += _tie_breakers(keys, spare, ticks)
+    labels = [column.take(rows) for column in labels]
     same = [column for column in labels if len(column.present) == 1]
-    keys = [column for column in same if column.is_entity][: not keys] + keys
-    said = _said(same + [c for c in varied if len({_gist(n) for n in _few(c)} - {None}) == 1])
-    names = tuple(column.present[0] for column in same)
+    varied = [column for column in labels if column not in same]
+    keys = [column for column in varied if column.is_entity or len(_gists(column)) > 1]
+    spare = [column for column in varied if column not in keys]
+    spare += [_Labels.of(sheet, at).take(rows) for at in values if _could_label(sheet, at, values)]
+    keys += _tie_breakers(keys, spare, timing.ticks[rows])
+    keys = keys or [column for column in same if column.is_entity][:1]
+    said = _said([column for column in labels if len(_gists(column)) == 1])
+    whole = Group(None if len(rows) == count else rows, "", tuple(c.present[0] for c in same), said)
     if not keys:
-        return [Group(None if len(rows) == len(timing.ticks) else rows, "", names, said)]
-    code = _joint(keys, len(rows))
-    if code.max() >= MAX_COLUMNS:
-        raise WattsplitError(
-            f"{sheet.name} holds over {MAX_COLUMNS:,} series, which is the limit. Export fewer."
-        )
-    order = np.argsort(code, kind="stable")
-    groups = []
-    for part in np.split(order, np.flatnonzero(np.diff(code[order])) + 1):
-        cells = [key.names[key.codes[part[0]]] for key in keys]
-        cells.sort(key=lambda cell: parse_unit(cell) is not None)
-        more = [c.names[c.codes[part[0]]] for c in spare if np.ptp(c.codes[part]) == 0]
-        taken = tuple(key.at for key in keys)
-        groups.append(
-            Group(rows[part], " ".join(cells).strip(), (*names, *more, *cells), said, taken)
-        )
+        return [whole]
+    groups = _by_keys(sheet.name, whole, rows, keys, spare)
     if any(key.is_entity for key in keys):
         return groups
     return _join_tariffs(groups, timing.ticks, list(values.values()))
 
 
+def _by_keys(
+    name: str, whole: Group, rows: Ticks, keys: list[_Labels], spare: list[_Labels]
+) -> list[Group]:
+    code = _joint(keys, len(rows))
+    if code.max() >= MAX_COLUMNS:
+        raise WattsplitError(
+            f"{name} holds over {MAX_COLUMNS:,} series, which is the limit. Export fewer."
+        )
+    order = np.argsort(code, kind="stable")
+    groups = []
+    for part in np.split(order, np.flatnonzero(np.diff(code[order])) + 1):
+        steady = [column for column in spare if np.ptp(column.codes[part]) == 0]
+        cells, more = ([c.names[c.codes[part[0]]] for c in some] for some in (keys, steady))
+        # A device's id says little, and the name beside it may say more.
+        worded = [cell for cell, c in zip(more, steady, strict=True) if c.header.lower() == "name"]
+        label = " ".join(dict.fromkeys(worded + cells)).strip()
+        names = (*whole.names, *more, *cells)
+        groups.append(Group(rows[part], label, names, whole.said, tuple(key.at for key in keys)))
+    return groups
+
+
 def _few(column: _Labels) -> list[str]:
-    present = column.present
-    is_note = meaning_of(column.header).has("other") and not re.search(
-        "(?i)typ|code", column.header
-    )
-    return [] if len(present) > _MOST_REGISTERS or column.is_meter or is_note else present
+    """Return a column's cells, if they may say what kind each row is."""
+    header = meaning_of(column.header)
+    is_note = header.has("other") and not re.search("(?i)typ|code", column.header)
+    if len(column.present) > _MOST_REGISTERS or column.is_meter or is_note:
+        return []
+    return [name for name in column.present if name]
+
+
+def _gists(column: _Labels) -> set[object]:
+    """Return the kinds of row that a column names; none if it names no kind at all."""
+    gists: set[object] = {_gist(name) for name in _few(column)}
+    return set() if gists == {None} else gists
 
 
 def _gist(name: str) -> tuple[object, ...] | None:
@@ -171,36 +180,38 @@ def _gist(name: str) -> tuple[object, ...] | None:
 
 def _said(columns: list[_Labels]) -> Meaning:
     """Return what cells that all rows share say: the unit, export, gas."""
-    texts = [name for column in columns for name in _few(column) if _gist(name)]
-    meanings = [meaning_of(text) for text in texts if len(meaning_of(text).unknown) <= 1]
-    units = [u for t in texts if (u := parse_unit(t))] or [m.unit for m in meanings if m.unit]
-    concepts = frozenset().union(*(meaning.concepts & _SAYS_WHAT for meaning in meanings))
-    if concepts & {"import", "consumption"}:
-        concepts -= {"production", "export"}  # the name of a tariff, such as "Solar buyback"
-    return Meaning(concepts - {"mains", "phase", "voltage"}, units[0] if units else None)
+    texts = [_few(column)[0] for column in columns]
+    units = [unit for text in texts if (unit := parse_unit(text))]
+    units += [unit for text in texts if (unit := meaning_of(text).unit) and len(unit.name) > 1]
+    # Not from names, such as those of a tariff ("Solar") or a supplier ("British Gas").
+    plans = [re.search("(?i)tarif|plan|rate|name", column.header) for column in columns]
+    meanings = [meaning_of(text) for text, plan in zip(texts, plans, strict=True) if not plan]
+    concepts = {word for m in meanings if not m.unknown for word in m.concepts & _SAYS_WHAT}
+    if "import" in concepts:
+        concepts -= {"production", "export"}
+    return Meaning(frozenset(concepts - {"mains", "phase", "voltage"}), units[0] if units else None)
 
 
 def _electric(labels: list[_Labels], count: int) -> Ticks:
-    """Return the rows that are not of gas, which has a meter of its own."""
+    """Return the rows that are not of gas, which has a meter of its own; all, if all are."""
     keep = np.ones(count, bool)
     for column in labels:
-        if 1 < len(_few(column)) and not column.is_entity:
+        if len(_few(column)) > 1 and not column.is_entity:
             meanings = map(meaning_of, column.names)
-            keep &= ~np.array([m.has("fuel") and not m.has("appliance") for m in meanings])[
-                column.codes
-            ]
-    return np.flatnonzero(keep)
+            keep &= ~np.array([m.has("fuel") and not m.unknown for m in meanings])[column.codes]
+    return np.flatnonzero(keep | ~keep.any())
 
 
 def _one_meter(
     name: str, labels: list[_Labels], ticks: Ticks, rows: Ticks, options: Options
 ) -> Ticks:
-    """Keep the rows of the meter that --meter names, by any of its ids; ask if there are several."""
+    """Keep the rows of the meter that --meter names, by any of its ids; ask if need be."""
     if options.meter is not None:
         for column in sorted(labels, key=lambda column: not column.is_meter):
             picked = matching(options.meter, [(name,) for name in column.names])
             if picked and not column.is_entity and (mine := np.isin(column.codes, picked)).any():
-                options.used.add("meter")
+                if len(picked) == 1:  # several are added up later, as any series are
+                    options.used.add("meter")
                 return rows[mine]
     meters = [c for c in labels if c.is_meter and len(list(filter(None, c.present))) > 1]
     for column in meters:
@@ -262,7 +273,9 @@ def _join_tariffs(groups: list[Group], ticks: Ticks, values: list[Floats]) -> li
     """Make one series of registers that take turns, such as import by day and import by night."""
     alike: dict[object, list[Group]] = {}
     for group in groups:
-        alike.setdefault(_gist(group.label) or group.label, []).append(group)
+        meaning = meaning_of(group.label)
+        kind = _gist(group.label) or meaning.has("tariff", "day") or group.label
+        alike.setdefault((kind, meaning.has("controlled")), []).append(group)
     joined = []
     for fellows in alike.values():
         parts = [group.rows for group in fellows if group.rows is not None]

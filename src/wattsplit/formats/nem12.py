@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def is_nem(first_rows: list[list[str]]) -> bool:
     kinds = [[cell.strip().upper() for cell in row[:2]] for row in first_rows if any(row)]
     if any(kind in (["100", "NEM12"], ["100", "NEM13"]) for kind in kinds):
         return True
-    return ["200", "300"] in ([a[0], b[0]] for a, b in zip(kinds, kinds[1:], strict=False))
+    return ["200", "300"] in ([a[0], b[0]] for a, b in pairwise(kinds))
 
 
 def read_nem12(name: str, rows: Iterable[list[str]], options: Options) -> list[Field]:
@@ -71,7 +72,8 @@ def _parse(
 ) -> tuple[dict[tuple[str, str, str], _Stream], dict[str, list[str]]]:
     streams: dict[tuple[str, str, str], _Stream] = {}
     serials: dict[str, list[str]] = {}
-    stream, day, count, unfinished = None, np.zeros(0), 0, False
+    day: Floats = np.zeros(0)
+    stream, count, unfinished = None, 0, False
     for line, cells in enumerate(rows, 1):
         row = [cell.strip() for cell in cells] or [""]
         try:

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.cells import BLANKS, Cells, looks_like_number
+from wattsplit.formats.dates import is_compact
 from wattsplit.formats.options import NoReadingsError, listed
-from wattsplit.formats.stamps import is_compact, kind_of, number_scale
+from wattsplit.formats.stamps import kind_of, number_scale
 from wattsplit.formats.vocabulary import meaning_of, parse_unit
 from wattsplit.readings.limits import MAX_COLUMNS, MAX_ROWS, MAX_VALUES
 from wattsplit.readings.steps import runs

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, tzinfo
+from datetime import UTC, tzinfo
 from functools import lru_cache
 
 import numpy as np
@@ -10,14 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wattsplit.errors import WattsplitError
 from wattsplit.formats.cells import Cells, as_text, categories, is_text, sample, to_numbers
-from wattsplit.formats.options import Options, UnclearError
-from wattsplit.formats.vocabulary import entries, fold, section
+from wattsplit.formats.dates import NO_TIME, date_parts, is_compact, to_days
+from wattsplit.formats.options import Options
 from wattsplit.formats.zones import offset_seconds, zone_with_offsets
 from wattsplit.readings.steps import DAY, SECOND, Ticks
+from wattsplit.readings.wallclock import on_wall
 
-NO_TIME = np.iinfo(np.int64).min
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
 _STAMP = rf"^(?P<date>.*?)(?:(?:^|[ Tt_,-])(?P<clock>{_CLOCK})(?P<fraction>[.,]\d+)?(?P<rest>.*))?$"
 _REST = (
@@ -54,6 +53,10 @@ class Stamps:
     zone: tzinfo | None = None
     ends: bool = False  # some are written 24:00
 
+    @property
+    def wall(self) -> Ticks:
+        return on_wall(self.ticks, self.zone)
+
 
 def _rewrite(text: str) -> str:
     for pattern, plain in _REWRITES:
@@ -82,7 +85,7 @@ def kind_of(text: str) -> str | None:
         return None
     if not found["date"]:
         return "clock" if found["clock"] else None
-    return "date" if _date_parts(found["date"]) else None
+    return "date" if date_parts(found["date"]) else None
 
 
 def split_range(cells: Cells) -> tuple[Cells, Cells] | None:
@@ -130,11 +133,6 @@ def _ticks(cells: Cells, zone: str | None) -> Ticks:
     return np.asarray(pc.fill_null(ticks, NO_TIME) if ticks.null_count else ticks)
 
 
-def is_compact(text: str) -> bool:
-    """Return whether a number is a date such as 20240131, or 202401311230."""
-    return bool(re.fullmatch(r"(19|20)\d\d(0\d|1[012])[0-3]\d([0-2]\d([0-5]\d){0,2})?", text))
-
-
 def number_scale(texts: list[str]) -> float | None:
     """Return the microseconds in one unit of Unix time or of a spreadsheet's days, if it is one."""
     numbers = [text for text in texts if re.fullmatch(r"\d+([.,]\d*)?([eE]\+?\d+)?", text)]
@@ -177,7 +175,7 @@ def _from_text(cells: Cells, header: str, name: str, options: Options) -> Stamps
     (on, dates), (at, clocks), (then, rests) = (
         categories(pc.struct_field(parts, part)) for part in ("date", "clock", "rest")
     )
-    days = _days(dates, header, name, options)[on]
+    days = to_days(dates, header, name, options)[on]
     clock = np.array([_clock(text) if text else 0 for text in clocks], np.int64)[at]
     half, offset = np.array([_rest(text) for text in rests], np.int64)[then].T
     good = (days != NO_TIME) & (clock != NO_TIME) & (half > -2)
@@ -208,96 +206,3 @@ def _rest(text: str) -> tuple[int, int]:
         return -2, NO_TIME
     offset = offset_seconds(found[2].strip()) if found[2] else None
     return "ap".find((found[1] or "?").lower()), NO_TIME if offset is None else offset
-
-
-def _month(word: str) -> int | None:
-    names = [
-        (len(start), month)
-        for month, starts in enumerate(section("calendar")["months"], 1)
-        for start in entries(starts)
-        if word.startswith(start)
-    ]
-    return max(names)[1] if names else None
-
-
-def _date_parts(text: str) -> tuple[str, int, int, int] | None:
-    """Return a date's three numbers, after their order: `ymd`, or the mark between them."""
-    text = fold(text).strip(" ,")
-    if is_compact(text) and len(text) == 8:
-        return "ymd", int(text[:4]), int(text[4:6]), int(text[6:])
-    weekday = r"(?:\(?[^\W\d]{1,10}\)?\.?,? ?)?"
-    numeric = (
-        rf"{weekday}(\d{{1,4}}) ?([./年 -]) ?(\d\d?) ?[./月 -] ?(\d{{1,4}})[.日]?,? ?{weekday}-?"
-    )
-    if found := re.fullmatch(numeric, text):
-        first, mark, middle, last = found.groups()
-        if len(first) == 4 and len(last) <= 2:
-            return "ymd", int(first), int(middle), int(last)
-        if len(first) <= 2 and len(last) in (2, 4):
-            return mark, int(first), int(middle), int(last)
-        return None
-    numbers, words = re.findall(r"\d+", text), re.findall(r"[^\W\d]{3,}", text)
-    months = [month for word in words if (month := _month(word))]
-    if len(numbers) != 2 or not months or len(words) > 2 or ":" in text:
-        return None
-    day, year = numbers[::-1] if len(numbers[0]) == 4 else numbers
-    return ("ymd", int(year), months[-1], int(day)) if len(year) in (2, 4) else None
-
-
-def _days(texts: list[str], header: str, name: str, options: Options) -> Ticks:
-    """Return the midnight of each date."""
-    parts = [_date_parts(text) if len(text) < 60 else None for text in texts]
-    unsure = {
-        text: part for text, part in zip(texts, parts, strict=True) if part and part[0] != "ymd"
-    }
-    order = _date_order(unsure, header, name, options) if unsure else "ymd"
-    days = np.full(len(texts), NO_TIME)
-    for at, part in enumerate(parts):
-        if part:
-            numbers = dict(zip("ymd" if part[0] == "ymd" else order, part[1:], strict=True))
-            year = numbers["y"] + (0 if numbers["y"] > 99 else 1900 if numbers["y"] > 68 else 2000)
-            try:
-                days[at] = (date(year, numbers["m"], numbers["d"]) - date(1970, 1, 1)).days * DAY
-            except ValueError:
-                continue
-    return days
-
-
-def _date_order(
-    dates: dict[str, tuple[str, int, int, int]], header: str, name: str, options: Options
-) -> str:
-    """Return `dmy`, `mdy` or `ymd` for dates such as 01/02/24, or ask."""
-    marks, firsts, _, lasts = (set(column) for column in zip(*dates.values(), strict=True))
-    if max(lasts) <= 31 and not options.date_order and len(lasts) > 1 + 2 * len(firsts):
-        return "ymd"  # the year changes least
-    proof = {
-        order: next((text for text, part in dates.items() if 12 < part[at] <= 31), None)
-        for order, at in (("dmy", 1), ("mdy", 2))
-    }
-    shown = [order for order, text in proof.items() if text]
-    if len(shown) == 2:
-        raise WattsplitError(
-            f'{name} has dates with the day first ("{proof["dmy"]}") and with the month first '
-            f'("{proof["mdy"]}"). Download it again, and do not save it from a spreadsheet.'
-        )
-    if shown and options.date_order not in (None, shown[0]):
-        raise WattsplitError(
-            f'{name} has the date "{proof[shown[0]]}", which is not {options.date_order}. '
-            f"Give --date-order {shown[0]}, or leave it out."
-        )
-    options.orders_seen.update(shown)
-    spelt = re.search(r"(dd|tt|jj|gg)\Wmm|(mm\Wdd)", header.lower())
-    said = shown or [options.date_order or (spelt and ("dmy" if spelt[1] else "mdy"))]
-    if said[0]:
-        return said[0]
-    unclear = [text for text, part in dates.items() if part[1] != part[2]]
-    if marks == {"."} or not unclear:  # nobody writes the month first with dots
-        return "dmy"
-    if len(options.orders_seen) == 1:  # another column or file of the same download shows it
-        return next(iter(options.orders_seen))
-    raise UnclearError(
-        f'{name} does not say whether the day or the month comes first in "{unclear[0]}". '
-        "Add --date-order dmy or --date-order mdy.",
-        "date_order",
-        ("dmy", "mdy"),
-    )

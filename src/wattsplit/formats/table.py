@@ -47,7 +47,7 @@ def read_table(sheet: Sheet, options: Options) -> tuple[list[Field], str]:
     if good.all():
         return list(_fields(sheet, timing, used, options)), time_header
     _check_skipped(sheet, ~stamped(timing), used, options)
-    fields = []
+    fields: list[Field] = []
     for block, rows in _blocks(sheet, good, used[0]):
         fields += _fields(block.take(rows), timing.take(rows), used, options)
     return fields, time_header
@@ -59,7 +59,7 @@ def _totals(sheet: Sheet, timing: Timing, used: list[int]) -> Flags:
     for at, cells in enumerate(sheet.columns):
         if at not in used and is_text(cells) and not holds_numbers(cells):
             codes, names = categories(cells)
-            if len(names) <= 50:
+            if len(names) <= 50 and not meaning_of(sheet.header[at]).has("entity"):
                 meanings = [meaning_of(name) for name in names]
                 rows = np.array([m.has("total") and len(m.unknown) < 2 for m in meanings])[codes]
                 counts = np.bincount(codes)
@@ -115,7 +115,7 @@ def _blocks(sheet: Sheet, good: Flags, time: int) -> Iterator[tuple[Sheet, np.nd
     }
     headers, titles = [tuple(sheet.header)], [""]
     for first in firsts.tolist():
-        rows = []
+        rows: list[list[str]] = []
         while first - len(rows) - 1 in text:
             rows.append(text[first - len(rows) - 1])
         rows = [row for row in rows if any(row)]
@@ -182,7 +182,7 @@ def _fields(sheet: Sheet, timing: Timing, used: list[int], options: Options) -> 
         for at, numbers in parsed.items():
             header = sheet.header[at] or f"column {at + 1}"
             part = numbers.values if group.rows is None else numbers.values[group.rows]
-            if at in group.columns or not (own or len(part) and not np.isnan(part).all()):
+            if at in group.columns or (not own and np.isnan(part).all()):
                 continue
             meaning = group.meaning(sheet.header[at], alone=len(parsed) == 1)
             meaning = replace(meaning, unit=meaning.unit or numbers.unit)

@@ -8,25 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wattsplit.formats.cells import Cells, as_text, categories, holds_numbers, sample, to_numbers
+from wattsplit.formats.cells import Cells, categories, sample
+from wattsplit.formats.dates import NO_TIME, is_compact
 from wattsplit.formats.options import Options
+from wattsplit.formats.periods import add_periods, integer_column
 from wattsplit.formats.sheet import Sheet, no_time_column
-from wattsplit.formats.stamps import (
-    NO_TIME,
-    Stamps,
-    is_compact,
-    kind_of,
-    number_scale,
-    split_range,
-    to_clock,
-    to_stamps,
-)
+from wattsplit.formats.stamps import Stamps, kind_of, number_scale, split_range, to_clock, to_stamps
 from wattsplit.formats.vocabulary import Meaning, meaning_of
 from wattsplit.formats.zones import zone_in
-from wattsplit.readings.steps import DAY, HOUR, SECOND, Ticks, mode
-from wattsplit.readings.wallclock import springs_forward, to_index, to_ticks
-
-_MINUTE = 60 * SECOND
+from wattsplit.readings.steps import DAY, HOUR, MINUTE, SECOND, Ticks, mode, waits_between
+from wattsplit.readings.wallclock import on_wall
 
 
 @dataclass(frozen=True)
@@ -68,29 +59,26 @@ def find_timing(sheet: Sheet, options: Options) -> tuple[Timing, list[int]]:
     clocks = [column for column in columns if column.kind == "clock"]
     if not dates:
         raise no_time_column(sheet.name, sheet.header)
-    first = min(dates, key=lambda column: _rank(column, bool(clocks))) if dates[1:] else dates[0]
-    clock = min(clocks, key=lambda column: column.is_end, default=None)
-    stamps = _read(sheet, first, clock, options)
-    ends = stamps.ends or None
-    if (
-        clock is None
-        and _all_midnight(stamps)
-        and (counted := _counted(sheet, stamps, used, options))
-    ):
-        stamps, ends = counted, False
-    elif (clock or first).is_end or first.is_end:
+    date = min(dates, key=lambda column: _rank(column, bool(clocks))) if dates[1:] else dates[0]
+    stamps = to_stamps(date.cells, date.header, sheet.name, options)
+    giving, counted = [date], None
+    if _all_midnight(stamps):
+        if clocks:
+            giving.append(min(clocks, key=lambda column: column.is_end))
+            stamps = _add_clock(stamps, date, giving[1])
+        elif counted := add_periods(sheet, stamps, used, options):
+            stamps = counted
+    ends: bool | None = None
+    if counted is None and (stamps.ends or any(column.is_end for column in giving)):
         ends = True
-    elif first.meaning.has("start") or (clock and clock.meaning.has("start")):
+    elif counted or any(column.meaning.has("start") for column in giving):
         ends = False
-    lengths = None
-    if not ends and len(columns) > 1:
-        end_date = next((c for c in dates if c is not first and c.is_end), None)
-        end_clock = next((c for c in clocks if c is not clock and c.is_end), None)
-        lengths = _lengths(sheet, stamps, end_date, end_clock, options)
-    named = None if stamps.zone else _named_zone(sheet, [first, *filter(None, [clock])], used)
-    ends = False if lengths is not None else ends
-    timing = Timing(stamps.ticks, stamps.zone, named, lengths, ends, first.meaning.has("changed"))
-    return timing, [first.at, *used]
+    closing = [c for c in columns if not ends and c.is_end and all(c is not g for g in giving)]
+    lengths = _lengths(sheet, stamps, closing, options) if closing else None
+    named = None if stamps.zone else _named_zone(sheet, giving, used)
+    ends = ends if lengths is None else False
+    timing = Timing(stamps.ticks, stamps.zone, named, lengths, ends, date.meaning.has("changed"))
+    return timing, [date.at, *used]
 
 
 def _time_columns(sheet: Sheet) -> tuple[list[_Column], list[int]]:
@@ -143,7 +131,7 @@ def _mark_ends(columns: list[_Column]) -> list[_Column]:
 
 
 def _dates_in_parts(sheet: Sheet, used: list[int]) -> list[_Column]:
-    parts = [_integer_column(sheet, part, used) for part in ("year", "month", "day")]
+    parts = [integer_column(sheet, part, used) for part in ("year", "month", "day")]
     if None in parts:
         return []
     places = [at for at in parts if at is not None]
@@ -152,16 +140,6 @@ def _dates_in_parts(sheet: Sheet, used: list[int]) -> list[_Column]:
         *(pc.cast(sheet.columns[at], pa.string()) for at in places), "-"
     )
     return [_Column(places[0], "date", joined, "date")]
-
-
-def _integer_column(sheet: Sheet, concept: str, used: list[int]) -> int | None:
-    for at, header in enumerate(sheet.header):
-        meaning = meaning_of(header)
-        if at not in used and meaning.has(concept) and not meaning.unit:
-            texts = sample(sheet.columns[at])
-            if sum(bool(re.fullmatch(r"\d{1,4}(\.0)?", text)) for text in texts) > 0.8 * len(texts):
-                return at
-    return None
 
 
 def _rank(column: _Column, has_clock: bool) -> tuple[bool, ...]:
@@ -179,26 +157,19 @@ def _rank(column: _Column, has_clock: bool) -> tuple[bool, ...]:
 def _all_midnight(stamps: Stamps) -> bool:
     some = stamps.ticks[:5000]
     some = some[some != NO_TIME]
-    return len(some) > 0 and not (_wall(replace(stamps, ticks=some)) % DAY).any()
+    return len(some) > 0 and not (on_wall(some, stamps.zone) % DAY).any()
 
 
-def _wall(stamps: Stamps) -> Ticks:
-    return to_ticks(to_index(stamps.ticks, stamps.zone).tz_localize(None))
-
-
-def _read(sheet: Sheet, date: _Column, clock: _Column | None, options: Options) -> Stamps:
-    """Read a column of dates, with the time of day from another if it has none."""
-    stamps = to_stamps(date.cells, date.header, sheet.name, options)
-    if clock is None or not _all_midnight(stamps):
-        return stamps
+def _add_clock(stamps: Stamps, date: _Column, clock: _Column) -> Stamps:
+    """Add the time of day to dates."""
     time = to_clock(clock.cells)
-    days = _wall(stamps)
+    days = stamps.wall
     if date.cells.null_count:  # written once for all of a day's rows
         above = np.maximum.accumulate(np.where(days != NO_TIME, np.arange(len(days)), 0))
         days = np.where(np.asarray(pc.is_null(date.cells)), days[above], days)
     good = (days != NO_TIME) & (time != NO_TIME)
-    late = good & (time >= DAY - _MINUTE)
-    if late.any() and not (time[good & ~late] % (5 * _MINUTE)).any():
+    late = good & (time >= DAY - MINUTE)
+    if late.any() and not (time[good & ~late] % (5 * MINUTE)).any():
         time = np.where(late, DAY, time)  # 23:59 for 24:00
     # A day whose stamps end their rows may close with 00:00 under its own date.
     zeros = np.flatnonzero(good[1:] & (time[1:] == 0)) + 1
@@ -208,90 +179,19 @@ def _read(sheet: Sheet, date: _Column, clock: _Column | None, options: Options) 
     return Stamps(np.where(good, days + time, NO_TIME), None, bool((time[good] == DAY).any()))
 
 
-def _counted(sheet: Sheet, dates: Stamps, used: list[int], options: Options) -> Stamps | None:
-    """Add the time of day to dates, from a column of hours, period numbers or times like 0030."""
-    days = _wall(dates)
-    at = _integer_column(sheet, "hour", used) or _integer_column(sheet, "time", used)
-    at = _counting_column(sheet, days, used) if at is None else at
-    if at is None:
-        return None
-    used.append(at)
-    number = to_numbers(sheet.columns[at], ".", sheet.name).values
-    good = (days != NO_TIME) & ~np.isnan(number)
-    number = np.nan_to_num(number).astype(np.int64)
-    ticks = np.full(len(days), NO_TIME)
-    if (minutes := _integer_column(sheet, "minute", used)) is not None:
-        used.append(minutes)
-        minute = np.nan_to_num(to_numbers(sheet.columns[minutes], ".", sheet.name).values)
-        number = number * 100 + minute.astype(np.int64)
-    if number.max() > 300 and (number % 100 < 60).all():
-        clock = number // 100 * HOUR + number % 100 * _MINUTE
-        step = np.diff(np.unique(clock[good])).min(initial=HOUR) if clock.max() == DAY else 0
-        ticks[good] = (days + clock - step)[good]
-    elif good.any():
-        first = min(number[good].min(), 1)
-        ticks[good] = period_starts(days[good], number[good] - first, options.zone)
-    return Stamps(ticks)
-
-
-def _counting_column(sheet: Sheet, days: Ticks, used: list[int]) -> int | None:
-    """Return a column that counts each day's rows, whatever it is called."""
-    if len(np.unique(days[:200])) > len(days[:200]) / 10:
-        return None
-    for at, cells in enumerate(sheet.columns):
-        if at not in used and holds_numbers(cells):
-            texts = as_text(cells.slice(0, 200)).to_pylist()
-            number = np.array(
-                [int(text) if text and text.isdigit() else -9 for text in texts[:200]]
-            )
-            by_day = number[np.argsort(days[:200], kind="stable")]
-            if np.mean(np.abs(np.diff(by_day)) == 1) > 0.9 and 0 <= number.min() <= 1:
-                return at
-    return None
-
-
-def period_starts(days: Ticks, period: Ticks, zone: tzinfo | None) -> Ticks:
-    """Return the wall-clock start of each day's periods, numbered from 0.
-
-    The day of a clock change has an hour's more or fewer of them.
-    """
-    dates, which = np.unique(days, return_inverse=True)
-    counts = np.zeros(len(dates), np.int64)
-    np.maximum.at(counts, which, period + 1)
-    most = counts.max()
-    per_day = next((n for n in (24, 48, 96, 144, 288, 1440) if most <= n * 25 // 24), most)
-    step = DAY // per_day
-    elapsed = period * step
-    starts = days + elapsed
-    for at in np.flatnonzero(np.abs(counts * step - DAY) == HOUR):
-        rows, day = which == at, to_index(dates[at : at + 1])
-        long = counts[at] > per_day
-        if not long and not springs_forward(day[0].date()):
-            continue
-        # Without a zone: at 01:00 in Britain's half-hours and America's autumn, else at 02:00.
-        change = HOUR if per_day == 48 or day[0].month == 11 else 2 * HOUR
-        shift = np.where(elapsed[rows] >= change + long * HOUR, -HOUR if long else HOUR, 0)
-        if zone is not None:
-            midnight = day.tz_localize(
-                zone, ambiguous=np.ones(1, bool), nonexistent="shift_forward"
-            )
-            local = _wall(Stamps(to_ticks(midnight)[0] + elapsed[rows], zone))
-            shift = local - starts[rows] if (local != starts[rows]).any() else shift
-        starts[rows] += shift
-    return starts
-
-
 def _lengths(
-    sheet: Sheet, starts: Stamps, date: _Column | None, clock: _Column | None, options: Options
+    sheet: Sheet, starts: Stamps, closing: list[_Column], options: Options
 ) -> Ticks | None:
-    """Return how long each row lasts, from its end."""
+    """Return how long each row lasts, from the columns that give its end."""
+    date, clock = (next((c for c in closing if c.kind == kind), None) for kind in ("date", "clock"))
     if date is not None:
-        ends = _read(sheet, date, clock, options)
+        ends = to_stamps(date.cells, date.header, sheet.name, options)
+        ends = _add_clock(ends, date, clock) if clock and _all_midnight(ends) else ends
         ticks, origin = ends.ticks, starts.ticks
         if (ends.zone is None) != (starts.zone is None):
-            ticks, origin = _wall(ends), _wall(starts)
+            ticks, origin = ends.wall, starts.wall
     elif clock is not None:
-        ticks, origin = to_clock(clock.cells), _wall(starts)
+        ticks, origin = to_clock(clock.cells), starts.wall
     else:
         return None
     good = (ticks != NO_TIME) & (starts.ticks != NO_TIME)
@@ -300,19 +200,20 @@ def _lengths(
     lengths = ticks - origin if date else (ticks - origin - 1) % DAY + 1
     whole_days = date is not None and not (lengths[good] % DAY).any()
     stamps = np.unique(starts.ticks[good][:5000])
-    wait = mode(np.diff(stamps)) if len(stamps) > 1 else 0
+    wait = mode(waits_between(stamps)) if len(stamps) > 1 else 0
     if whole_days and (wait < DAY - HOUR or mode(lengths[good]) < wait):
         return None  # the dates of a billing period, or last days that are included
-    for short in (1000, SECOND, _MINUTE):  # 00:59 for 01:00
-        rounder = (lengths + short) % (5 * _MINUTE if short == _MINUTE else _MINUTE) == 0
+    for short in (1000, SECOND, MINUTE):  # 00:59 for 01:00
+        rounder = (lengths + short) % (5 * MINUTE if short == MINUTE else MINUTE) == 0
         if np.mean(rounder[good]) > 0.9 and wait != mode(lengths[good]):
             lengths = np.where(rounder, lengths + short, lengths)
-        elif short == _MINUTE:
+        elif short == MINUTE:
             lengths = np.where(rounder & (lengths + short == wait), wait, lengths)
     usual = mode(lengths[good])
     if not SECOND <= usual <= 400 * DAY or (usual == DAY and wait and wait < HOUR * 23):
         return None
-    changed = np.isin((lengths - usual) % DAY, (HOUR, DAY - HOUR)) & (starts.zone is None)
+    off = np.abs(lengths - usual)
+    changed = ((off == HOUR) | ((off == DAY - HOUR) & (date is None))) & (starts.zone is None)
     changed &= np.count_nonzero(changed & good) <= max(2, 0.001 * len(lengths))
     return np.where(~good | changed | (lengths <= 0), usual, lengths)
 

@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 
 _LONGEST_LABEL = 300  # characters that are looked at
 _LETTERS = str.maketrans({"ø": "o", "æ": "ae", "ł": "l", "đ": "d"})
-_PER_UNIT = r"(?:/|\bper[ _])\s*[km]?wh?\b|wh?\s*/\s*m|[$€£¥%°¢]"
+_RATIO = (  # a price, an intensity or a share; but "Energy/kWh" only gives a unit
+    r"(?:\b(?:p|c|ct|snt|[öø]re|g|kg)\s*/|(?i:\bper[ _]))\s*(?i:[km]?wh)\b"
+    r"|(?i:wh?\s*/\s*m[2²])|[$€£¥%°¢]"
+)
 
 
 class Unit(NamedTuple):
@@ -63,12 +66,22 @@ class Meaning:
     @property
     def flow(self) -> str | None:
         """Where the energy goes, as far as the label says."""
-        if self.has("import") and self.has("export"):
+        if self.has("import", "delivered") and self.has("export"):
             return "mains"
         if self.has("appliance") and not self.has("mains"):
             return "appliance"
-        flows = ("inner", "export", "import", "production", "mains", "consumption")
-        return next((flow for flow in flows if self.has(flow)), None)
+        for flow in (
+            "inner",
+            "export",
+            "import",
+            "production",
+            "delivered",
+            "mains",
+            "consumption",
+        ):
+            if self.has(flow):
+                return "import" if flow == "delivered" else flow
+        return "consumption" if self.has("place") and not self.unknown else None
 
 
 @cache
@@ -96,9 +109,14 @@ def fold(text: str) -> str:
 
 
 @cache
-def _needles() -> list[tuple[str, str]]:
+def _needles() -> list[tuple[str, str, bool]]:
+    """Return each entry as text to look for, its concept, and whether it must stand alone."""
     return [
-        (f" {fold(entry)} ".replace(" *", "").replace("* ", ""), concept)
+        (
+            f" {fold(entry)} ".replace(" =", " ").replace(" *", "").replace("* ", ""),
+            concept,
+            entry.startswith("="),
+        )
         for concept, text in section("words").items()
         for entry in entries(text)
     ]
@@ -142,11 +160,19 @@ def take_unit(label: str) -> tuple[Unit | None, str]:
     return unit, " ".join(re.sub(r"[(\[]\s*[)\]]", "", rest).split()).strip(" _-.,:")
 
 
+def short_label(label: str) -> str:
+    """Return a label without its unit."""
+    return take_unit(label)[1] or label
+
+
 def _words(label: str) -> str:
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)
     text = re.sub(r"(?<![a-z])([apqr]) ?\+", r"\1 plus ", fold(text))
     text = re.sub(r"(?<![a-z])([apqr])[-\u2212](?![a-z0-9])", r"\1 minus ", text)
     text = re.sub(r"\b1-[01]:(?=\d+\.\d)", "", text)  # the medium, in an OBIS code
+    text = re.sub(
+        r"(?<!\d)(?:[15]|\d\d)[ _-]?min(?:ute|uten|s|utes)?(?![a-z])", " ", text
+    )  # the step
     return " " + " ".join(re.findall(r"\d+|[^\W\d_]+", text)) + " "
 
 
@@ -158,8 +184,8 @@ def meaning_of(label: str) -> Meaning:
     text = _words(rest)
     hits = [
         (found.start() + needle.startswith(" "), found.start() + len(needle.rstrip()), concept)
-        for needle, concept in _needles()
-        if needle in text
+        for needle, concept, alone in _needles()
+        if needle in text and (needle == text or not alone)
         for found in re.finditer(f"(?={re.escape(needle)})", text)
     ]
     hits = [
@@ -168,7 +194,7 @@ def meaning_of(label: str) -> Meaning:
         if not any(a <= low and high <= b and b - a > high - low for a, b, _ in hits)
     ]
     concepts = {concept for *_, concept in hits}
-    if re.search(_PER_UNIT, fold(label)):
+    if re.search(_RATIO, label):
         concepts.add("money")
     unknown, part = [], []
     for word in re.finditer(r"\S+", text):

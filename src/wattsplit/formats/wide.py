@@ -8,13 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wattsplit.formats.cells import Cells, as_text, holds_numbers
+from wattsplit.formats.dates import NO_TIME
 from wattsplit.formats.options import Options
+from wattsplit.formats.periods import period_starts
 from wattsplit.formats.sheet import LEAST_WIDE, Sheet
-from wattsplit.formats.stamps import NO_TIME, to_clock
-from wattsplit.formats.timing import Timing, period_starts
+from wattsplit.formats.stamps import to_clock
+from wattsplit.formats.timing import Timing
 from wattsplit.formats.vocabulary import meaning_of
-from wattsplit.readings.steps import DAY, HOUR, SECOND, Ticks, mode
-from wattsplit.readings.wallclock import to_index, to_ticks
+from wattsplit.readings.steps import DAY, HOUR, MINUTE, Ticks, mode, waits_between
+from wattsplit.readings.wallclock import on_wall
 
 _CLOCK = r"(?i)\d{1,2}[:h.]\d\d(?::\d\d)?(?: ?[ap]m)?|\d{1,2} ?[ap]m"
 _PER_DAY = (24, 48, 96, 144, 288, 1440)
@@ -26,7 +28,7 @@ def unfold(
     """Return a wide table as one row for each interval, or None if it is not wide."""
     if len(sheet.columns) <= LEAST_WIDE:
         return None
-    days = to_ticks(to_index(timing.ticks, timing.zone).tz_localize(None))
+    days = on_wall(timing.ticks, timing.zone)
     if len(np.unique(days[days != NO_TIME] % DAY)) > 2:
         return None
     found = _interval_columns(sheet, used)
@@ -56,7 +58,7 @@ def unfold(
     columns = [*(sheet.columns[at].take(row) for at in rest), cells.take(period * count + row)]
     long = replace(sheet, header=[*(sheet.header[at] for at in rest), label], columns=columns)
     step = DAY // min(_PER_DAY, key=lambda n: abs(n - named))
-    step = step if clocks is None else mode(np.diff(np.unique(clocks)))
+    step = step if clocks is None else mode(waits_between(clocks))
     lengths = np.full(len(starts), step)
     return long, Timing(starts, None, timing.named_zone or timing.zone, lengths, ends=False)
 
@@ -120,11 +122,10 @@ def _starts(headers: list[str]) -> Ticks | None:
     clocks = to_clock(pa.array(texts))
     if (clocks == NO_TIME).any():
         return None
-    clocks = np.where(
-        clocks % (300 * SECOND) == 240 * SECOND, clocks + 60 * SECOND * (len(clocks) < 1000), clocks
-    )
+    if len(clocks) < 1000:  # 00:29 for 00:30
+        clocks += MINUTE * (clocks % (5 * MINUTE) == 4 * MINUTE)
     clocks += DAY * np.cumsum(np.diff(clocks, prepend=clocks[0]) < -12 * HOUR)
-    step = mode(np.diff(np.unique(clocks))) if np.ptp(clocks) else 0
+    step = mode(waits_between(clocks)) if np.ptp(clocks) else 0
     if not step:
         return None
     ranges = len(re.findall(_CLOCK, headers[0])) > 1

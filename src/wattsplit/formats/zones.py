@@ -9,7 +9,7 @@ import numpy as np
 
 from wattsplit.formats.vocabulary import entries, section
 from wattsplit.readings.steps import SECOND, Ticks
-from wattsplit.readings.wallclock import to_index, to_ticks
+from wattsplit.readings.wallclock import on_wall
 
 _OFFSET = r"(?i)(?:utc|gmt)? ?([+\-\u2212])(\d{1,2})(?::?(\d\d))?(?::00)?"
 
@@ -60,7 +60,7 @@ def zone_with_offsets(utc: Ticks, offsets: Ticks) -> tzinfo:
     utc, offsets = utc[::every].copy(), offsets[::every]
     best: tuple[float, tzinfo] = (0.98, UTC)  # a stamp at the change itself may have either offset
     for name in entries(section("calendar")["zones"]):
-        wall = to_ticks(to_index(utc, ZoneInfo(name)).tz_localize(None))
+        wall = on_wall(utc, ZoneInfo(name))
         share = float(np.mean(wall - utc == offsets * SECOND)) + 1 / len(utc)
         if share > 1:
             return ZoneInfo(name)

@@ -35,7 +35,7 @@ def add_columns(signals: list[Signal], grids: list[Grid]) -> dict[str, Floats]:
 def _add_up(column: str, fellows: list[Signal], grids: list[Grid]) -> Floats:
     """Add up a column's signals. A missing phase makes a gap; an idle tariff register does not."""
     phases: dict[str, list[Floats]] = {}
-    others = []
+    others: list[Floats] = []
     for signal in fellows:
         channel = signal.channel
         watts = place(signal.spans, signal.watts, grids, keep_energy=channel.kind != "power")
@@ -63,7 +63,6 @@ def with_gap_energy(readings: Readings, signals: list[Signal]) -> Readings:
         return readings
     # Registers count one way each; what any other signal shows is netted row by row.
     apart = EXPORT in readings.table and not net
-    lost = {IMPORT: 0.0, EXPORT: 0.0}
     if apart:
         lost = {IMPORT: -readings.import_kwh, EXPORT: -readings.export_kwh}
         for signal in meter:

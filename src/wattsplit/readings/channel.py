@@ -1,9 +1,10 @@
 """One quantity as a source logged it, before it is put on a clock."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from wattsplit.readings.resample import Floats
@@ -34,3 +35,8 @@ class Channel:
     sign: int = 1  # -1 takes it from its column
     unit: str = "W"  # in the source
     perhaps_counter: bool = False  # energy that is a counter if it only ever rises
+
+    def positive(self) -> "Channel":
+        """Return export or generation as positive, whichever way the source counts it."""
+        above, below = (np.nansum(np.maximum(sign * self.values, 0)) for sign in (1, -1))
+        return replace(self, values=0 - self.values) if above < 0.05 * below else self

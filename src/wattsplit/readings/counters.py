@@ -10,6 +10,7 @@ from wattsplit.readings.steps import (
     HOUR,
     ROUND_STEPS,
     SECOND,
+    Flags,
     Spans,
     Ticks,
     find_spans,
@@ -79,13 +80,16 @@ def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
     quiet = ~known & (np.abs(moves) <= (1.5 * smallest if held else 0)) & (waits <= 92 * DAY)
     known |= quiet
     grids = _trim(found.grids, int(stamps[-1]))
-    coarse = [c for grid in grids if (c := _coarsen(grid, stamps, np.where(known, moves, np.nan)))]
+    coarse = []
+    for step in {grid.step for grid in grids}:
+        alike = [grid for grid in grids if grid.step == step]
+        coarse += _coarsen(alike, stamps, np.where(known, moves, np.nan))
     watts = np.where(known, moves / (waits / HOUR), np.nan)
     gap_wh = moves[~known & ~np.isnan(moves)]
     return Counted(Spans(stamps[:-1], stamps[1:], grids), watts, gap_wh, coarse, resets, glitches)
 
 
-def _lone_zeros(wh: Floats) -> np.ndarray:
+def _lone_zeros(wh: Floats) -> Flags:
     return (wh == 0) & (np.abs(np.median(wh)) > 30 * np.median(np.abs(np.diff(wh))))
 
 
@@ -155,20 +159,21 @@ def _glitch(wh: Floats, at: int, leaps: Ticks) -> slice | None:
     return None
 
 
-def _coarsen(grid: Grid, stamps: Ticks, moves: Floats) -> Grid | None:
-    """Return a slower clock where single counts would pass for appliances switching."""
-    low, high = stamps.searchsorted([grid.start * SECOND, grid.end * SECOND])
-    wh = np.abs(moves[low:high])
+def _coarsen(grids: list[Grid], stamps: Ticks, moves: Floats) -> list[Grid]:
+    """Return slower clocks for these of one step, if single counts would pass for switching."""
+    rows = stamps.searchsorted([(grid.start * SECOND, grid.end * SECOND) for grid in grids])
+    wh = np.abs(np.concatenate([moves[low:high] for low, high in rows]))
     wh = wh[~np.isnan(wh)]
     if len(wh) < 8 or not (wh > 1e-6).any():
-        return None
-    one = wh[wh > 1e-6].min()
+        return []
+    step, one = grids[0].step, wh[wh > 1e-6].min()
     counts = wh / one
     whole = np.mean(np.abs(counts - counts.round()) < 0.1) > 0.9
     flickers = np.count_nonzero(np.abs(np.diff(counts.round())) == 1) > 0.1 * np.count_nonzero(wh)
-    mean_watts = wh.sum() * 3600 / (grid.size * grid.step)
+    mean_watts = wh.sum() * 3600 / (step * sum(grid.size for grid in grids))
     least = one * 3600 / max(_FINE_WATTS, _FINE_SHARE * mean_watts) * 0.99
-    if not (whole and flickers) or grid.step >= least:
-        return None
-    steps = [step for step in ROUND_STEPS if step >= least and step % grid.step == 0]
-    return grid.at_step(steps[0] if steps else max(grid.step, ROUND_STEPS[-1]))
+    if not (whole and flickers) or step >= least:
+        return []
+    fitting = (slower for slower in ROUND_STEPS if slower >= least and slower % step == 0)
+    slower = next(fitting, max(step, ROUND_STEPS[-1]))
+    return [grid.at_step(slower) for grid in grids]

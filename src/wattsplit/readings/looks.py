@@ -63,16 +63,16 @@ def _looks(readings: Readings, watts: Floats, time: pd.DatetimeIndex) -> Iterato
 
 
 def _follows_the_sun(readings: Readings, watts: Floats, time: pd.DatetimeIndex) -> bool:
-    """Return whether each day's power comes in one hump, with the same hours always dark."""
+    """Return whether the mean day is one hump about noon, with the same hours always dark."""
     if readings.step > 3600 or readings.span_seconds < 2 * 86400:
         return False
     hours = np.asarray(time.hour)
     by_hour = np.bincount(hours, watts, 24) / np.bincount(hours, minlength=24).clip(min=1)
-    dark = by_hour < 0.01 * by_hour.max()
     peak = int(by_hour.argmax())
-    one_night = np.count_nonzero(dark != np.roll(dark, 1)) == 2
-    local = readings.zone is not None or time.tz is None
-    lit_at_noon = np.mean(watts[hours == peak] > 0.02 * by_hour.max()) > 0.8
-    return bool(
-        5 <= dark.sum() <= 17 and one_night and lit_at_noon and (not local or 9 <= peak <= 16)
-    )
+    if (readings.zone is not None or time.tz is None) and not 9 <= peak <= 16:
+        return False
+    day = np.roll(by_hour, 12 - peak) / by_hour[peak]
+    lit = np.flatnonzero(day >= 0.01)
+    one_hump = (np.diff(day[:13]) > -0.15).all() and (np.diff(day[12:]) < 0.15).all()
+    fades = max(day[lit[0]], day[lit[-1]]) < 0.5
+    return bool(7 <= len(lit) <= 19 and one_hump and fades)

@@ -13,7 +13,8 @@ from wattsplit.readings.resample import Floats, Grid
 Ticks = NDArray[np.int64]  # microseconds
 Flags = NDArray[np.bool_]
 SECOND = 1_000_000
-HOUR = 3600 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 ROUND_STEPS = (
@@ -105,6 +106,12 @@ def mode(values: Ticks) -> int:
     return int(kinds[counts.argmax()])
 
 
+def waits_between(stamps: Ticks) -> Ticks:
+    """Return the waits between distinct stamps, which may come in any order."""
+    distinct = np.unique(stamps)
+    return distinct[1:] - distinct[:-1]
+
+
 def _near(waits: Ticks, wait: float, within: float = 0.25) -> Flags:
     return np.abs(waits - wait) <= within * wait
 
@@ -123,7 +130,8 @@ def _find_pace(waits: Ticks, held: bool, watts: Floats | None) -> Pace:
     elif exact or np.mean(_near(waits, usual)) >= 0.8:
         hold = max(usual * 7 // 4, SECOND)
     else:
-        hold = max(4 * usual, 5 * int(np.quantile(waits, 0.98, method="lower")), SECOND)
+        rare = 5 * int(np.quantile(waits, 0.98, method="lower"))
+        hold = max(4 * usual, min(rare, max(60 * usual, HOUR)), SECOND)
     step = common // SECOND if exact else round_step(usual / SECOND)
     covered = float(waits[waits <= hold].sum()) / SECOND
     least = covered / (FREE_ROWS + MAX_ROWS_PER_READING * len(waits)) * 2

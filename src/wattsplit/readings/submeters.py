@@ -24,25 +24,26 @@ def check_submeters(readings: Readings) -> Readings:
     that plainly lags or leads the mains is shifted by whole rows. One that looks a thousand times
     off raises WattsplitError.
     """
+    if not readings.appliances:
+        return readings
     mains = readings.column(MAINS)
     metered = not np.isnan(mains).all()
     supply = _supply(readings) if metered else mains
+    lags = _find_lags(readings) if metered else {}
     findings: list[Finding] = []
-    mended = {}
+    table = readings.table.copy(deep=False)
     for appliance in readings.appliances:
         original = watts = readings.column(appliance)
         who = f'{readings.name}: "{appliance}"'
         if metered:
-            _check_scale(who, watts, mains)
+            _check_scale(who, watts, mains, supply)
         watts = _drop_spikes(who, watts, mains, supply, findings)
+        if appliance in lags:
+            watts = _shift(who, watts, lags[appliance], readings, findings)
         if metered:
-            watts = _undo_lag(who, watts, readings, findings)
             watts = _drop_excess(who, watts, mains, supply, findings)
         if watts is not original:
-            mended[appliance] = watts
-    table = readings.table.copy(deep=False) if mended else readings.table
-    for appliance, watts in mended.items():
-        table[appliance] = watts
+            table[appliance] = watts
     return replace(readings, table=table, findings=(*readings.findings, *findings))
 
 
@@ -84,21 +85,28 @@ def _match(mains: Floats, rows: Ticks, jumps: Floats) -> float:
     return float(np.mean((ratio > 0.6) & (ratio < 1.5))) if len(ratio) >= _LEAST_EDGES else 0.0
 
 
-def _check_scale(who: str, watts: Floats, mains: Floats) -> None:
+def _check_scale(who: str, watts: Floats, mains: Floats, supply: Floats) -> None:
     both = ~np.isnan(watts) & ~np.isnan(mains)
     if np.count_nonzero(both) < 2 * _LEAST_EDGES:
         return
     own, site = np.abs(watts[both]), float(np.abs(mains[both]).mean())
     usual = float(np.partition(own, -_LEAST_EDGES)[:-_LEAST_EDGES].mean())  # spikes apart
+    high = _high(supply if _high(watts.clip(min=0)) >= _high(watts.clip(max=0)) else mains, 0.99)
+    beyond = own[own > _SPIKE * high]
+    often = len(beyond) >= 2 * _LEAST_EDGES and np.median(beyond) < 5000 * high
     rows, jumps = _edges(watts)
 
     def fits(factor: float) -> bool:
         return max(_match(mains, rows + lag, jumps * factor) for lag in (-1, 0, 1)) >= 0.5
 
-    often_above = np.mean(own > 20 * site) > 0.02
-    if site and ((usual > 20 * site and often_above) or (usual > site / 2 and fits(1e-3))):
+    generates = np.nansum(watts) < 0  # and may then be many times the site's own use
+    if (often and usual > (30 if generates else 2) * site) or (usual > site / 2 and fits(1e-3)):
         size, fix = "large", "it is in mW, or the mains in kW"
-    elif 0 < usual * 1000 < 2 * site and fits(1e3):
+    elif (
+        0 < own.mean() * 1000 < 3 * site
+        and own.max() * 1000 < 2 * _high(supply, 1)
+        and (fits(1e3) or _moves_the_mains(watts * 1000, mains))
+    ):
         size, fix = "small", "it is in kW"
     else:
         return
@@ -107,6 +115,18 @@ def _check_scale(who: str, watts: Floats, mains: Floats) -> None:
         f"against {site:,.4g} W). Check whether {fix}, and put the unit in the header, "
         'such as "fridge (kW)".'
     )
+
+
+def _moves_the_mains(watts: Floats, mains: Floats) -> bool:
+    """Return whether the mains changes watt for watt with a load, on average and beyond chance."""
+    ours, theirs = np.diff(watts), np.diff(mains)
+    both = ~np.isnan(ours + theirs)
+    ours, theirs = ours[both], theirs[both]
+    if np.count_nonzero(ours) < 3 * _LEAST_EDGES or len(np.unique(watts[:50_000])) < 20:
+        return False
+    slope = ours @ theirs / (ours @ ours)
+    error = np.sqrt(np.sum((ours * (theirs - slope * ours)) ** 2)) / (ours @ ours)
+    return bool(0.7 < slope < 1.5 and slope > 8 * error)
 
 
 def _drop_spikes(
@@ -129,19 +149,31 @@ def _as_gaps(name: str, fault: str, watts: Floats, rows: Flags, findings: list[F
     return np.where(rows, np.nan, watts)
 
 
-def _undo_lag(who: str, watts: Floats, readings: Readings, findings: list[Finding]) -> Floats:
-    rows, jumps = _edges(watts)
-    mains, step = readings.column(MAINS), readings.step
-    if (in_step := _match(mains, rows, jumps)) > 0.5 or not len(rows):
-        return watts
-    hours = [hour * 3600 // step for hour in range(-14, 15)]
-    lags = {*range(-_MOST_LAG, _MOST_LAG + 1), *hours}
-    match = {lag: _match(mains, rows - lag, jumps) for lag in lags}
-    lag = max(lags, key=lambda lag: (match[lag], -abs(lag)))
-    rival = max(share for other, share in match.items() if abs(other - lag) > 1)
-    if not lag or match[lag] < max(0.5, 2.5 * in_step, 2.5 * rival):
-        return watts
-    shifted = watts.copy()
+def _find_lags(readings: Readings) -> dict[str, int]:
+    """Return by how many rows each appliance is late, for those that plainly are."""
+    mains = readings.column(MAINS)
+    hours = [hour * 3600 // readings.step for hour in range(-14, 15)]
+    tried = {*range(-_MOST_LAG, _MOST_LAG + 1), *hours}
+    plain, likely = {}, {}
+    for appliance in readings.appliances:
+        rows, jumps = _edges(readings.column(appliance))
+        if (in_step := _match(mains, rows, jumps)) > 0.5 or not len(rows):
+            continue
+        match = {lag: _match(mains, rows - lag, jumps) for lag in tried}
+        lag = max(tried, key=lambda lag: (match[lag], -abs(lag)))
+        rival = max(share for other, share in match.items() if abs(other - lag) > 1)
+        if lag and match[lag] >= max(0.25, 2.5 * in_step):
+            likely[appliance] = lag
+            if match[lag] >= max(0.5, 2.5 * rival):
+                plain[appliance] = lag
+    # Sub-meters often share a logger, so one plain case bears out another with the same lag.
+    return {appliance: lag for appliance, lag in likely.items() if lag in plain.values()}
+
+
+def _shift(
+    who: str, watts: Floats, lag: int, readings: Readings, findings: list[Finding]
+) -> Floats:
+    shifted, step = watts.copy(), readings.step
     for stretch in readings.stretches:
         if stretch.step == step:
             source = np.arange(stretch.grid.size) + lag
@@ -151,7 +183,7 @@ def _undo_lag(who: str, watts: Floats, readings: Readings, findings: list[Findin
         f"{who} {'lags' if lag > 0 else 'leads'} the mains by {describe_seconds(abs(lag) * step)}, "
         "and was shifted to match it."
     )
-    findings.append(Finding("submeter_lag", message, {"seconds": lag * step, "match": match[lag]}))
+    findings.append(Finding("submeter_lag", message, {"seconds": lag * step}))
     return shifted
 
 
@@ -161,9 +193,8 @@ def _drop_excess(
     if _high(np.where(supply < -50, supply, 0), 0.99) > 0:
         return watts  # generation that nobody metered hides any load
     clipped = supply >= np.nanmax(mains)
-    excess = (watts > 1.25 * supply + 50) & ~clipped
-    running = np.count_nonzero(watts > 50)
-    share = np.count_nonzero(excess) / max(running, 1)
+    excess = (watts > 1.25 * supply.clip(min=0) + 50) & ~clipped
+    share = float(excess.sum() / (watts > 50).sum().clip(min=1))
     if share < 0.005:
         return watts
     fault = f"{who} draws more than the mains"
@@ -173,5 +204,5 @@ def _drop_excess(
     message = (
         f"{fault} in {share:.0%} of the rows in which it runs. Check that it is on this meter."
     )
-    findings.append(Finding("submeter_exceeds_mains", message, {"share": float(share)}))
+    findings.append(Finding("submeter_exceeds_mains", message, {"share": share}))
     return watts

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.readings.columns import MAINS, METER_INPUTS
+from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import runs
 from wattsplit.readings.types import Finding, Readings, describe_seconds
 
@@ -27,7 +28,7 @@ def summarise(readings: Readings) -> dict[str, Any]:
         for s in readings.stretches
     ]
     coverage = readings.observed_seconds(watts) / readings.span_seconds
-    findings = [*readings.findings, *_gaps(readings, watts, coverage)]
+    findings = [*readings.findings, *_gaps(readings, watts)]
     if not has_mains:
         message = f"{readings.name} has only appliances. To read one as the meter, add --column."
         findings.append(Finding("no_mains", message))
@@ -52,7 +53,7 @@ def summarise(readings: Readings) -> dict[str, Any]:
     }
 
 
-def _gaps(readings: Readings, watts: np.ndarray, coverage: float) -> list[Finding]:
+def _gaps(readings: Readings, watts: Floats) -> list[Finding]:
     seen = [
         stretch.grid.start + runs(~np.isnan(watts[stretch.rows])) * stretch.step
         for stretch in readings.stretches
@@ -65,5 +66,4 @@ def _gaps(readings: Readings, watts: np.ndarray, coverage: float) -> list[Findin
         f"{readings.name} has {count:,} gap(s), {describe_seconds(gaps.sum())} in all; "
         f"the longest is {describe_seconds(gaps.max())}."
     )
-    evidence = {"gaps": count, "longest_seconds": int(gaps.max()), "coverage": coverage}
-    return [Finding("gaps", message, evidence)]
+    return [Finding("gaps", message, {"gaps": count, "longest_seconds": int(gaps.max())})]

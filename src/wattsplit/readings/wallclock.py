@@ -15,7 +15,13 @@ _EPOCH = date(1970, 1, 1)
 
 def to_ticks(time: pd.DatetimeIndex) -> Ticks:
     """Return microseconds since 1970: in UTC, or on the wall clock where there is no zone."""
-    return time.values.astype("datetime64[us]", copy=False).view(np.int64)
+    plain = time if time.tz is None else time.tz_convert(None)
+    return plain.to_numpy().astype("datetime64[us]", copy=False).view(np.int64)
+
+
+def on_wall(ticks: Ticks, zone: tzinfo | None) -> Ticks:
+    """Return what the wall clock showed at stamps that are in UTC if they have a zone."""
+    return ticks if zone is None else to_ticks(to_index(ticks, zone).tz_localize(None))
 
 
 def to_index(ticks: Ticks, zone: tzinfo | None = None) -> pd.DatetimeIndex:
@@ -133,20 +139,11 @@ def springs_forward(sunday: date) -> bool:
 
 def in_zone(wall: Ticks, second: Flags, values: Floats, zone: tzinfo) -> tuple[Ticks, Flags, bool]:
     """Return the stamps in UTC, which rows to keep, and whether the clock ignored summer time."""
-    best: tuple[int, Ticks, Flags] | None = None
-    for early in (0, 1):  # the hour before a change may end at the time that it would have shown
-        index = to_index(wall - early)
-        unreal = index.tz_localize(zone, ambiguous=~second, nonexistent="NaT").isna()
-        local = index.tz_localize(zone, ambiguous=~second, nonexistent=timedelta(hours=1))
-        ticks = to_ticks(local) + early
-        plain = index[second].tz_localize(zone, ambiguous="NaT", nonexistent="NaT").notna()
-        misfits = int(unreal.sum() + plain.sum())
-        if best is None or misfits < best[0]:
-            best = misfits, ticks, unreal
-        if not misfits:
-            break
-    assert best is not None
-    _, ticks, unreal = best
+    misfits, ticks, unreal = _localize(wall, second, zone)
+    if misfits:  # the last row before a change may end at the time that the clock would have shown
+        fewer, early, still_unreal = _localize(wall - 1, second, zone)
+        if fewer < misfits:
+            ticks, unreal = early + 1, still_unreal
     clash = unreal & np.isin(ticks, ticks[~unreal]) if unreal.any() else unreal
     if np.nan_to_num(values[clash]).any():
         year = to_index(wall[clash][:1])[0].year
@@ -154,3 +151,12 @@ def in_zone(wall: Ticks, second: Flags, values: Floats, zone: tzinfo) -> tuple[T
         standard = min(offset or timedelta() for offset in offsets) // timedelta(microseconds=1)
         return wall - standard, np.ones(len(wall), bool), True
     return ticks, ~clash, False
+
+
+def _localize(wall: Ticks, second: Flags, zone: tzinfo) -> tuple[int, Ticks, Flags]:
+    """Return how many stamps do not fit the zone, all of them in UTC, and those that it skips."""
+    index = to_index(wall)
+    unreal = np.asarray(index.tz_localize(zone, ambiguous=~second, nonexistent="NaT").isna())
+    local = index.tz_localize(zone, ambiguous=~second, nonexistent=timedelta(hours=1))
+    once = index[second].tz_localize(zone, ambiguous="NaT", nonexistent="NaT").notna()
+    return int(unreal.sum() + np.sum(once)), to_ticks(local), unreal

@@ -1,0 +1,74 @@
+"""A site as a folder: `mains.*`, and a file for each load."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from wattsplit.errors import WattsplitError
+from wattsplit.formats.containers import Document, is_clutter, open_documents, stem_of
+from wattsplit.formats.documents import Reader, read_document
+from wattsplit.formats.options import Options
+from wattsplit.formats.pieces import Table
+from wattsplit.formats.vocabulary import meaning_of
+from wattsplit.readings import is_appliance
+from wattsplit.readings.channel import Channel
+from wattsplit.readings.columns import EXPORT, METER
+
+
+def files_in(path: Path) -> list[Path]:
+    try:
+        if not path.is_dir():
+            return [path]
+        files = sorted(
+            file for file in path.iterdir() if file.is_file() and not is_clutter(file.name)
+        )
+    except OSError as error:
+        raise WattsplitError(f"cannot read {path}: {error.strerror}.") from error
+    if not files:
+        raise WattsplitError(f"{path} has no meter files in it. Give the folder that does.")
+    return files
+
+
+def _is_mains(name: str) -> bool:
+    return bool(re.match(r"(?i)mains(?![a-z])", stem_of(name)))
+
+
+def _read_load(document: Document, load: str, options: Options) -> list[Table]:
+    """Read a file of a site's folder as one appliance, named after the file."""
+    if not is_appliance(load):
+        raise WattsplitError(
+            f'{document.name}: "{load}" cannot name an appliance. Rename the file.'
+        )
+    own = replace(options, meter=None, column=None, cumulative=False, plugs=True, overrule=False)
+    tables = []
+    for table in read_document(document, own):
+        metered = [c for c in table.channels if c.column in METER]
+        loads = [c for c in table.channels if is_appliance(c.column)]
+        if metered or len(loads) == 1:
+            loads = [_as_load(channel, load) for channel in metered or loads]
+        tables.append(Table(table.name, loads))
+    return tables
+
+
+def _as_load(channel: Channel, load: str) -> Channel:
+    generates = meaning_of(load).flow == "production" and np.nansum(channel.values) > 0
+    sign = -1 if channel.column == EXPORT or generates else channel.sign
+    return replace(channel, column=load, sign=sign)
+
+
+def readers_of(files: list[Path], in_folder: bool) -> Iterator[Reader]:
+    """Yield a reader for each file. Beside `mains.*` in a folder or zip, the others are loads."""
+    has_mains = in_folder and any(_is_mains(file.name) for file in files)
+    for file in files:
+        documents = list(open_documents(file))
+        is_site = len(documents) > 1 and any(_is_mains(document.name) for document in documents)
+        for document in documents:
+            name = document.name if is_site else file.name
+            if (is_site or has_mains) and not _is_mains(name):
+                yield partial(_read_load, document, stem_of(name))
+            else:
+                yield partial(read_document, document)

@@ -1,0 +1,123 @@
+"""Whether fields of one flow are the same thing twice, or parts that add up."""
+
+import numpy as np
+
+from wattsplit.formats.fields import Field
+from wattsplit.formats.options import Options, UnclearError, listed
+from wattsplit.readings.resample import Floats
+
+
+def add_up(name: str, fields: list[Field], options: Options, sure: bool = False) -> list[Field]:
+    """Return the fields that add up to one flow, each once; ask if that is unclear.
+
+    `sure` says that they are named as the meter's own, so that numbers tell its parts apart.
+    """
+    fields = _one_kind(fields, options)
+    if len(fields) < 2:
+        return fields
+    by_part: dict[str, list[Field]] = {}
+    for field in fields:
+        by_part.setdefault(field.meaning.part, []).append(field)
+    wholes = _one_of(by_part.pop("", []))
+    parts = [field for twins in by_part.values() for field in _one_of(twins)]
+    if len(wholes) == 1:
+        phases = all(field.meaning.has("phase") for field in parts)
+        if phases or wholes[0].meaning.has("total") or agree(wholes, parts):
+            return wholes
+        if all(field.meaning.has("controlled") for field in parts):
+            return wholes + parts
+        amounts = side_by_side(wholes + parts)
+        tariffs = all(field.meaning.has("tariff") for field in parts)
+        if tariffs and amounts is not None and take_turns(amounts):
+            return wholes + parts
+    if not wholes and len(parts) == len(by_part) and _are_parts(parts, sure):
+        return parts
+    labels = [field.label for field in fields]
+    option = "meter" if all(field.in_rows for field in fields) else "column"
+    raise UnclearError(
+        f"{name} does not say which is the main meter: {listed(labels)}. Add --{option} "
+        f'"{labels[0]}" for one, or --{option} "{labels[0]}+{labels[1]}" for their sum.',
+        option,
+        labels,
+    )
+
+
+def _one_kind(fields: list[Field], options: Options) -> list[Field]:
+    """Where a flow is there as both energy and power, keep the energy, which bills are made of."""
+
+    def is_energy(field: Field) -> bool | None:
+        meaning = field.meaning
+        if meaning.unit:
+            return meaning.unit.is_energy
+        return meaning.has("energy") if meaning.has("energy") != meaning.has("power") else None
+
+    if len(fields) < 2:
+        return fields
+    unwanted = options.unit is not None and not options.unit.is_energy
+    kept = [field for field in fields if is_energy(field) is not unwanted]
+    said = options.unit is not None or any(map(is_energy, kept))
+    idle = not any(np.nan_to_num(field.values).any() for field in kept)
+    return kept if said and not idle else fields
+
+
+def _one_of(twins: list[Field]) -> list[Field]:
+    """Return the one to read of fields that name the same part, or all if none stands out."""
+    twins = [f for f in twins if f.in_rows or np.nan_to_num(f.values).any()] or twins[:1]
+    if len(twins) < 2:
+        return twins
+    if len({field.names[-1] for field in twins}) == 1 and twins[0].in_rows:  # of one register
+        twins = [field for field in twins if np.nan_to_num(field.values).any()] or twins[:1]
+    rated = [field for field in twins if not field.is_counter]
+    totals = [field for field in twins if field.meaning.has("total")]
+    same = all(agree(twins[:1], [field]) for field in twins[1:])
+    if same and (len(rated) == 1 or not any(field.meaning.unknown for field in twins)):
+        return (rated or totals or twins)[:1]
+    if len(totals) == 1 and not (rated and totals[0].is_counter):
+        amounts = totals[0].amounts
+        if np.mean(amounts[1:] == amounts[:-1]) < 0.9:  # and not each day's total, repeated
+            return totals
+    return twins
+
+
+def _are_parts(fields: list[Field], sure: bool) -> bool:
+    """Return whether fields are the phases or tariff registers of one meter."""
+    meanings = [field.meaning for field in fields]
+    amounts = side_by_side(fields)
+    if len(fields) == 1 or (amounts is not None and take_turns(amounts) and not fields[0].in_rows):
+        return True
+    if all(meaning.has("tariff", "controlled", "day") for meaning in meanings):
+        # "Low" and "High" in watts may be a logger's least and most.
+        return all(m.flow or not (m.unit and not m.unit.is_energy) for m in meanings)
+    if len({tuple(w for w in meaning.unknown if len(w) > 1) for meaning in meanings}) > 1:
+        return False
+    if sure or all(meaning.has("phase") for meaning in meanings):
+        return True
+    lettered = all(m.has("letter") and not m.unknown for m in meanings) and not fields[0].in_rows
+    return lettered and all(m.has("power", "energy") for m in meanings)
+
+
+def side_by_side(fields: list[Field]) -> Floats | None:
+    """Return the fields' amounts in rows that match, if they share their stamps."""
+    ticks = [np.sort(rows.timing.ticks) for rows in dict.fromkeys(field.rows for field in fields)]
+    if not all(np.array_equal(ticks[0], other) for other in ticks[1:]):
+        return None
+    return np.array([field.amounts for field in fields])
+
+
+def take_turns(amounts: Floats) -> bool:
+    """Return whether each is idle while another counts, as tariff registers are."""
+    running = np.nan_to_num(amounts) != 0
+    together = running.sum(axis=0) > 1
+    return all(np.sum(own & together) <= 0.3 * own.sum() for own in running)
+
+
+def agree(some: list[Field], others: list[Field]) -> bool:
+    """Return whether two sets of fields add up to the same, row by row."""
+    amounts = side_by_side(some + others)
+    if amounts is None:
+        return False
+    ours, theirs = (np.nansum(side, 0) for side in np.split(amounts, [len(some)]))
+    size = np.abs(ours[1:]).sum()
+    # A counter may be read at the start of its row or at the end.
+    shifts = (0, 1, -1) if any(field.is_counter for field in some + others) else (0,)
+    return any(np.abs(ours - np.roll(theirs, by))[1:-1].sum() <= 0.03 * size for by in shifts)

@@ -1,0 +1,91 @@
+"""Cumulative registers give their energy, whatever the logger did to them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wattsplit import WattsplitError, read
+
+RISES = np.random.default_rng(0).integers(100, 900, 200) / 1000
+TOTAL = 5000 + np.append(0, RISES.cumsum())
+
+
+def counter(values, step="1h", **options):
+    time = pd.date_range("2024-06-01", periods=len(values), freq=step, tz="UTC")
+    return read(pd.DataFrame({"Reading (kWh)": values}, time).dropna(), **options)
+
+
+def changed(rows, values):
+    total = TOTAL.copy()
+    total[rows] = values
+    return total
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        TOTAL,
+        changed(50, 0),
+        changed(slice(50, 90), 0),
+        changed(50, TOTAL[50] - 140),
+        changed(50, TOTAL[50] * 1000),
+        changed(50, TOTAL[49] - 0.01),
+        changed(slice(50, 90), np.nan),
+        changed(slice(100, None), TOTAL[100:] - TOTAL[99]),
+        (TOTAL + 94_950) % 100_000,
+    ],
+    ids=["clean", "zero", "zeros", "dip", "spike", "noise", "gap", "reset", "rollover"],
+)
+@pytest.mark.parametrize("cumulative", [False, True])
+def test_the_total_is_what_was_used(values, cumulative):
+    readings = counter(values, cumulative=cumulative)
+    rolled = values[0] > 99_000  # the part of one row before the dial's end is unknown
+    assert readings.import_kwh == pytest.approx(RISES.sum(), abs=0.9 if rolled else 1e-6)
+    assert readings.export_kwh == 0
+    assert readings.table["mains"].max() < 1800
+
+
+def test_energy_across_a_gap_counts_but_is_in_no_row():
+    readings = counter(changed(slice(50, 90), np.nan))
+    assert readings.table["mains"].isna().sum() == 41
+    assert readings.gap_import_kwh == pytest.approx(RISES[49:90].sum())
+
+
+@pytest.mark.parametrize(
+    ("values", "lost"),
+    [
+        (changed(0, 0), 0),
+        (changed(slice(100, None), TOTAL[100:] + 40_000), 99),
+        (changed(slice(100, None), TOTAL[100:] - 3000), 99),
+    ],
+)
+def test_a_new_baseline_is_not_energy(values, lost):
+    assert counter(values).import_kwh == pytest.approx(RISES.sum() - RISES[lost])
+
+
+def test_a_net_register_runs_backwards_under_export():
+    net = RISES * np.where(np.arange(200) % 24 < 6, -1, 1)
+    readings = counter(5000 + np.append(0, net.cumsum()))
+    np.testing.assert_allclose(readings.table["mains"], net * 1000, atol=1e-6)
+
+
+def test_a_coarse_counter_is_averaged():
+    total = np.floor(np.arange(8641) * 430 * 10 / 3600) / 1000  # 430 W, in whole Wh
+    readings = counter(total, "10s")
+    assert readings.step == 60
+    assert readings.table["mains"].between(419, 481).all()
+    assert readings.import_kwh == pytest.approx(total[-1])
+
+
+@pytest.mark.parametrize(
+    "kwh",
+    [RISES, 0.1 + np.arange(200) % 48 / 100, 50 + np.sin(np.arange(200) / 4), np.full(200, 0.5)],
+    ids=["noise", "sawtooth", "steady site", "constant"],
+)
+def test_energy_per_interval_is_not_taken_for_a_counter(kwh):
+    assert counter(kwh).import_kwh == pytest.approx(kwh.sum())
+
+
+def test_cumulative_is_refused_for_what_is_no_counter():
+    with pytest.raises(WattsplitError, match="Leave out --cumulative"):
+        counter(RISES, cumulative=True)

@@ -1,0 +1,65 @@
+"""Faults in training data are reported and coped with."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wattsplit import WattsplitError
+from wattsplit.readings import check_submeters, from_table
+
+
+@pytest.fixture
+def site():
+    random = np.random.default_rng(0)
+    rows = 20_000
+    kettle = 2000.0 * (np.convolve(random.random(rows) < 0.002, np.ones(15), "same") > 0)
+    fridge = 90.0 * (np.cumsum(random.random(rows) < 0.01) % 2)
+    mains = kettle + fridge + random.normal(300, 5, rows)
+    time = pd.date_range("2024-06-01", periods=rows, freq="10s", tz="UTC")
+    return pd.DataFrame({"mains": mains, "kettle": kettle, "fridge": fridge}, time)
+
+
+def checked(table):
+    readings = check_submeters(from_table(table))
+    return readings.table, [finding.name for finding in readings.findings]
+
+
+def test_sound_sites_are_left_alone(site):
+    sun = 9000 * np.sin(np.arange(len(site)) * 2 * np.pi / 8640).clip(min=0)
+    solar = site.assign(mains=site["mains"] - sun)
+    clipped = site.assign(mains=site["mains"].clip(upper=1200))
+    for table in (site.assign(idle=0.0, clock=1.5), solar, solar.assign(solar=-sun), clipped):
+        result, findings = checked(table)
+        assert findings == []
+        np.testing.assert_array_equal(result, table)
+
+
+@pytest.mark.parametrize("columns", [["mains", "fridge"], ["fridge"]])
+def test_spikes_become_gaps(site, columns):
+    site.iloc[[100, 5000], 2] = 65_535
+    table, findings = checked(site[columns])
+    assert findings == ["submeter_spikes"]
+    assert list(np.flatnonzero(table["fridge"].isna())) == [100, 5000]
+    assert site["fridge"].iloc[100] == 65_535
+
+
+@pytest.mark.parametrize("rows", [-4, 1, 360])
+def test_a_lag_is_undone(site, rows):
+    table, findings = checked(site.assign(kettle=site["kettle"].shift(rows)))
+    assert findings == ["submeter_lag"]
+    np.testing.assert_array_equal(table["kettle"][400:-400], site["kettle"][400:-400])
+
+
+def test_runs_that_the_mains_does_not_show_become_gaps(site):
+    site.iloc[:4000, 0] -= site["kettle"].iloc[:4000]
+    table, findings = checked(site)
+    assert findings == ["submeter_exceeds_mains"]
+    assert table["kettle"].isna().sum() == (site["kettle"].iloc[:4000] > 0).sum()
+
+
+@pytest.mark.parametrize("column", ["kettle", "fridge", "mains"])
+@pytest.mark.parametrize("factor", [1000, 0.001])
+def test_a_thousandfold_error_stops_the_run(site, column, factor):
+    site[column] *= factor
+    with pytest.raises(WattsplitError, match="a thousand times too"):
+        checked(site)
