@@ -28,3 +28,37 @@ def cli():
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def workshop():
+    """Ten simulated weeks at 15 minutes: a kiln that fires at random, solar, and a noisy rest."""
+    import numpy as np
+    import pandas as pd
+
+    from wattsplit.simulate.homes import simulate_sun
+
+    rng = np.random.default_rng(0)
+    time = pd.date_range("2024-04-01", periods=70 * 96, freq="15min", tz="Europe/Berlin")
+    kiln = 6000.0 * (rng.random(len(time) // 8) < 0.3).repeat(8)
+    solar = -2000.0 * simulate_sun(rng, len(time), 900)
+    mains = kiln + solar + rng.normal(400, 30, len(time))
+    return pd.DataFrame({"mains": mains, "kiln": kiln, "solar": solar}, time.rename("time"))
+
+
+@pytest.fixture(scope="session")
+def rule_model():
+    """Make a model whose network is a plain rule: `rule(inputs)` gives each appliance's watts."""
+    from types import SimpleNamespace
+
+    import numpy as np
+
+    from wattsplit.model import Appliance, Card, Model, NetworkCard
+
+    def make(rule, signs, step=10, max_step=None, **more):
+        appliances = [Appliance(name=name, sign=sign, on_w=10) for name, sign in signs.items()]
+        card = NetworkCard(step=step, max_step=max_step or step, appliances=appliances, **more)
+        network = SimpleNamespace(card=card, predict=lambda x: np.array(rule(x), np.float32))
+        return Model(Card(method="rule", seed=0, networks=[card]), (network,))
+
+    return make

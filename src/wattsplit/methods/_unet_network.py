@@ -1,4 +1,4 @@
-"""The default network: a one-dimensional U-Net with a gated output for each appliance.
+"""The default network: a one-dimensional U-Net with a three-level output for each appliance.
 
 Convolutions are two-dimensional with a height of 1, for which PyTorch and ONNX Runtime both have
 much faster kernels.
@@ -6,6 +6,7 @@ much faster kernels.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,7 @@ from wattsplit.model.card import Record
 
 _PERIODS = {"hour": 24.0, "weekday": 7.0, "season": 1.0}
 _HARMONICS = {"hour": 3, "weekday": 3, "season": 1}
+LOW = 0.4  # of an appliance's usual power: where its low level ends and its high one begins
 _FLOOR_BLOCKS = 3  # on each side
 
 
@@ -23,11 +25,9 @@ class Shape(Record):
 
     patch: int  # readings that the first layer takes as one position
     widths: tuple[int, int, int]
-    dropout: float = 0.0
-    edge_w: float  # a typical change in the mains
     centres: tuple[float, ...]  # for each input
     spreads: tuple[float, ...]
-    peaks_w: tuple[float, ...]  # for each appliance, signed
+    usual_w: tuple[float, ...]  # for each appliance: its usual power when it runs, signed
     standby_w: tuple[float, ...]
 
     @property
@@ -40,22 +40,30 @@ class Shape(Record):
         return (10 + _FLOOR_BLOCKS + 1) * self.stride
 
 
+class Heads(NamedTuple):
+    """For each appliance: the log-odds of two levels of running, and its power at each."""
+
+    runs: Tensor
+    runs_high: Tensor
+    low: Tensor
+    high: Tensor
+
+
 class Block(nn.Module):
     """A residual, dilated convolution."""
 
-    def __init__(self, width: int, dilation: int, dropout: float) -> None:
+    def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
         self.conv = nn.Conv2d(width, width, (1, 3), padding=(0, dilation), dilation=(1, dilation))
-        self.dropout = nn.Dropout2d(dropout) if dropout else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.relu(x + self.conv(self.dropout(x)))
+        return torch.relu(x + self.conv(x))
 
 
 class UNet(nn.Module):
     """Maps inputs `[batch, inputs, steps]` to watts `[batch, appliances, steps]`."""
 
-    peaks_w: Tensor
+    usual_w: Tensor
     standby_w: Tensor
     knees: Tensor
 
@@ -63,14 +71,14 @@ class UNet(nn.Module):
         super().__init__()
         self.inputs, self.shape = tuple(inputs), shape
         fine, middle, coarse = shape.widths
-        patch, appliances = shape.patch, len(shape.peaks_w)
-        for name in ("peaks_w", "standby_w"):
+        patch, appliances = shape.patch, len(shape.usual_w)
+        for name in ("usual_w", "standby_w"):
             self.register_buffer(name, torch.tensor(getattr(shape, name))[:, None], False)
-        knees = torch.tensor([0.05, 0.4, 3.0])[:, None] * shape.edge_w
+        knees = torch.tensor([0.05, 0.4, 3.0])[:, None] * shape.spreads[0]
         self.register_buffer("knees", 1 / knees, False)
 
         def blocks(width: int, *dilations: int) -> list[nn.Module]:
-            return [Block(width, dilation, shape.dropout) for dilation in dilations]
+            return [Block(width, dilation) for dilation in dilations]
 
         def reduce(before: int, after: int) -> list[nn.Module]:
             return [nn.Conv2d(before, after, (1, 4), (1, 4)), nn.ReLU()]
@@ -85,7 +93,7 @@ class UNet(nn.Module):
         )
         self.up_middle = nn.Sequential(*blocks(middle, 2, 1), nn.Conv2d(middle, fine, 1))
         self.up_fine = nn.Sequential(*blocks(fine, 2, 1))
-        self.head = nn.Conv2d(fine, 2 * appliances * patch, 1)
+        self.head = nn.Conv2d(fine, 4 * appliances * patch, 1)
 
     def features(self, inputs: Tensor) -> Tensor:
         """Return the mains, its changes and its height above the nearby floor, at several scales.
@@ -117,8 +125,8 @@ class UNet(nn.Module):
                 features += [functional.softsign(scaled) * 4, flag]
         return torch.cat(features, 1)
 
-    def heads(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """Return each appliance's log-odds of running, and its watts if it does."""
+    def heads(self, inputs: Tensor) -> Heads:
+        """Return the raw outputs, each `[batch, appliances, steps]`."""
         features = self.features(inputs)[:, :, None]
         if self.training:
             features = features.contiguous(memory_format=torch.channels_last)
@@ -126,17 +134,26 @@ class UNet(nn.Module):
         middle = self.down_middle(fine)
         middle = self.up_middle(middle + _expand(self.bottom(middle)))
         out = self.head(self.up_fine(fine + _expand(middle)))
-        out = out.reshape(inputs.shape[0], 2 * len(self.shape.peaks_w), self.shape.patch, -1)
-        odds, power = out.transpose(2, 3).flatten(2).split(len(self.shape.peaks_w), 1)
-        return odds, power * self.peaks_w
+        out = out.reshape(inputs.shape[0], 4 * len(self.shape.usual_w), self.shape.patch, -1)
+        return Heads(*out.transpose(2, 3).flatten(2).split(len(self.shape.usual_w), 1))
 
-    def gate(self, odds: Tensor, power: Tensor) -> Tensor:
-        """Blend running and standby power. Clear odds give exactly one or the other."""
-        running = (odds * 0.5 + 0.5).clamp(0, 1)
-        return self.standby_w + running * (power - self.standby_w)
+    def levels(self, heads: Heads) -> tuple[Tensor, Tensor]:
+        """Return the watts at the low level and at the high one."""
+        return heads.low * (LOW * self.usual_w), (heads.high + 1) * self.usual_w
+
+    def watts(self, heads: Heads) -> Tensor:
+        """Pick standby, low or high power. Only near even odds is the result a blend."""
+        low, high = self.levels(heads)
+        low = self.standby_w + _open(heads.runs) * (low - self.standby_w)
+        return low + _open(heads.runs_high) * (high - low)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.gate(*self.heads(inputs))
+        return self.watts(self.heads(inputs))
+
+
+def _open(odds: Tensor) -> Tensor:
+    """Go from 0 to 1 as the chance goes from 38% to 62%, so that unlikely runs add no watts."""
+    return functional.hardsigmoid(odds * 6)
 
 
 def _expand(x: Tensor) -> Tensor:

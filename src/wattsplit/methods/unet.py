@@ -1,74 +1,95 @@
 """The default method: one small U-Net for all of a site's appliances, at any step."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from pydantic import Field
-from torch import Tensor, nn
-from torch.nn import functional
 
 from wattsplit.methods import Method
+from wattsplit.methods._unet_loss import Objective, Terms, running_w
 from wattsplit.methods._unet_network import Shape, UNet
-from wattsplit.model import NetworkCard, OnnxNetwork
+from wattsplit.model import OnnxNetwork
 from wattsplit.model.card import Record
-from wattsplit.model.inputs import CALENDAR, DAY
-from wattsplit.training.augment import Recipe, Windows
-from wattsplit.training.data import TrainingData, training_watts
+from wattsplit.model.inputs import DAY
+from wattsplit.training.compose import Recipe
+from wattsplit.training.data import FINE_STEP, TrainingData, training_watts
 from wattsplit.training.export import export_network
 from wattsplit.training.loop import Batch, Plan, Progress, best_device, run_training, seeded
 from wattsplit.training.muon import Muon
+from wattsplit.training.windows import Windows
 
-FINE_STEP = 120  # up to here, single switchings show in the mains
 BATCHES_PER_EPOCH = 100
 
-ONE_HOME = Recipe(
-    untouched=0.25, swap=0.6, scale=0.04, stretch=0.08, on_a_run=0.25, strangers=0.3, devices=200
+
+@dataclass(frozen=True)
+class Regime:
+    """The choices that depend on the kind of data."""
+
+    patch: int
+    widths: tuple[int, int, int]
+    window: int  # steps
+    batch: int  # windows
+    rows_per_epoch: int  # the default length of training is one epoch for this many rows of data
+    max_epochs: int
+    terms: Terms
+    recipe: Recipe
+
+
+# One site at a fine step: learn its own devices closely.
+ONE_SITE = Regime(
+    patch=4,
+    widths=(48, 64, 96),
+    window=1280,
+    batch=12,
+    rows_per_epoch=2000,
+    max_epochs=70,
+    terms=Terms(output=0.3, level=1, runs=10, runs_high=30, missed_high=1.5),
+    recipe=Recipe(
+        untouched=0.25, swap=0.6, scale=0.04, pace=0.08, on_a_run=0.25, strangers=0.3, devices=200
+    ),
 )
-ANY_HOME = Recipe(
-    untouched=0.1,
-    swap=0.8,
-    scale=0.15,
-    stretch=0.2,
-    on_a_run=0.2,
-    rest_scale=0.3,
-    simulated=0.5,
-    strangers=0.3,
-    devices=150,
+# Several: learn what each kind of appliance has in common, to find it in other homes too.
+ANY_SITE = replace(
+    ONE_SITE,
+    recipe=Recipe(
+        untouched=0.1,
+        swap=0.8,
+        scale=0.15,
+        pace=0.2,
+        on_a_run=0.2,
+        rest_scale=0.3,
+        simulated=0.4,
+        strangers=0.2,
+        devices=200,
+    ),
 )
-COARSE = Recipe(untouched=0.3, swap=0.4, scale=0.1)
-X = dict(
-    lr=0.01,
-    alr=0.002,
-    decay=0.05,
-    fw=(48, 64, 96),
-    cw=(64, 64, 64),
-    drop=0.0,
-    fb=12,
-    cb=16,
-    bce=1.0,
-    on=0.3,
-    energy=0.0,
-    avg=0.99,
-    season=True,
-    muon=True,
-    wpow=0.5,
-    det=0,
-    pos=1.0,
+# At coarse steps a reading is a mean over many switchings: there are few rows, and no clear levels.
+COARSE = Regime(
+    patch=1,
+    widths=(64, 64, 64),
+    window=192,
+    batch=16,
+    rows_per_epoch=600,
+    max_epochs=40,
+    terms=Terms(output=2, level=0.3, runs=1, runs_high=1, missed_high=1),
+    recipe=Recipe(untouched=0.2, swap=0.55, scale=0.1, strangers=0.2),
 )
 
 
 class Settings(Record):
-    """`epochs` is the most to train for; the default grows with the data."""
+    """`epochs`, of 100 batches each, is the most to train for; the default grows with the data."""
 
     epochs: int | None = Field(default=None, ge=1, le=100_000)
 
 
 def fit(data: TrainingData, settings: Settings, seed: int, progress: Progress) -> OnnxNetwork:
     """Train the network on augmented windows, and keep the weights that validate best."""
-    fine = data.card.step <= FINE_STEP
-    inputs = _choose_inputs(data, fine)
-    shape = _measure(data, inputs, fine)
+    regime = COARSE if data.card.step > FINE_STEP else ANY_SITE if data.sites[1:] else ONE_SITE
+    rows = sum(int(site.trainable.sum()) for site in data.sites)
+    inputs = _choose_inputs(data, regime, rows * data.card.step / DAY)
+    shape = _measure(data, inputs, regime)
     card = data.card.model_copy(
         update={
             "inputs": inputs,
@@ -78,152 +99,59 @@ def fit(data: TrainingData, settings: Settings, seed: int, progress: Progress) -
             "settings": shape.model_dump(mode="json"),
         }
     )
-    recipe = COARSE if not fine else ANY_HOME if len(data.sites) > 1 else ONE_HOME
-    size, count = (20 * shape.stride, X["fb"]) if fine else (12 * shape.stride, X["cb"])
-    windows = Windows(data, card, recipe, size, np.random.default_rng(seed))
+    windows = Windows(data, card, regime.recipe, regime.window, np.random.default_rng(seed))
 
     def batches() -> Iterator[Batch]:
         for _ in range(BATCHES_PER_EPOCH):
-            yield [torch.from_numpy(array) for array in windows.batch(count)]
+            yield [torch.from_numpy(array) for array in windows.batch(regime.batch)]
 
-    epochs = settings.epochs or _default_epochs(data, fine)
-    plan = Plan(
-        epochs, patience=max(10, epochs // 2), rate=_rate, average=X["avg"], max_gradient=2.0
-    )
+    epochs = settings.epochs or min(max(10, rows // regime.rows_per_epoch), regime.max_epochs)
+    plan = Plan(epochs, patience=max(10, epochs // 2), rate=_rate, average=0.99, max_gradient=2.0)
     device = best_device()
+    objective = Objective(data, card, shape, regime.terms, device)
     with seeded(seed):
-        network = UNet(inputs, shape).to(device, memory_format=torch.channels_last)
-        objective = Objective(data, shape).to(device)
+        network = UNet(inputs, shape).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         run_training(
             network,
             _optimisers(network),
             objective.loss,
             batches,
             BATCHES_PER_EPOCH,
-            _Validation(data, card, objective),
+            objective.validate,
             plan,
             progress,
         )
     return export_network(network, card)
 
 
-class Objective(nn.Module):
-    """Absolute error in watts, plus cross-entropy on whether each appliance runs."""
-
-    weights: Tensor
-    running_w: Tensor
-
-    def __init__(self, data: TrainingData, shape: Shape) -> None:
-        super().__init__()
-        everything = (*data.sites, *data.plugs)
-        means = np.array([np.abs(training_watts(everything, n)).mean() for n in data.card.names])
-        means = np.maximum(means, 0.05 * means.mean() + 1e-3)
-        # Between counting every watt alike and counting every appliance alike.
-        weights = 1 / (means ** X["wpow"] * means.mean() ** (1 - X["wpow"]))
-        self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32)[:, None])
-        running = [
-            _running_w(p) + abs(s) for p, s in zip(shape.peaks_w, shape.standby_w, strict=True)
-        ]
-        self.register_buffer("running_w", torch.tensor(running)[:, None])
-
-    def loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        assert isinstance(network, UNet)
-        inputs, truth = batch
-        known = (truth == truth).float()
-        truth = truth.nan_to_num()
-        running = (truth.abs() > self.running_w).float()
-        odds, power = network.heads(inputs)
-        error = (
-            torch.lerp(
-                network.standby_w, power, odds.sigmoid().detach() if X["det"] else odds.sigmoid()
-            )
-            - truth
-        ) * known
-        watts = error.abs() + X["on"] * (power - truth).abs() * running
-        states = functional.binary_cross_entropy_with_logits(
-            odds, running, known * (1 + (X["pos"] - 1) * running)
-        )
-        total = (watts.mean((0, 2)) * self.weights[:, 0]).mean() + X["bce"] * states
-        if X["energy"]:
-            total = total + X["energy"] * (error.mean((0, 2)).abs() * self.weights[:, 0]).mean()
-        return total
-
-
-class _Validation:
-    """The weighted absolute error on the held-out blocks, up to a fixed number of windows."""
-
-    def __init__(self, data: TrainingData, card: NetworkCard, objective: Objective) -> None:
-        self.weights = objective.weights
-        inputs, truths = [], []
-        size, margin = 48 * card.stride, 6 * card.stride
-        for site in data.sites:
-            starts = np.unique(np.flatnonzero(site.held_out) // size) * size
-            starts = starts[:: 1 + len(starts) * len(data.sites) // 80]
-            rows = starts[:, None] + np.arange(-margin, size + margin)
-            inside = rows.clip(0, len(site.held_out) - 1)
-            scored = site.held_out[inside] & (rows == inside)
-            scored[:, :margin] = scored[:, -margin:] = False
-            inputs.append(site.stack_inputs(card.inputs)[:, inside])
-            truths.append(np.where(scored, site.stack_watts(card.names)[:, inside], np.nan))
-        self.inputs, self.truth = (
-            torch.from_numpy(np.concatenate(pieces, 1)).transpose(0, 1).to(self.weights.device)
-            for pieces in (inputs, truths)
-        )
-
-    def __call__(self, network: nn.Module) -> float:
-        watts = torch.cat([network(inputs) for inputs in self.inputs.split(8)])
-        if not watts.isfinite().all():
-            return float("nan")
-        errors = (watts - self.truth).abs().nanmean((0, 2)) * self.weights[:, 0]
-        return float(errors.nansum())
-
-
-def _choose_inputs(data: TrainingData, fine: bool) -> tuple[str, ...]:
+def _choose_inputs(data: TrainingData, regime: Regime, days: float) -> tuple[str, ...]:
     """Use the calendar only where there is enough of it to learn habits rather than dates."""
-    days = sum(site.trainable.sum() for site in data.sites) * data.card.step / DAY
-    habits = days >= 21 and (not fine or (len(data.sites) == 1 and data.card.step >= 30))
-    wanted = {
-        "hour": habits or not fine,
-        "weekday": habits and days >= 60,
-        "season": habits and days >= 300 and X["season"],
-    }
-    return tuple(name for name in data.card.inputs if name not in CALENDAR or wanted[name])
+    habits = regime is COARSE or (regime is ONE_SITE and data.card.step >= 30 and days >= 21)
+    wanted = {"hour": habits, "weekday": habits and days >= 24, "season": habits and days >= 730}
+    return tuple(name for name in data.card.inputs if wanted.get(name, True))
 
 
-def _measure(data: TrainingData, inputs: tuple[str, ...], fine: bool) -> Shape:
+def _measure(data: TrainingData, inputs: tuple[str, ...], regime: Regime) -> Shape:
     """Take every scale from the training blocks."""
-    values = np.concatenate([s.stack_inputs(inputs)[:, s.trainable] for s in data.sites], 1)
-    known = [row[~np.isnan(row)] if (row == row).any() else np.zeros(1) for row in values]
-    spreads = [float(row.std(dtype=float)) or 1.0 for row in known]
-    peaks, standby = [], []
+    values = np.concatenate([s.stack_inputs(inputs)[:, s.trainable] for s in data.sites], axis=1)
+    known = [row[row == row] if (row == row).any() else np.zeros(1) for row in values]
+    usual, standby = [], []
     for appliance in data.card.appliances:
         watts = training_watts((*data.sites, *data.plugs), appliance.name)
         size = np.abs(watts)
-        active = size[size > min(10, size.max() / 2)]
-        peak = float(np.sqrt(np.mean(np.square(active, dtype=float)))) if len(active) else 1.0
-        peaks.append(-peak if appliance.sign == "generation" else peak)
-        idle = watts[size <= _running_w(peak)]
+        active = size[size > min(10, size.max() / 2)].astype(float)
+        power = float(np.sqrt(np.mean(active**2))) if len(active) else 1.0
+        usual.append(-power if appliance.sign == "generation" else power)
+        idle = watts[size <= running_w(power)]
         standby.append(float(np.median(idle)) if len(idle) else 0.0)
     return Shape(
-        patch=4 if fine else 1,
-        widths=X["fw"] if fine else X["cw"],
-        dropout=X["drop"],
-        edge_w=max(spreads[0], 1.0),
+        patch=regime.patch,
+        widths=regime.widths,
         centres=tuple(float(row.mean(dtype=float)) for row in known),
-        spreads=tuple(spreads),
-        peaks_w=tuple(peaks),
+        spreads=tuple(float(row.std(dtype=float)) or 1.0 for row in known),
+        usual_w=tuple(usual),
         standby_w=tuple(standby),
     )
-
-
-def _running_w(peak_w: float) -> float:
-    """Return the power above which the gate learns to open: low, to take in a programme's lulls."""
-    return max(min(10.0, abs(peak_w) / 8), abs(peak_w) / 200)
-
-
-def _default_epochs(data: TrainingData, fine: bool) -> int:
-    rows = sum(int(site.trainable.sum()) for site in data.sites)
-    return int(np.clip(rows / (1500 if fine else 300), 10, 100 if fine else 40))
 
 
 def _rate(done: float) -> float:
@@ -232,16 +160,13 @@ def _rate(done: float) -> float:
 
 
 def _optimisers(network: UNet) -> list[torch.optim.Optimizer]:
-    ends = (network.stem.weight, network.head.weight)
-    hidden = [p for p in network.parameters() if p.ndim > 1 and all(p is not end for end in ends)]
-    rest = [p for p in network.parameters() if all(p is not weight for weight in hidden)]
-    if not X["muon"]:
-        return [
-            torch.optim.AdamW(network.parameters(), lr=X["alr"], betas=(0.9, 0.98), foreach=True)
-        ]
+    """Muon for the hidden layers: with Adam alone, rare loads are still unlearnt after minutes."""
+    weights = dict(network.named_parameters())
+    hidden = [n for n in weights if n.endswith("weight") and not n.startswith(("stem", "head"))]
+    rest = [weight for name, weight in weights.items() if name not in hidden]
     return [
-        Muon(hidden, lr=X["lr"], decay=X["decay"]),
-        torch.optim.AdamW(rest, lr=X["alr"], betas=(0.9, 0.98), weight_decay=0.01, foreach=True),
+        Muon([weights[name] for name in hidden], lr=0.015, decay=0.05),
+        torch.optim.AdamW(rest, lr=0.003, betas=(0.9, 0.98), weight_decay=0.01, foreach=True),
     ]
 
 

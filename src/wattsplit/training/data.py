@@ -25,6 +25,7 @@ from wattsplit.readings import (
 MIN_SECONDS = 12 * 3600
 MIN_STEPS = 100
 MAX_STEP = 3600
+FINE_STEP = 120  # up to here, single switchings show in the mains
 _STEP_RANGE = 6  # one network serves meters up to this many times its own step
 _BLOCKS = 40
 _HELD_OUT = (3, 12, 18, 29, 35)  # unevenly spaced, so that they cannot all fall on one weekday
@@ -44,6 +45,7 @@ class Site:
     watts: dict[str, Array]  # every sub-meter, and `<appliance>_reactive`; NaN in gaps
     observed: NDArray[np.bool_]  # rows with a mains reading
     held_out: NDArray[np.bool_]  # observed rows to validate on, never to learn from
+    first_step: int = 0  # the first row's number, counting training steps from 1970
 
     @property
     def trainable(self) -> NDArray[np.bool_]:
@@ -205,6 +207,7 @@ def _to_site(readings: Readings, step: int, max_step: int, zone: str | None) -> 
         watts,
         join(observed, False).astype(bool),
         join(_hold_out(observed), False).astype(bool),
+        grids[0].start // step,
     )
 
 

@@ -1,21 +1,25 @@
 """Recordings of single appliances, real and simulated, to paste into training windows."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from wattsplit.model.inputs import DAY
 from wattsplit.model.network import Array
+from wattsplit.readings import MAINS, is_appliance
 from wattsplit.simulate import KINDS, simulate_device
 from wattsplit.simulate.homes import simulate_sun
-from wattsplit.training.data import Site
+from wattsplit.training.data import FINE_STEP, Site
 
-SIMULATED_DAYS = 2
+SOLAR = "solar"
+_SIMULATED_DAYS = 2
 _RUNNING_W = 30
-# Some sites meter both machines as one.
-SIMULATED_AS = {"washer_dryer": ("washing_machine", "dryer")}
+_METERED_AS_ONE = {"washer_dryer": ("washing_machine", "dryer")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,7 @@ class Donor:
     watts: Array
     gain: float = 1.0  # what the main meter shows for each watt on the sub-meter
     week_row: int = 0  # the row of the week at which it starts
+    low_volts: bool | None = None  # whether it is from a 120 V country; None if that is unknown
 
     @cached_property
     def known(self) -> NDArray[np.intp]:
@@ -34,48 +39,107 @@ class Donor:
     def running(self) -> NDArray[np.intp]:
         return np.flatnonzero(np.abs(self.watts) > _RUNNING_W)
 
-    def excerpt(self, rng: Generator, size: int, stretch: float, on_a_run: bool) -> Array:
-        """Return `size` rows from a random place, played `stretch` times as fast."""
+    def excerpt(self, rng: Generator, size: int, pace: float, on_a_run: bool) -> Array:
+        """Return `size` rows from a random place, played `pace` times as fast."""
         rows = self.running if on_a_run and len(self.running) else self.known
-        start = rows[rng.integers(len(rows))] - rng.random() * size * stretch
-        start = max(0.0, min(start, len(self.watts) - size * stretch))
-        return self.watts.take((start + np.arange(size) * stretch).astype(np.intp), mode="wrap")
+        start = rows[rng.integers(len(rows))] - rng.random() * size * pace
+        start = max(0.0, min(start, len(self.watts) - size * pace))
+        return self.watts.take((start + np.arange(size) * pace).astype(np.intp), mode="wrap")
+
+    def at_like_time(self, rng: Generator, rows: NDArray[np.intp], site: Site, step: int) -> Array:
+        """Return its watts on other days than the site's `rows`, at the same time of day.
+
+        Where there are weeks enough, the weekday is kept too. Within a site, so is the season.
+        """
+        week = 7 * DAY // step
+        period = week if len(self.watts) > 12 * week else week // 7
+        if len(self.watts) == len(site.observed):
+            place = (rows[0] + rng.integers(-4 * week, 5 * week)) % len(self.watts)
+        else:
+            place = self.known[rng.integers(len(self.known))] - len(rows) // 2
+        place -= (place + self.week_row - rows[0] - week_row(site, step)) % period
+        if step < 900:
+            place += round(rng.normal(0, 900 / step))
+        moved = place + np.arange(len(rows))
+        inside = (moved >= 0) & (moved < len(self.watts))
+        return np.where(inside, self.watts.take(moved, mode="clip"), np.nan)
+
+
+class DonorBank:
+    """Every device that can stand in for an appliance."""
+
+    def __init__(self, recordings: Iterable[dict[str, Donor]]) -> None:
+        self.real: dict[str, list[Donor]] = defaultdict(list)
+        self.simulated: dict[str, list[Donor]] = {}
+        self._pools: dict[tuple[str, bool], list[list[Donor]]] = {}
+        for donors in recordings:
+            for name, donor in donors.items():
+                if len(donor.running):
+                    self.real[name].append(donor)
+
+    def simulate(self, names: Iterable[str], rng: Generator, count: int, step: int) -> None:
+        """Add `count` devices for each name that the simulator knows, half of them for 120 V."""
+        for name in names:
+            if name == SOLAR or set(simulated_kinds(name)) <= set(KINDS):
+                volts = (True, False) * (count // 2)
+                self.simulated[name] = [_simulate(name, rng, step, low) for low in volts]
+
+    def pick(self, name: str, rng: Generator, low_volts: bool, simulated: float) -> Donor | None:
+        """Return a device, of that country if possible; `simulated` is the chance of one such."""
+        if (name, low_volts) not in self._pools:
+            self._pools[name, low_volts] = [
+                [donor for donor in donors.get(name, ()) if donor.low_volts in (low_volts, None)]
+                for donors in (self.real, self.simulated)
+            ]
+        real, fake = self._pools[name, low_volts]
+        pool = (fake if rng.random() < simulated else real) or real or fake or self.real.get(name)
+        return pool[rng.integers(len(pool))] if pool else None
+
+
+def simulated_kinds(name: str) -> tuple[str, ...]:
+    """Return the simulator's kinds that an appliance's name stands for."""
+    return _METERED_AS_ONE.get(name, (name,))
+
+
+def week_row(site: Site, step: int) -> int:
+    """Return how many steps into its week a site begins."""
+    return round((site.inputs["weekday"][0] * 24 + site.inputs["hour"][0]) * 3600 / step)
 
 
 def real_donors(site: Site, step: int) -> dict[str, Donor]:
     """Return a donor for each of a site's sub-meters, without its held-out blocks."""
     donors = {}
-    week_row = round((site.inputs["weekday"][0] * 24 + site.inputs["hour"][0]) * 3600 / step)
-    for name, watts in site.watts.items():
-        if not name.endswith("_reactive"):
-            watts = np.where(site.held_out, np.nan, watts)
-            gain = _gain(watts, site) if step <= 60 else 1.0
-            donors[name] = Donor(watts, gain, week_row)
-    return {name: donor for name, donor in donors.items() if len(donor.known)}
+    for name in filter(is_appliance, site.watts):
+        watts = np.where(site.held_out, np.nan, site.watts[name])
+        gain = _gain(watts, site) if step <= FINE_STEP else 1.0
+        donors[name] = Donor(watts, gain, week_row(site, step))
+    low_volts = _low_volts(donors)
+    return {n: replace(d, low_volts=low_volts) for n, d in donors.items() if len(d.known)}
 
 
-def simulated_donors(kind: str, rng: Generator, count: int, step: int) -> list[Donor]:
-    """Return new simulated devices: a third are from 120 V countries."""
-    if kind == "solar":
-        size = SIMULATED_DAYS * 86400 // step
-        return [
-            Donor(-rng.uniform(800, 6000) * simulate_sun(rng, size, step)) for _ in range(count)
-        ]
-
-    def device(low_volts: bool) -> Array:
-        kinds = SIMULATED_AS.get(kind, (kind,))
-        return np.sum([simulate_device(k, rng, SIMULATED_DAYS, step, low_volts) for k in kinds], 0)
-
-    return [Donor(device(number % 3 == 0)) for number in range(count)]
+def _simulate(name: str, rng: Generator, step: int, low_volts: bool) -> Donor:
+    if name == SOLAR:
+        return Donor(
+            -rng.uniform(800, 6000) * simulate_sun(rng, _SIMULATED_DAYS * DAY // step, step)
+        )
+    kinds = simulated_kinds(name)
+    parts = [simulate_device(kind, rng, _SIMULATED_DAYS, step, low_volts) for kind in kinds]
+    return Donor(np.sum(parts, axis=0), low_volts=low_volts)
 
 
-def can_simulate(name: str) -> bool:
-    return name in KINDS or name in SIMULATED_AS
+def _low_volts(donors: dict[str, Donor]) -> bool | None:
+    """Tell 120 V from 230 V by what heats water from a socket, which gives 1.8 kW at 120 V."""
+    peaks = [
+        np.quantile(donor.watts[donor.running], 0.97)
+        for name, donor in donors.items()
+        if name in ("kettle", "dishwasher") and len(donor.running)
+    ]
+    return bool(max(peaks) < 1650) if peaks and max(peaks) > 500 else None
 
 
 def _gain(watts: Array, site: Site) -> float:
     """Compare the appliance's edges with the mains': a clamp that reads volt-amperes shows more."""
-    own, mains = watts[3:] - watts[:-3], site.inputs["mains"][3:] - site.inputs["mains"][:-3]
+    own, mains = watts[3:] - watts[:-3], site.inputs[MAINS][3:] - site.inputs[MAINS][:-3]
     edges = (np.abs(own) > 50) & site.observed[3:]
     if edges.sum() < 30:
         return 1.0
