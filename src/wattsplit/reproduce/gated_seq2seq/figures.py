@@ -47,8 +47,7 @@ def submeters_and_meter(case: Case) -> Figure:
 def states(case: Case) -> Figure:
     """Figure 5: each load's training readings, coloured by state, and the states' centres."""
     figure, panels = _panel_per_load(case, "The states that K-means finds")
-    rows = np.flatnonzero(case.scored("training"))
-    rows = rows[:: 1 + len(rows) // 4000]
+    rows = case.scored("training")
     for n, (axes, load) in enumerate(zip(panels, case.coding.loads, strict=True)):
         power, own = case.power(load.name)[rows], case.true_states[rows, n]
         colours = [COLOURS[state % len(COLOURS)] for state in range(len(load.watts))]
@@ -62,6 +61,7 @@ def states(case: Case) -> Figure:
             for watts in load.watts:
                 axes.axvline(watts, color="black", lw=0.7)
             label(axes, load.name, "W", "steps")
+        axes.xaxis.set_major_locator(MaxNLocator(4))
     return figure
 
 
