@@ -38,5 +38,6 @@ def reproduce(
         from wattsplit.reproduce.workspace import Workspace
 
         workspace = Workspace(Path(output), quick, progress)
+        workspace.claim(name)
         import_module(f"{__name__}.{name.replace('-', '_')}").run(Path(data), workspace, quick)
     return workspace

@@ -6,6 +6,8 @@ from wattsplit.errors import WattsplitError
 from wattsplit.formats import read
 from wattsplit.readings import Readings
 
+_ENDINGS = (".parquet", ".csv")
+
 
 def find_site(data: Path, name: str) -> Path | None:
     """Return the file of a site such as `redd_1`, or its folder as REDD publishes it."""
@@ -27,6 +29,3 @@ def open_site(data: Path, name: str) -> Readings:
             f"{data} holds no {name}.parquet{published}. Give the folder that does with --data."
         )
     return read(path)
-
-
-_ENDINGS = (".parquet", ".csv")

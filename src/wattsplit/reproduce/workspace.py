@@ -3,6 +3,7 @@
 import hashlib
 import json
 import zipfile
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -13,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.errors import WattsplitError
-from wattsplit.files import atomic_output
+from wattsplit.files import atomic_output, check_output
 from wattsplit.model.output import as_spreadsheet_text
 from wattsplit.readings import Readings
 
@@ -41,6 +42,17 @@ class Workspace:
         """A smoke run has a folder of its own, so that it never replaces a full run's results."""
         return self.output / "quick" if self.quick else self.output
 
+    def claim(self, job: str) -> None:
+        """Refuse a folder that holds another job's results, whose names could be the same."""
+        mark = self._place(f"steps/{job}.job")
+        for other in mark.parent.glob("*.job"):
+            if other != mark:
+                raise WattsplitError(
+                    f"{self.folder} holds the results of {other.stem}. Give {job} another folder."
+                )
+        with atomic_output(mark):
+            pass
+
     def step(
         self,
         name: str,
@@ -59,8 +71,9 @@ class Workspace:
         path = self._place(f"steps/{name}-{key}.npz")
         try:
             return _load(path)
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            self.progress(name, 0.0)  # not done yet, or damaged since
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error):
+            check_output(path)  # not done yet, or damaged since
+        self.progress(name, 0.0)
         _store(compute(lambda done: self.progress(name, done)), path)
         self.progress(name, 1.0)
         return _load(path)

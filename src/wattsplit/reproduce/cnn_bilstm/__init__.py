@@ -115,7 +115,7 @@ def _draw(workspace: Workspace, runs: Sequence[Run], by_time: dict[str, Run]) ->
     workspace.figure("traces", figures.traces(by_time))
     run = by_time[HOUSES["dishwasher"]]
     test = run.case.truth
-    shown = test.index[figures.busiest(test["dishwasher"], _ATTENTION_HOURS)]
+    shown = figures.busiest(test["dishwasher"], _ATTENTION_HOURS)
     weights = attention_weights(run.model, test[MAINS]).reindex(shown)
     workspace.figure("attention", plot_attention(weights, test[MAINS]))
 

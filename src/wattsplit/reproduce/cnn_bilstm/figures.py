@@ -68,11 +68,11 @@ def traces(runs: dict[str, Run]) -> "Figure":
     figure, panels = new_figure(title, 3, 2, height=2.0)
     for axes, (name, house) in zip(panels, HOUSES.items(), strict=True):
         case = runs[house].case
-        truth = case.truth[name]
-        rows = busiest(truth, _TRACE_HOURS.get(name, _HOURS))
-        said = runs[house].estimates[rows, case.names.index(name)]
-        minutes = (truth.index[rows] - truth.index[rows][0]) / pd.Timedelta(minutes=1)
-        axes.fill_between(minutes, truth.iloc[rows], color=TRUTH, alpha=0.35, label="sub-meter")
+        both = case.truth[[name]].assign(said=runs[house].estimates[:, case.names.index(name)])
+        shown = both.reindex(busiest(both[name], _TRACE_HOURS.get(name, _HOURS)))
+        truth, said = shown[name], shown["said"]
+        minutes = np.arange(len(shown)) * STEP / 60
+        axes.fill_between(minutes, truth, color=TRUTH, alpha=0.35, label="sub-meter")
         axes.plot(minutes, said, color=ESTIMATE, linewidth=1, label="estimate")
         top = max(ON_W[name], axes.get_ylim()[1])
         on = np.where(said > ON_W[name], -0.05 * top, np.nan)
@@ -96,8 +96,9 @@ def plot_attention(weights: pd.DataFrame, mains: pd.Series) -> "Figure":
     return figure
 
 
-def busiest(watts: pd.Series, hours: float) -> slice:
-    """Return `hours` of rows, centred on where most energy is used."""
-    size = min(len(watts), round(hours * 3600 / STEP))
-    energy = np.convolve(watts.fillna(0), np.hanning(size), "valid")
-    return slice(first := int(energy.argmax()), first + size)
+def busiest(watts: pd.Series, hours: float) -> pd.Index:
+    """Return `hours` of regular times, centred on where most energy is used."""
+    regular = watts.asfreq(f"{STEP}s").fillna(0)
+    size = min(len(regular), round(hours * 3600 / STEP))
+    first = np.convolve(regular, np.hanning(size), "valid").argmax()
+    return regular.index[first : first + size]
