@@ -67,7 +67,7 @@ def train(
     card = Card(
         method=method,
         seed=seed,
-        findings=tuple(finding for site in readings for finding in site.findings),
+        findings=(*(finding for site in readings for finding in site.findings), *data.findings),
         networks=(network.card,),
         training=tuple(_describe(site) for site in readings),
     )

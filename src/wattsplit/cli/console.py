@@ -56,6 +56,15 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """Show a bar on the error stream, and yield the function that sets its share done."""
     from rich.progress import Progress
 
-    with Progress(console=err, transient=True, disable=not err.is_terminal) as bar:
-        task = bar.add_task(title, total=1)
-        yield lambda done: bar.update(task, completed=done)
+    bar = Progress(console=err)
+    task = bar.add_task(title, total=1)
+
+    def update(done: float) -> None:
+        bar.start()  # not before work begins, so that bad input still gets just one line
+        bar.update(task, completed=done)
+
+    try:
+        yield update
+    finally:
+        if bar.live.is_started:
+            bar.stop()

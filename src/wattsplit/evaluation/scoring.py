@@ -90,6 +90,9 @@ def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
             tallies[name] += scored[name]
             always_off[name] += off
         findings += result.findings
+        if unscored := [name for name in site.appliances if name not in on_w]:
+            message = f"{site.name} also meters {', '.join(unscored)}, which the model lacks."
+            findings.append(Finding("not_in_model", message))
         if share := trained_share(site, model.card.training):
             trained_on[site.name] = share
             message = (

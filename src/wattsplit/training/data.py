@@ -16,6 +16,7 @@ from wattsplit.model.network import Array
 from wattsplit.readings import (
     MAINS,
     METER_INPUTS,
+    Finding,
     Grid,
     Readings,
     describe_seconds,
@@ -71,6 +72,7 @@ class TrainingData:
     sites: tuple[Site, ...]
     plugs: tuple[Site, ...]  # appliances with no mains
     card: NetworkCard
+    findings: tuple[Finding, ...] = ()
 
 
 def prepare(
@@ -94,7 +96,8 @@ def prepare(
         )
     metered = list(dict.fromkeys(name for site in meters for name in site.appliances))
     learnable = [name for name in metered if len(training_watts(sites, name))]
-    logged = [name for site in readings if site not in meters for name in site.appliances]
+    plugged = dict.fromkeys(n for site in readings if site not in meters for n in site.appliances)
+    logged = [name for name in plugged if len(training_watts(plugs, name))]
     for name in appliances or ():
         if name not in learnable + logged:
             raise WattsplitError(
@@ -114,7 +117,14 @@ def prepare(
         inputs=(MAINS, *offered, *CALENDAR),
         zone=zone,
     )
-    return TrainingData(sites, plugs, card)
+    findings = []
+    if left_out := [name for name in dict.fromkeys(metered + logged) if name not in names]:
+        message = (
+            f"Not learnt: {', '.join(left_out)}. No site meters them beside its mains. To learn "
+            "one from a plug's log alone, name it in --appliances."
+        )
+        findings = [] if appliances else [Finding("not_learnt", message)]
+    return TrainingData(sites, plugs, card, tuple(findings))
 
 
 def held_out_part(readings: Readings, data: TrainingData) -> Readings:

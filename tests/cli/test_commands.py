@@ -1,0 +1,112 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wattsplit.simulate import simulate_home
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    simulate_home(days=1).to_csv("home.csv")
+    return tmp_path
+
+
+def imported_by(*arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "wattsplit", *arguments]
+    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
+
+
+@pytest.mark.parametrize("command", [(), ("split",), ("train",)])
+def test_help_imports_nothing_heavy(command):
+    assert imported_by(*command, "--help") & {"typer", "pandas", "numpy", "torch"} == {"typer"}
+
+
+def test_split_imports_no_training_library(folder):
+    found = imported_by("split", "home.csv")
+    assert found & {"onnxruntime", "torch", "scipy", "sklearn"} == {"onnxruntime"}
+
+
+def test_demo_shows_the_truth(cli):
+    shown = cli("demo").stdout
+    assert all(word in shown for word in ("simulated", "true kWh", "washing_machine", "other"))
+
+
+def test_split_prints_only_json_and_writes_the_same_energy(cli, folder):
+    summary = json.loads(cli("split", "home.csv", "-o", "out.parquet", "--json").stdout)
+    table = pd.read_parquet("out.parquet").set_index("time")
+    assert list(table) == ["mains", *summary["appliances"], "other"]
+    np.testing.assert_allclose(table.iloc[:, 1:].sum(axis=1), table["mains"], atol=0.1)
+    kwh = table["fridge"].sum() / 360_000
+    assert summary["appliances"]["fridge"]["kwh"] == pytest.approx(kwh, abs=1e-4)
+
+
+def test_train_then_split_and_evaluate(cli, folder, workshop):
+    site = workshop.rename(columns={"kiln": "[red]kiln"})
+    site[:5000].to_parquet("early.parquet")
+    site[5000:].to_csv("late.csv")
+    trained = cli("train", "early.parquet", "-o", "model", "--epochs", 1)
+    assert "held-out" in trained.stdout
+    assert "[red]kiln" in trained.stdout
+    assert "cover 100.0%" in cli("split", "late.csv", "--model", "model").stdout
+    scores = json.loads(cli("evaluate", "late.csv", "--model", "model", "--json").stdout)
+    assert scores["trained_on"] == {}
+    assert scores["appliances"]["[red]kiln"]["f1"] > 0.9
+    assert scores["appliances"]["[red]kiln"]["always_off"]["f1"] == 0
+    assert "trained on 100%" in cli("evaluate", "early.parquet", "--model", "model").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("split nowhere.csv", "nowhere.csv"),
+        ("split empty.csv", "empty"),
+        ("split cut.parquet", "cut.parquet"),
+        ("split timeless.csv", "time"),
+        ("split short.csv", "too short"),
+        ("split hourly.csv", "every 1 h"),
+        ("split home.csv --model cut.parquet", "damaged"),
+        ("split home.csv -o home.csv", "is an input"),
+        ("split home.csv -o no/out.csv", "no folder"),
+        ("split home.csv -o out.txt", ".parquet or .csv"),
+        ("train home.csv -o home.csv", "is an input"),
+    ],
+)
+def test_bad_input_gets_one_line_and_loses_nothing(cli, folder, arguments, cause):
+    home = simulate_home(days=1)
+    (folder / "empty.csv").touch()
+    (folder / "cut.parquet").write_bytes(home.to_parquet()[:5000])
+    home.to_csv("timeless.csv", index=False)
+    home[:20].to_csv("short.csv")
+    home.resample("1h").mean().to_csv("hourly.csv")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    result = cli(*arguments.split())
+    assert (result.returncode, result.stdout) == (1, "")
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("error: ")
+    assert cause in line
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_command_stopped_while_writing_leaves_no_file(folder, stop):
+    simulate_home(days=10, step=1)[["mains"]].to_parquet("big.parquet")
+    (folder / "out").mkdir()
+    process = subprocess.Popen(
+        [sys.executable, "-m", "wattsplit", "split", "big.parquet", "-o", "out/big.csv"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while process.poll() is None and not any(p.stat().st_size for p in (folder / "out").iterdir()):
+        time.sleep(0.002)
+    process.send_signal(stop)
+    assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == 128 + stop
+    assert not list((folder / "out").iterdir())

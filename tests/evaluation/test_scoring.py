@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import wattsplit
+from wattsplit.evaluation import Tally, fingerprint, on_threshold, overall, trained_share
+from wattsplit.model import TrainingSite
+from wattsplit.simulate import simulate_home
+
+
+def test_scores_match_a_worked_example():
+    truth = np.array([100, 100, 100, 0, 0, np.nan])
+    said = np.array([100, 60, 0, 80, 0, 500])
+    scores = Tally.of(truth, said, on_w=50, step=3600).scores(50).model_dump()
+    assert scores == pytest.approx(
+        {
+            "on_w": 50,
+            "precision": 2 / 3,
+            "recall": 2 / 3,
+            "f1": 2 / 3,
+            "mae_w": 220 / 5,
+            "rmse_w": (18000 / 5) ** 0.5,
+            "accuracy": 1 - 220 / 600,
+            "energy_error": 60 / 300,
+            "true_kwh": 0.3,
+            "estimated_kwh": 0.24,
+            "hours": 5,
+        }
+    )
+
+
+def test_an_appliance_that_never_runs_has_no_f1_and_is_left_out_of_the_mean():
+    idle = Tally.of(np.zeros(4), np.zeros(4), 10)
+    found = Tally.of(np.array([99.0, 99]), np.array([99.0, 0]), 10)
+    assert idle.scores(10).f1 is None
+    assert overall([idle, found])["f1"] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "peak", "expected"),
+    [("kettle", 2500, 1000), ("kettle", 300, 30), ("kettle", 0, 1000), ("pump", -4000, 400)],
+)
+def test_thresholds(name, peak, expected):
+    assert on_threshold(name, np.array([0.0, peak, peak])) == expected
+
+
+def test_always_off_stands_beside_the_model(rule_model):
+    time = pd.date_range("2024-01-01", periods=1000, freq="10s", tz="UTC")
+    site = pd.DataFrame({"mains": 400.0, "pump": [300.0, 0] * 500}, time)
+    model = rule_model(lambda x: [x[0] / 2, x[0] * 0], {"pump": "load", "unmetered": "load"})
+    table = wattsplit.evaluate(site, model).table
+    assert list(table.index) == ["pump"]
+    assert table.loc["pump", ["precision", "recall", "always_off_mae_w"]].tolist() == [0.5, 1, 150]
+    with pytest.raises(wattsplit.WattsplitError, match="no sub-meter for any"):
+        wattsplit.evaluate(site.rename(columns={"pump": "fan"}), model)
+
+
+def test_training_data_is_recognised_in_any_form_and_other_data_is_not():
+    home = simulate_home(days=4)
+    marks = fingerprint(wattsplit.read(home[: len(home) // 2]))
+    training = [TrainingSite(name="a", days=2, step=10, appliances=(), fingerprint=marks)]
+
+    def share(table):
+        return trained_share(wattsplit.read(table), training)
+
+    assert share(home) == 0.5
+    assert share(home[1000:4000].resample("1min").mean().tz_convert("UTC")) == 1
+    assert share(home[len(home) // 2 :]) == 0
+    assert share(simulate_home(days=4, seed=1)) == 0

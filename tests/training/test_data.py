@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+import wattsplit
+from wattsplit import WattsplitError
+from wattsplit.api import read_sites
+from wattsplit.simulate import simulate_home
+from wattsplit.training.data import held_out_part, prepare
+
+
+def prepared(*tables, appliances=None):
+    return prepare(read_sites(list(tables)), appliances, 10)
+
+
+def test_signs_are_learnt(workshop):
+    site = workshop.assign(
+        battery=np.resize([500.0, -450], len(workshop)), solar=workshop.solar + 3
+    )
+    signs = {a.name: a.sign for a in prepared(site).card.appliances}
+    assert signs == {"kiln": "load", "solar": "generation", "battery": "both"}
+
+
+def test_the_meters_own_quantities_are_inputs_and_never_appliances(workshop):
+    extras = dict.fromkeys(["mains_reactive", "voltage", "current", "kiln_reactive"], 230.0)
+    card = prepared(workshop.assign(**extras, power_factor=0.9)).card
+    assert card.names == ["kiln", "solar"]
+    assert card.inputs[1:5] == ("mains_reactive", "voltage", "current", "power_factor")
+
+
+@pytest.mark.parametrize(
+    ("steps", "expected"), [((1, 3), (10, 10)), ((10, 60), (10, 60)), ((10, 900), (900, 900))]
+)
+def test_the_step_follows_the_sites(steps, expected):
+    card = prepared(*(simulate_home(days=1, step=step) for step in steps)).card
+    assert (card.step, card.max_step) == expected
+
+
+def test_the_scored_rows_are_exactly_the_held_out_eighth(workshop):
+    readings = wattsplit.read(workshop)
+    data = prepare([readings], None, 10)
+    assert data.sites[0].held_out.mean() == pytest.approx(1 / 8)
+    scored = held_out_part(readings, data).table["kiln"].notna()
+    assert scored.tolist() == data.sites[0].held_out.tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda site: site[["mains"]], {}, "no sub-meters"),
+        (lambda site: site[["kiln", "solar"]], {}, "needs a site with a `mains`"),
+        (lambda site: site[:30], {}, "too little"),
+        (lambda site: site.resample("1D").mean(), {}, "every 1 h or faster"),
+        (lambda site: site, {"appliances": ["kilm"]}, "Choose from: kiln, solar"),
+        (lambda site: site, {"method": "magic"}, "Use one of: .*unet"),
+        (lambda site: site, {"epochs": 0}, "epochs"),
+        (lambda site: site, {"seed": -1}, "seed"),
+    ],
+)
+def test_what_cannot_be_trained_says_why(workshop, change, options, cause):
+    with pytest.raises(WattsplitError, match=cause):
+        wattsplit.train(change(workshop), **options)

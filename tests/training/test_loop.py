@@ -1,0 +1,42 @@
+import pytest
+import torch
+
+from wattsplit import WattsplitError
+from wattsplit.training.loop import Plan, run_training
+from wattsplit.training.muon import Muon
+
+
+def descend(validate, plan):
+    """Train one weight that goes 1, 2, 3 and so on, an epoch at a time."""
+    network = torch.nn.Linear(1, 1, bias=False)
+    torch.nn.init.zeros_(network.weight)
+    optimiser = torch.optim.SGD(network.parameters(), lr=1)
+    history = run_training(
+        network,
+        [optimiser],
+        lambda network, batch: -network.weight.sum(),
+        lambda: [[]],
+        1,
+        lambda network: validate(network.weight.item()),
+        plan,
+        lambda done: None,
+    )
+    return network.weight.item(), history
+
+
+def test_it_stops_early_and_keeps_the_best_weights():
+    weight, history = descend(lambda weight: abs(weight - 3), Plan(epochs=50, patience=2))
+    assert weight == 3
+    assert history.validation == [2, 1, 0, 1, 2]
+
+
+def test_a_diverged_run_gives_no_model():
+    with pytest.raises(WattsplitError, match="diverged"):
+        descend(lambda weight: float("nan"), Plan(epochs=3))
+
+
+def test_muon_moves_every_direction_at_nearly_one_pace():
+    weight = torch.nn.Parameter(torch.zeros(3, 5))
+    weight.grad = torch.eye(3, 5) * torch.tensor([[1.0], [0.2], [0.03]])
+    Muon([weight], lr=1, decay=0).step()
+    assert -weight.diagonal().detach().numpy() == pytest.approx([1, 1, 1], abs=0.35)
