@@ -6,6 +6,7 @@ import torch
 import wattsplit
 from wattsplit.errors import WattsplitError
 from wattsplit.methods import gated_seq2seq as gated
+from wattsplit.methods._gated_days import Days
 from wattsplit.methods._gated_network import GatedSeq2Seq, Shape, cut_into_days
 from wattsplit.model import estimate
 from wattsplit.model.network import run_network
@@ -13,8 +14,9 @@ from wattsplit.readings import from_table
 from wattsplit.simulate import simulate_home, simulate_station
 from wattsplit.training.data import prepare
 from wattsplit.training.export import export_network, restore_weights
+from wattsplit.training.loop import seeded
 
-QUICK = {"optimiser": "adam", "rate": 0.01, "batch_days": 4}
+QUICK = {"rate": 0.01, "batch_days": 4}
 
 
 def workshop(days, seed=0, step=3600, start="2024-03-10"):
@@ -46,8 +48,9 @@ def model():
     return train(workshop(40), epochs=12)
 
 
-def test_the_defaults_are_the_papers():
-    settings = gated.Settings()
+def test_the_papers_settings_are_kept():
+    settings = gated.PAPER
+    assert not (settings.anneal or settings.hide or settings.swap)
     assert (settings.optimiser, settings.rate, settings.momentum) == ("sgd", 0.001, 0.99)
     assert (settings.epochs, settings.batch_days) == (50, 1)
 
@@ -85,8 +88,8 @@ def test_sites_that_meter_different_loads_get_one_output_per_load():
 
 
 def test_states_can_be_given_and_a_stranger_is_refused():
-    watts = shape_of(train(simulate_station(3), ["ups", "freezer"], states={"ups": 5}, epochs=1))
-    assert len(watts.watts[0]) == 5
+    shape = shape_of(train(simulate_station(3), ["ups", "freezer"], states={"ups": 5}, epochs=1))
+    assert len(shape.watts[0]) == 5
     with pytest.raises(WattsplitError, match=r"'pump'.*heater, motor, lights"):
         train(workshop(10), states={"pump": 2})
 
@@ -101,14 +104,34 @@ def test_a_step_that_does_not_divide_the_day_works():
     assert wrong(model, workshop(5, seed=1, step=3500))["motor"] < 0.05
 
 
-def test_held_out_readings_reach_neither_states_nor_scales_nor_weights():
+def test_swapped_days_still_add_up_and_keep_their_labels_and_weekdays():
+    site = workshop(35)
+    site["fan"] = 100.0 * (site.index.day_of_week == 2)
+    data = prepare([from_table(site.assign(mains=site["mains"] + site["fan"]))], None, 900)
+    settings = gated.Settings(output="per_load")
+    coding = gated.encode(data, settings, 0)
+    days = Days.of(data, gated.choose_shape(data, coding, settings), coding.labels, held_out=False)
+    with seeded(0):
+        new = days.swapped(0.5)
+    known = (days.targets >= 0).all(-1)
+    changed = (new.watts != days.watts).any(-1) & known
+    assert changed.sum() > 50
+    assert new.watts.isnan().equal(days.watts.isnan())
+    assert (new.inputs[..., 0] - new.watts.sum(-1))[known].eq(100).all()
+    assert new.targets[known].equal((new.watts[known] > 0).long())
+    assert new.watts[known][:, -1].equal(days.watts[known][:, -1])
+    assert new.inputs[changed][:, 1].isnan().all()
+
+
+@pytest.mark.parametrize("output", ["joint", "per_load"])
+def test_held_out_readings_reach_neither_states_nor_scales_nor_weights(output):
     site = workshop(10)
     held_out = prepare([from_table(site)], None, 900).sites[0].held_out
     spoilt = site.copy()
     spoilt.loc[held_out, ["heater", "motor", "lights"]] = 77.0
     networks = [
         gated.fit(prepare([from_table(table)], None, 900), settings, 0, lambda done: None)
-        for settings in [gated.Settings(epochs=1, output="joint")]
+        for settings in [gated.Settings(epochs=1, output=output)]
         for table in (site, spoilt)
     ]
     assert networks[0].weights == networks[1].weights

@@ -87,6 +87,31 @@ class Days:
         lost = electrical & ((draw < hide / 2) | ((draw < hide) & some))
         return features(self.inputs.masked_fill(lost, torch.nan), self.shape)
 
+    def swapped(self, share: float) -> "Days":
+        """Return the days with, on half of them, a share of the loads taken from other days.
+
+        The other day is the same day of the week, if that is an input. The mains changes to match,
+        and the electrical inputs, which no longer would, go missing.
+        """
+        count, _, loads = self.watts.shape
+        names = self.shape.inputs
+        noon = self.inputs[:, self.shape.day // 2]
+        kinds = noon[:, names.index("weekday")] if "weekday" in names else torch.zeros(count)
+        others = torch.empty(count, loads, dtype=torch.long)
+        for kind in kinds.unique():
+            (alike,) = torch.where(kinds == kind)
+            others[alike] = alike[torch.randint(len(alike), (len(alike), loads))]
+        others = others[:, None].expand_as(self.watts)
+        watts, targets = self.watts.gather(0, others), self.targets.gather(0, others)
+        taken = (torch.rand(count, 1, 1) < 0.5) & (torch.rand(count, 1, loads) < share)
+        taken = taken & ~(watts - self.watts).isnan()
+        electrical = torch.tensor([name in METER_INPUTS for name in names])
+        inputs = self.inputs.masked_fill(electrical & taken.any(-1, keepdim=True), torch.nan)
+        inputs[..., 0] += (watts - self.watts).where(taken, 0).sum(-1)
+        return Days(
+            self.shape, inputs, targets.where(taken, self.targets), watts.where(taken, self.watts)
+        )
+
     def errors(self, module: GatedSeq2Seq, days_at_once: int) -> tuple[float, float]:
         """Return the cross-entropy and the mean absolute error [W]; NaN if the network diverged."""
         loss = error = 0.0

@@ -37,22 +37,24 @@ _DAYS_AT_ONCE = 32
 
 
 class Settings(Record):
-    """What a caller may change. The defaults are the paper's, but for `hide`."""
+    """What a caller may change. The defaults cope better with later months than `PAPER` does."""
 
     states: dict[str, Annotated[int, Field(ge=1, le=64)]] = Field(default_factory=dict)
     output: Literal["auto", "joint", "per_load"] = "auto"
     epochs: int = Field(default=50, ge=1, le=100_000)
-    optimiser: Literal["sgd", "adam", "rmsprop"] = "sgd"
-    rate: float = Field(default=0.001, gt=0, le=10)
+    optimiser: Literal["sgd", "adam", "rmsprop"] = "adam"
+    rate: float = Field(default=0.005, gt=0, le=10)
+    anneal: bool = True  # lower the rate to zero along the way
     momentum: float = Field(default=0.99, ge=0, lt=1)  # of SGD
-    batch_days: int = Field(default=1, ge=1, le=1024)
+    batch_days: int | None = Field(default=None, ge=1, le=1024)  # None: a twentieth, up to 16
     hide: float = Field(default=0.25, ge=0, le=1)  # how often a day loses electrical inputs
+    swap: float = Field(default=0.3, ge=0, le=1)  # how often a load comes from another day
     electrical: bool = True
     fusion: FusionName = "gate"
     encoding: Encoding = "steps"
 
 
-PAPER = Settings(hide=0)
+PAPER = Settings(optimiser="sgd", rate=0.001, anneal=False, batch_days=1, hide=0, swap=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,12 +107,15 @@ def train(
     targets = [coding.codebook.encode(rows)[:, None] if joint else rows for rows in coding.labels]
     learning = Days.of(data, shape, targets, held_out=False)
     held_out = Days.of(data, shape, targets, held_out=True)
+    batch_days = settings.batch_days or min(16, -(-len(learning.targets) // 20))
+    swap = 0 if joint else settings.swap  # a swapped day's combinations may have no code
     losses: list[float] = []
 
     def batches() -> Iterator[Batch]:
-        days = learning.features(settings.hide)
-        for chosen in torch.randperm(len(days)).split(settings.batch_days):
-            yield days[chosen], learning.targets[chosen]
+        days = learning.swapped(swap) if swap else learning
+        seen = days.features(settings.hide)
+        for chosen in torch.randperm(len(seen)).split(batch_days):
+            yield seen[chosen], days.targets[chosen]
 
     def validate(_: nn.Module) -> float:
         loss, mae_w = held_out.errors(module, _DAYS_AT_ONCE)
@@ -126,9 +131,9 @@ def train(
             [_optimiser(module, settings)],
             lambda _, batch: cross_entropy(module.scores(batch[0]), batch[1]),
             batches,
-            -(-len(learning.targets) // settings.batch_days),
+            -(-len(learning.targets) // batch_days),
             validate,
-            Plan(settings.epochs),
+            Plan(settings.epochs, rate=lambda done: 1 - settings.anneal * done),
             progress,
         )
     card = data.card.model_copy(

@@ -76,7 +76,7 @@ def run_gated(workspace: Workspace, case: Case, **changes: Any) -> Run:
         losses = {"training": trained.training_loss, "validation": trained.validation_loss}
         return {"states": _predict_states(trained, case), "losses": losses}
 
-    own = settings.model_dump(exclude_defaults=True, exclude={"epochs", "hide"})
+    own = {key: value for key, value in changes.items() if value != getattr(PAPER, key)}
     name = " ".join(["gated", *(f"{key} {value}" for key, value in own.items())])
     result = _step(workspace, case, name, compute, settings.model_dump())
     return Run(case, result["states"], case.watts_of(result["states"]), result["losses"])
