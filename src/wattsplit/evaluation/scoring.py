@@ -77,7 +77,8 @@ def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
     on_w = {name: appliance.on_w for name, appliance in model.card.appliances.items()}
     tallies: dict[str, Tally] = defaultdict(Tally)
     always_off: dict[str, Tally] = defaultdict(Tally)
-    trained_on, findings = {}, []
+    trained_on: dict[str, float] = {}
+    findings: list[Finding] = []
     for site in sites:
         result = split_readings(site, model)
         scored = tally_site(site, result.table, on_w)

@@ -75,9 +75,9 @@ def simulate_home(
     """
     rng = np.random.default_rng(seed)
     parts = {kind: simulate_device(kind, rng, days, step, low_volts) for kind in _METERED}
-    rest = sum(simulate_device(kind, rng, days, step, low_volts) for kind in _UNMETERED)
+    unmetered = sum(simulate_device(kind, rng, days, step, low_volts) for kind in _UNMETERED)
     size = len(parts["fridge"])
-    rest = rest + rng.uniform(60, 160) + rng.normal(0, 1.5, size)
+    rest = unmetered + rng.uniform(60, 160) + rng.normal(0, 1.5, size)
     if solar_w:
         parts["solar"] = -solar_w * simulate_sun(rng, size, step)
     time = pd.date_range(

@@ -139,7 +139,7 @@ class Composer:
             else:
                 other = self._excerpt(donor, len(rows))
             part, gain = np.where(np.isnan(other + part), part, other), donor.gain
-        return part * rng.lognormal(0, recipe.scale), gain
+        return part * np.float32(rng.lognormal(0, recipe.scale)), gain
 
     def _excerpt(self, donor: Donor, size: int) -> Array:
         pace = self.rng.lognormal(0, self.recipe.pace)

@@ -63,7 +63,7 @@ class Windows:
 
     def _take_away(self, inputs: Array, watts: Array) -> None:
         """Blank what a user's file may lack: its other inputs, or readings past its ends."""
-        for rows in (self.calendar, self.electrical, *self.electrical):
+        for rows in (self.calendar, self.electrical, *([row] for row in self.electrical)):
             if self.rng.random() < _INPUT_MISSING:
                 inputs[rows] = np.nan
         if self.rng.random() < _CUT_SHORT:
