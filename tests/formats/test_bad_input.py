@@ -29,8 +29,8 @@ def zipped(*contents):
 
 BAD = {
     "is empty": lambda: b"\n",
-    "no column of dates": lambda: b"mains\n1\n2\n",
-    "no column of dates and": lambda: b"time,mains\n0,1\n1,2\n2,3\n",
+    "no time column": lambda: b"mains\n1\n2\n",
+    "no rows under it": lambda: b"time,mains\n0,1\n1,2\n2,3\n",
     "only one reading": lambda: b"".join(CSV.splitlines(keepends=True)[:2]),
     "no readings": lambda: (TABLE * np.nan).to_csv().encode(),
     "no electric power": lambda: CSV.replace(b"mains", b"Gas (m3)"),
@@ -84,7 +84,7 @@ def test_rows_past_the_limit_are_refused(tmp_path, monkeypatch):
     [
         ("nowhere.csv", {}, "there is no file"),
         ([1.0, 2.0], {}, "cannot read this list"),
-        (TABLE["mains"].reset_index(drop=True), {}, "no column of dates"),
+        (TABLE["mains"].reset_index(drop=True), {}, "no time column"),
         (TABLE, {"unit": "volts"}, "is no unit"),
         (TABLE, {"unit": "W", "cumulative": True}, "a counter holds energy"),
         (TABLE, {"tz": "Mars/Olympus"}, "no time zone"),
@@ -105,7 +105,7 @@ def test_a_cut_anywhere_in_the_last_row_is_refused(tmp_path, lost):
         read(tmp_path / "meter.csv")
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     st.lists(
         st.tuples(

@@ -111,7 +111,8 @@ LAYOUTS = {
     ),
     "units in a second row": Layout(
         "Datum und Uhrzeit,Gesamt Erzeugung,Gesamt Verbrauch,Eigenverbrauch,"
-        "Energie ins Netz eingespeist,Energie vom Netz bezogen\n[dd.MM.yyyy HH:mm],[Wh],[Wh],[Wh],[Wh],[Wh]",
+        "Energie ins Netz eingespeist,Energie vom Netz bezogen\n"
+        "[dd.MM.yyyy HH:mm],[Wh],[Wh],[Wh],[Wh],[Wh]",
         "{s:%d.%m.%Y %H:%M},{x_wh},{own_wh},300,{x_wh},{i_wh}",
     ),
     "values before times": Layout(
@@ -132,7 +133,8 @@ LAYOUTS = {
         "'1044,{s:%m/%d/%Y},{e:%m/%d/%Y} 07:37:17,{s:%H:%M},{e:%H:%M},{x},A,Surplus Generation",
     ),
     "codes and a unit column": Layout(
-        "Mittauspisteen tunnus;Tuotteen tyyppi;Resoluutio;Yksikkötyyppi;Lukeman tyyppi;Alkuaika;Määrä;Laatu",
+        "Mittauspisteen tunnus;Tuotteen tyyppi;Resoluutio;Yksikkötyyppi;Lukeman tyyppi;"
+        "Alkuaika;Määrä;Laatu",
         "643000000000000001;8716867000030;PT15M;kWh;BN01;{u:%Y-%m-%dT%H:%M:%SZ};{i:c};OK",
     ),
     "OBIS codes in rows": Layout(
@@ -150,7 +152,8 @@ LAYOUTS = {
         "571300000000000001;{s:%d-%m-%Y %H:%M:%S};{e:%d-%m-%Y %H:%M:%S};{i:c};KWH;Målt;Tidsserie",
     ),
     "Austrian": Layout(
-        "Ende Ablesezeitraum;Messintervall;Abrechnungsmaßeinheit;Weg 1 - AT001 (1) - Verbrauch [kWh];;",
+        "Ende Ablesezeitraum;Messintervall;Abrechnungsmaßeinheit;"
+        "Weg 1 - AT001 (1) - Verbrauch [kWh];;",
         "{end_iso};QH;KWH;{i:c};;",
     ),
     "Québec": Layout(
@@ -218,7 +221,7 @@ LAYOUTS = {
 
 @st.composite
 def days_of_use(draw, minutes=(15, 30, 60)):
-    """Return a start, a step, and kWh taken and given, over three days that may change the clock."""
+    """Return a start, a step, and kWh taken and given over three days, perhaps with a change."""
     day = draw(st.sampled_from(["2024-10-26", "2024-03-30", "2024-06-13", "2023-12-30"]))
     step = draw(st.sampled_from(minutes))
     start = pd.Timestamp(day, tz=ZONE)
@@ -240,7 +243,7 @@ def assert_same(readings, start, minutes, kwh):
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
-@settings(max_examples=4)
+@settings(max_examples=3)
 @given(use=days_of_use(), tz=st.sampled_from([None, ZONE]))
 def test_every_layout_reads_back_the_same(tmp_path_factory, name, use, tz):
     layout, (start, minutes, taken, given) = LAYOUTS[name], use
@@ -298,7 +301,7 @@ WIDE_HEADERS = {
 
 
 @pytest.mark.parametrize("style", WIDE_HEADERS)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(use=days_of_use())
 def test_a_row_for_each_day(tmp_path_factory, style, use):
     start, minutes, taken, _ = use

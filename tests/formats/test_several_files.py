@@ -91,6 +91,11 @@ def test_unclear_files_name_the_option(save):
         read([files[0], save("phase 1.csv", B)])
 
 
+def test_numbered_channels_are_not_taken_for_phases(save):
+    with pytest.raises(WattsplitError, match="--meter"):
+        read([save("a.csv", A, "Energy kWh (1)"), save("b.csv", B, "Energy kWh (2)")])
+
+
 def test_one_file_shows_the_date_order_of_another(save):
     early, late = (A.shift(days, "D").rename(lambda t: f"{t:%d/%m/%Y %H:%M}") for days in (-2, 0))
     assert read([save("a.csv", early), save("b.csv", late)]).span_seconds == 4 * 86400
@@ -99,6 +104,7 @@ def test_one_file_shows_the_date_order_of_another(save):
 def test_a_zip_with_gas_in_it(save, tmp_path):
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         archive.write(save("gas.csv", B, "Gas (kWh)"), "gas.csv")
+        archive.write(save("gas 2.csv", B), "gas 2.csv")
         archive.write(save("electric.csv", A), "electric.csv")
     readings = read(tmp_path / "all.zip")
     assert_mains(readings, A)

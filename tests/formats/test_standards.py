@@ -21,7 +21,10 @@ def load(tmp_path):
 
 def entry(address, kind, content, *related):
     links = "".join(f'<link rel="related" href="{link}"/>' for link in related)
-    return f'<entry><link rel="self" href="{address}"/>{links}<content><e:{kind}>{content}</e:{kind}></content></entry>'
+    return (
+        f'<entry><link rel="self" href="{address}"/>{links}'
+        + f"<content><e:{kind}>{content}</e:{kind}></content></entry>"
+    )
 
 
 def tags(**facts):

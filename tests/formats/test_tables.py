@@ -88,6 +88,11 @@ def test_inputs_and_circuits_are_kept_and_never_added(load):
         {"Delivered kWh": TAKEN, "Received kWh": GIVEN, "Usage kWh": A},
         {"Received from grid kWh": TAKEN, "Delivered to grid kWh": GIVEN},
         {"Net export kWh": SUN - A},
+        {"A+ (kWh)": TAKEN, "A- (kWh)": GIVEN},
+        {"+A/17 [kW]": TAKEN, "-A/17 [kW]": GIVEN},
+        {"Used kWh": A, "Produced kWh": SUN, "Exported kWh": GIVEN},
+        {"P1 import kW": TAKEN, "P1 import T1 kW": TAKEN / 2, "P1 import T2 kW": TAKEN / 2}
+        | {"P1 export kW": GIVEN},
         {"Verbrauch 60 min / kWh": TAKEN, "Einspeisung 60 min / kWh": GIVEN},
         {
             "Day kWh": TAKEN * (TIME.hour < 5),
@@ -155,6 +160,46 @@ def test_export_in_an_unknown_language_is_asked_about(load):
     assert load(columns, column="Usage-Útflutningur").export_kwh == pytest.approx(GIVEN.sum())
 
 
+def test_a_load_that_is_not_inside_the_meter_is_asked_about(load):
+    columns = {"Home Consumption (kWh)": A, "EV Consumption (kWh)": 7.0 * (TIME.hour < 3)}
+    with pytest.raises(UnclearError) as caught:
+        load(columns)
+    assert load(columns, column=caught.value.choices[0]).import_kwh == pytest.approx(A.sum() + 63)
+
+
+@pytest.mark.parametrize(
+    ("header", "per_kwh"),
+    [
+        ("Usage K Wh", 1),
+        ("Energy (kW·h)", 1),
+        ("kilo watt hours", 1),
+        ("Power_mW", 1e6),
+        ("P/MW", 1e-3),
+    ],
+)
+def test_spellings_of_units(load, header, per_kwh):
+    assert load({header: A * per_kwh}).import_kwh == pytest.approx(A.sum())
+
+
+def test_markers_and_spoilt_cells_are_gaps_that_are_pointed_out(load):
+    readings = load({"kWh": [-9999, "about 3", "#N/A", "inf", *A[4:]]})
+    assert (readings.import_kwh, readings.export_kwh) == pytest.approx((A[4:].sum(), 0))
+    assert names(readings) == {"missing_markers", "spoilt_cells"}
+
+
+@pytest.mark.parametrize(
+    "stamps", ["%Y-%m-%dT%H:%M:%S%z", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M:%S %p"]
+)
+def test_large_files_take_short_cuts_to_the_same_result(load, monkeypatch, stamps):
+    time = pd.date_range("2024-10-10", periods=2400, freq="15min", tz="Europe/Berlin")
+    text = "Time,Meter,kWh\n" + rows(f"{{t:{stamps}}},7,{{v}}", np.resize(A, len(time)), time)
+    expected = load(text).table
+    monkeypatch.setattr("wattsplit.formats.delimited._LARGE", 0)
+    monkeypatch.setattr("wattsplit.formats.stamps._MANY_ROWS", 1000)
+    pd.testing.assert_frame_equal(load(text).table, expected)
+    assert len(expected) == len(time)
+
+
 def test_meters_can_be_added(load):
     content = "MPAN,Time,kWh\n" + rows("11,{t},{v}") + rows("12,{t},{v}", B) + rows("13,{t},9")
     assert load(content, meter="11+12").import_kwh == pytest.approx((A + B).sum())
@@ -178,8 +223,12 @@ def test_meters_can_be_added(load):
         + "".join(f"{t},{900 + c},{v}\n" for t, c, v in zip(TIME, A.cumsum(), A, strict=True)),
         "Time;Wh\n" + rows("{t};{v}", [f"{round(v * 1000):,}" for v in A]),
         "Time,kWh\n" + rows("{t},{v}").rstrip(),
+        "Time,Consumption kWh\n" + rows("{t},-{v}"),
+        "Date,Hour,kWh\n" + rows("{t:%F},HE{t:%H},{v}"),
+        "Bill start,Bill end,Date,Time,kWh\n" + rows("2024-06-01,2024-06-30,{t:%F},{t:%H.%M},{v}"),
+        "Time,Place,kWh\n" + rows("{t},Škofja Loka\0,{v}"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_traps_that_would_spoil_a_total(load, content):
     readings = load(content)
@@ -269,7 +318,8 @@ def workbook(*sheets):
     with zipfile.ZipFile(data, "w") as book:
         book.writestr(
             "_rels/.rels",
-            f'<Relationships><Relationship Id="r" Type="{links}/officeDocument" Target="xl/workbook.xml"/></Relationships>',
+            f'<Relationships><Relationship Id="r" Type="{links}/officeDocument" '
+            'Target="xl/workbook.xml"/></Relationships>',
         )
         book.writestr(
             "xl/workbook.xml",

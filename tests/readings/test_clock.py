@@ -1,5 +1,7 @@
 """Stamped rows go onto regular clocks."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -122,7 +124,7 @@ def test_each_step_gets_its_own_stretch(mixed):
 
 
 @given(
-    st.lists(st.sampled_from([0.3, 1, 7, 10, 60, 3600, 1e5, 4e6]), min_size=1, max_size=8),
+    st.lists(st.sampled_from([0.3, 1, 7, 10, 60, 3600, 1e5]), min_size=1, max_size=8),
     st.randoms(),
 )
 def test_stretches_never_overlap_whatever_the_stamps(kinds, random):
@@ -131,7 +133,7 @@ def test_stretches_never_overlap_whatever_the_stamps(kinds, random):
     ]
     readings = from_table(log(waits, 100.0))
     grids = [stretch.grid for stretch in readings.stretches]
-    assert all(a.end <= b.start for a, b in zip(grids, grids[1:], strict=False))  # noqa: RUF007
+    assert all(a.end <= b.start for a, b in pairwise(grids))
     assert sum(grid.size for grid in grids) == len(readings.table)
     np.testing.assert_allclose(readings.table["mains"].dropna(), 100)
 

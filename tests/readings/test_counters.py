@@ -63,6 +63,12 @@ def test_a_new_baseline_is_not_energy(values, lost):
     assert counter(values).import_kwh == pytest.approx(RISES.sum() - RISES[lost])
 
 
+def test_one_daily_reset_is_neither_a_dip_nor_a_spike():
+    day = [0, 0, 0.5, 0.6, 0.7, 0.9, 1.0, 1.1, 1.2, 3.0]
+    values = [*day, 1.1, 1.2, 3.1, 3.2, 3.3]
+    assert counter(values, cumulative=True).import_kwh == pytest.approx(3.0 + 3.3)
+
+
 def test_a_net_register_runs_backwards_under_export():
     net = RISES * np.where(np.arange(200) % 24 < 6, -1, 1)
     readings = counter(5000 + np.append(0, net.cumsum()))

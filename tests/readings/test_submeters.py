@@ -34,6 +34,10 @@ def test_sound_sites_are_left_alone(site):
         np.testing.assert_array_equal(result, table)
 
 
+def test_an_idle_clamp_that_picks_up_its_neighbour_is_not_taken_for_kw(site):
+    assert checked(site.assign(idle=site["kettle"] / 1000))[1] == []
+
+
 @pytest.mark.parametrize("columns", [["mains", "fridge"], ["fridge"]])
 def test_spikes_become_gaps(site, columns):
     site.iloc[[100, 5000], 2] = 65_535

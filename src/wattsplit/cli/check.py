@@ -85,7 +85,7 @@ def _describe(summary: dict[str, Any], local: bool) -> dict[str, list[str]]:
             for c in meter
         ],
         "Inputs": [", ".join(summary["inputs"])] if summary["inputs"] else [],
-        "Step": [f"{' and '.join(steps)}; {', or '.join(stamps)}"],
+        "Step": [f"{', '.join(steps)}; {', or '.join(stamps)}"],
         "Zone": [zone],
         "Span": [f"{start} to {end}, {covered:.1%} with readings"],
         **{flow.title(): [f"{summary[f'{flow}_kwh']:,.3f} kWh"] for flow in flows},

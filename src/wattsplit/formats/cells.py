@@ -16,9 +16,10 @@ from wattsplit.readings.steps import Flags, Ticks
 Cells = Any  # a pyarrow array, chunked or not, in which blank cells are null
 BLANKS = ["", "nan", "NaN", "NA", "N/A", "null", "NULL", "None", "unavailable", "unknown", "-"]
 
-_NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
+_HUGE = 1e30  # infinity, and the largest float32, stand for no reading
+NUMBER = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
 _LOOSE_NUMBER = re.compile(
-    r"[='\"(\s$€£]*[+\-\u2212]?[.,]?\d[\d.,'\u2019\s]*(?:[eE][+-]?\d+)?[-)\"]?\s*(?:[kKM]?[wW]h?)?"
+    r"[='\"(\s$€£]*[+\-\u2212]?[.,]?\d[\d.,'\u2019\s]*(?:[eE][+-]?\d+)?[-)\"*]?\s*(?:[kKM]?[wW]h?)?"
 )
 _SUFFIX = r"(?i)(?P<unit>[km]?(?:wh?|varh?|vah?)|v|a)$"
 
@@ -111,7 +112,9 @@ def to_numbers(cells: Cells, usual_mark: str | None, where: str) -> Numbers:
 
 
 def _floats(cells: Cells) -> Floats:
-    return np.asarray(pc.cast(cells, pa.float64(), safe=False), np.float64)
+    values = np.asarray(pc.cast(cells, pa.float64(), safe=False), np.float64)
+    low, high = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+    return values if max(high, -low) < _HUGE else np.where(np.abs(values) < _HUGE, values, np.nan)
 
 
 def _unclear_mark(texts: list[str], usual_mark: str | None, where: str) -> str:
@@ -123,7 +126,7 @@ def _unclear_mark(texts: list[str], usual_mark: str | None, where: str) -> str:
     whole = [int(text) for text in texts if re.fullmatch(r"-?\d{1,9}", text.strip())]
     if sum(abs(number) >= 100 for number in whole) >= 2 and max(map(abs, whole)) < 1000:
         return other  # 987 beside 1,234
-    plain = [float(text) for text in texts if re.fullmatch(_NUMBER, text)]
+    plain = [float(text) for text in texts if re.fullmatch(NUMBER, text)]
     if mark == "," and any(plain) and max(map(abs, plain)) < 100:
         return mark  # 2 or 1.5 beside 1,234
     if usual_mark is None and mark == ",":
@@ -136,9 +139,9 @@ def _unclear_mark(texts: list[str], usual_mark: str | None, where: str) -> str:
 
 def _untidy_numbers(cells: Cells, mark: str) -> Numbers:
     codes, originals = categories(cells)
-    text = pa.array(originals, pa.string())
+    text = pc.utf8_normalize(pa.array(originals, pa.string()), "NFKC")
     for pattern, plain in (
-        (r"[\s\pZ'\x{2019}\"=$€£]", ""),
+        (r"[\s\pZ'\x{2019}\"=$€£*]", ""),
         (r"[\x{2212}\x{2013}]", "-"),
         (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),
     ):
@@ -155,7 +158,7 @@ def _untidy_numbers(cells: Cells, mark: str) -> Numbers:
     )
     text = pc.if_else(grouped, pc.replace_substring_regex(text, other, ""), text)
     text = pc.replace_substring(text, ",", ".")
-    good = matches(text, _NUMBER)
+    good = matches(text, NUMBER)
     values = _floats(pc.if_else(good, text, None)) * scales[which]
-    spoilt = codes[(~good & matches(text, r"^[^\pL]*\d"))[codes]]
+    spoilt = codes[(~good & matches(text, r"\d") & ~matches(text, r"^#"))[codes]]
     return Numbers(values[codes], unit, tuple(originals[code] for code in spoilt))

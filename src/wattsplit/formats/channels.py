@@ -8,7 +8,7 @@ import numpy as np
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.choosing import GENERATION, Roles, choose_meter
 from wattsplit.formats.fields import Field, Rows
-from wattsplit.formats.options import Options, UnclearError
+from wattsplit.formats.options import Options, UnclearError, listed
 from wattsplit.formats.vocabulary import Unit, short_label, unit_named
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.columns import EXPORT, MAINS, METER_INPUTS, OTHER, REGISTERS, is_appliance
@@ -16,6 +16,7 @@ from wattsplit.readings.steps import SECOND, waits_between
 from wattsplit.readings.types import describe_seconds
 
 _WATTS = unit_named("W")
+_MARKERS = (-999, -9999, -99999, -999.9, -9999.9, 9999, 99999, 999999, 2**31 - 1, 2**32 - 1)
 _OWN_COLUMNS = (MAINS, OTHER, *METER_INPUTS, *REGISTERS)
 _OWN_UNITS = {"mains_reactive": "var", "voltage": "V", "current": "A", "power_factor": ""}
 
@@ -64,6 +65,7 @@ def _is_own_layout(fields: list[Field], time_header: str, typed: bool, options: 
         "import",
         "export",
         "mains",
+        "main",
         "place",
     )
     for meaning in meanings:
@@ -97,13 +99,25 @@ def _own_channels(name: str, fields: list[Field], options: Options) -> list[Chan
 
 
 def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
+    unstated = [field for field in roles if not field.meaning.unit]
+    kinds = {frozenset(field.meaning.concepts & {"power", "energy"}) for field in unstated}
+    if kinds >= {frozenset(["power"]), frozenset(["energy"])}:
+        raise UnclearError(
+            f"{name} has no units, and mixes power with energy in "
+            f"{listed(field.label for field in unstated)}. Name the meter's with --column.",
+            "column",
+        )
     channels = []
     for field, column in roles.items():
         unit = _unit(name, field, options)
         channel = _as_counter(name, field, unit, options).channel(column, unit, name, options)
-        meaning = field.meaning
+        channel, meaning = _without_markers(name, channel, unit, options), field.meaning
         if column in (EXPORT, GENERATION):
             channel = channel.positive()
+        elif (
+            meaning.flow in ("import", "consumption") and np.nanmax(channel.values, initial=0) <= 0
+        ):
+            channel = _turned_over(name, channel, options)
         if column == GENERATION:
             channels.append(replace(channel, column=_circuit_name(field), sign=-1))
             channel = replace(channel, column=MAINS, sign=-1)
@@ -111,6 +125,28 @@ def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
         is_phase |= meaning.flow == "mains" and bool(meaning.part) and not meaning.has("tariff")
         channels.append(replace(channel, part=meaning.part, phase=is_phase))
     return channels
+
+
+def _without_markers(name: str, channel: Channel, unit: Unit, options: Options) -> Channel:
+    """Make gaps of numbers such as -9999, which some loggers write for a missing reading."""
+    values = channel.values
+    if max(np.nanmax(values, initial=0), -np.nanmin(values, initial=0)) < 999 * unit.scale:
+        return channel
+    marked = np.isin(values, np.multiply(_MARKERS, unit.scale))
+    rest = np.abs(values[~marked & ~np.isnan(values)]) if marked.any() else values[:0]
+    if not len(rest) or not (marked := marked & (np.abs(values) > 3 * rest.max())).any():
+        return channel
+    message = (
+        f'{name}: "{channel.label}" has {values[marked][0] / unit.scale:g} for a missing reading.'
+    )
+    options.note("missing_markers", f"{message} Those {marked.sum():,} row(s) are gaps.")
+    return replace(channel, values=np.where(marked, np.nan, values))
+
+
+def _turned_over(name: str, channel: Channel, options: Options) -> Channel:
+    if (channel.values < 0).any():
+        options.note("negative_use", f'{name} counts "{channel.label}" as negative; it is import.')
+    return channel.positive()
 
 
 def _unit(name: str, field: Field, options: Options) -> Unit:

@@ -19,28 +19,31 @@ def choose_meter(name: str, fields: list[Field], options: Options) -> Roles:
     """Return the fields that make up the main meter."""
     if picked := _picked(name, fields, options):
         return picked
-    active = _candidates(name, fields)
+    active = _candidates(name, fields, options)
     flows = _by_flow(active)
     given = add_up(name, flows.get("export", []), options, sure=True)
     flow, taken = _best_tier(flows, bool(given))
-    taken = add_up(name, taken, options, sure=flow in ("import", "mains"))
+    sure = flow in ("import", "mains")
+    taken = add_up(name, taken, options, sure)
     if not taken:
         given = given or add_up(name, flows.get("production", []), options)
         return dict.fromkeys(given, EXPORT) or dict.fromkeys(add_up(name, active, options), MAINS)
-    if flow != "import" and _is_signed(taken) and (flow == "mains" or not given):
+    if flow != "import" and _is_signed(taken) and (sure or not given):
         return dict.fromkeys(taken, MAINS)
-    _check_rivals(name, taken, flows.get(None, []), sure=flow in ("import", "mains"))
-    if not given and flow != "mains" and "production" in flows:
-        given = add_up(name, flows["production"], options)
-        if _is_gross(taken, given):
-            if flow == "import":
-                return dict.fromkeys(taken, IMPORT)
+    _check_rivals(name, taken, flows.get(None, []), sure)
+    if not sure and not given and "production" not in flows:
+        _check_circuits(name, taken, flows.get("appliance", []))
+    if "production" in flows and flow != "mains" and not (given and sure):
+        made = add_up(name, flows["production"], options, sure=True)
+        if not _is_gross(taken, made):
+            given = given or made
+        elif not sure:
             message = (
-                f"{name} has the site's own use and its generation, but not what crossed the "
-                "meter. The mains is their difference."
+                f"{name} has the site's own use and its generation, but not what it imported. "
+                "The mains is their difference."
             )
             options.note("gross_metering", message)
-            return dict.fromkeys(taken, MAINS) | dict.fromkeys(given, GENERATION)
+            return dict.fromkeys(taken, MAINS) | dict.fromkeys(made, GENERATION)
     column = IMPORT if given or flow == "import" else MAINS
     return dict.fromkeys(taken, column) | dict.fromkeys(given, EXPORT)
 
@@ -86,7 +89,7 @@ def _as_told(taken: list[Field], given: list[Field]) -> Roles:
     return dict.fromkeys(taken, IMPORT if given else MAINS) | dict.fromkeys(given, EXPORT)
 
 
-def _candidates(name: str, fields: list[Field]) -> list[Field]:
+def _candidates(name: str, fields: list[Field], options: Options) -> list[Field]:
     """Return the fields that could be active power or energy; those with a unit, if any has."""
     active = [field for field in fields if field.meaning.quantity == "active"]
     if not fields:
@@ -100,6 +103,8 @@ def _candidates(name: str, fields: list[Field]) -> list[Field]:
     if united & {None, "import", "mains", "consumption"}:
         wanted = {"import", "export"} - united
         active = [field for field in active if field.meaning.unit or field.meaning.flow in wanted]
+    if len(active) > 1 and options.unit and not options.unit.is_energy:
+        active = [f for f in active if f.meaning.unit or not f.is_counter] or active
     return [field for field in active if not _is_bookkeeping(field)] or active
 
 
@@ -188,6 +193,24 @@ def _check_rivals(name: str, taken: list[Field], others: list[Field], sure: bool
             "column",
             [mine, other.label, f"{mine}-{other.label}", f"{mine}+{other.label}"],
         )
+
+
+def _check_circuits(name: str, taken: list[Field], circuits: list[Field]) -> None:
+    """Ask if a load mostly draws more than what was taken for the meter, and so is not in it."""
+    for circuit in circuits:
+        alike = circuit.meaning.unit == taken[0].meaning.unit
+        amounts = side_by_side([circuit, *taken]) if alike else None
+        if amounts is None:
+            continue
+        own, meter = np.nan_to_num(amounts[0]), np.nansum(amounts[1:], 0)
+        if own[own > 1.25 * meter].sum() > 0.5 * own.sum() > 0:
+            mine = "+".join(field.label for field in taken)
+            raise UnclearError(
+                f'{name}: "{circuit.label}" draws more than "{mine}". Add --column '
+                f'"{mine}+{circuit.label}" if the meter is their sum, or "{mine}" if it is not.',
+                "column",
+                [f"{mine}+{circuit.label}", mine],
+            )
 
 
 def _is_gross(used: list[Field], made: list[Field]) -> bool:

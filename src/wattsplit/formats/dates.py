@@ -66,7 +66,7 @@ def to_days(texts: list[str], header: str, name: str, options: Options) -> Ticks
             year = numbers["y"] + (0 if numbers["y"] > 99 else 1900 if numbers["y"] > 68 else 2000)
             try:
                 days[at] = (date(year, numbers["m"], numbers["d"]) - date(1970, 1, 1)).days * DAY
-            except ValueError:
+            except (ValueError, OverflowError):
                 continue
     return days
 

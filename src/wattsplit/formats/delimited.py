@@ -1,16 +1,19 @@
 """Text with separators: CSV, as any program or country writes it."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.cells import BLANKS, Cells
+from wattsplit.formats.cells import BLANKS, NUMBER, Cells, decimal_mark
 from wattsplit.formats.endings import check_ending
 from wattsplit.formats.options import NoReadingsError, Options
 from wattsplit.formats.sheet import (
@@ -23,20 +26,24 @@ from wattsplit.formats.sheet import (
     from_columns,
     from_rows,
 )
+from wattsplit.formats.stamps import from_iso, split_range
 from wattsplit.readings.limits import MAX_LINE_BYTES
 
 _SEPARATORS = "\t;|,"  # in a tie the rarer wins, since commas also mark decimals
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
+_LARGE = 4 << 20  # bytes, above which Arrow converts plain columns as it reads
+_ENCODINGS = ["utf_16", "utf_16_le", "cp1252", "cp1250", "cp1251", "cp932", "gb18030"]
 
 
 def to_utf8(name: str, data: bytes) -> bytes:
-    """Return a text file's content in UTF-8, without a byte order mark."""
-    if not data.isascii() or b"\0" in data[:4096]:
+    """Return a text file's content in UTF-8, without a byte order mark or NULs."""
+    if not _is_utf8(data):
         from charset_normalizer import from_bytes
 
         text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=0.5).best()
-        data = b"\0" if text is None else str(text).lstrip("\ufeff").encode()
-    if re.search(rb"[\x00-\x08]|^%PDF", data[:4096]):
+        data = data if text is None else str(text).encode()
+    data = data.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"")
+    binary = len(re.findall(rb"[\x01-\x08]", data[:4096])) > 8
+    if binary or data.startswith(b"%PDF") or not _is_utf8(data):
         raise NoReadingsError(
             f"{name} is not a meter file that wattsplit knows. "
             "Give a CSV, Excel, Parquet, Green Button or NEM12 file."
@@ -44,6 +51,14 @@ def to_utf8(name: str, data: bytes) -> bytes:
     if not data or data.isspace():
         raise NoReadingsError(f"{name} is empty. Download or save it again.")
     return data
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Most files are, and a guess at their encoding would be slow and at times wrong."""
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
 
 
 def rows_of(name: str, data: bytes, separator: str) -> Iterator[list[str]]:
@@ -109,25 +124,47 @@ def _tidiness(head: list[list[str]], layout: Layout) -> int:
 
 def _even_columns(data: bytes, top: bytes, separator: str, first: int, width: int) -> list[Cells]:
     """Read at Arrow's speed if every row has the same length; return nothing if not."""
+    if f'{separator} "'.encode() in top:
+        return []
     lines = top.splitlines(keepends=True)
     reader = csv.reader((line.decode(errors="replace") for line in lines), delimiter=separator)
     for _ in islice(reader, first):
         pass
-    if f'{separator} "'.encode() in top:
-        return []
+    start = sum(map(len, lines[: reader.line_num]))
     names = [str(number) for number in range(width)]
-    try:
-        table = arrow_csv.read_csv(
-            pa.py_buffer(data).slice(sum(map(len, lines[: reader.line_num]))),
-            arrow_csv.ReadOptions(column_names=names, block_size=4 * MAX_LINE_BYTES),
-            arrow_csv.ParseOptions(delimiter=separator),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=BLANKS,
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-    except pa.ArrowInvalid:
-        return []
-    return table.columns
+    attempts = [[pa.string()] * width]
+    if len(data) > _LARGE:
+        attempts.insert(0, _plain_types(data, start, separator, width))
+    for types in attempts:
+        with suppress(pa.ArrowInvalid):
+            return arrow_csv.read_csv(
+                pa.py_buffer(data).slice(start),
+                arrow_csv.ReadOptions(column_names=names, block_size=2 * MAX_LINE_BYTES),
+                arrow_csv.ParseOptions(delimiter=separator),
+                arrow_csv.ConvertOptions(
+                    column_types=dict(zip(names, types, strict=True)),
+                    null_values=BLANKS,
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            ).columns
+    return []
+
+
+def _plain_types(data: bytes, start: int, separator: str, width: int) -> list[Any]:
+    """Return the types of a large file's columns, where rows from all through it are plain."""
+    places = range(start, len(data), len(data) // 200)
+    found = [re.compile(rb"\n(.*)\n").search(data, at, at + MAX_LINE_BYTES) for at in places]
+    rows = [line[1].decode().strip("\r").split(separator) for line in found if line]
+    rows = [row for row in rows if len(row) == width]
+    types = [pa.string()] * width
+    for at, cells in enumerate(zip(*rows, strict=True)):
+        texts = [cell for cell in cells if cell not in BLANKS]
+        if texts and all(re.fullmatch(r"-?(0|[1-9]\d{0,12})", text) for text in texts):
+            types[at] = pa.int64()
+        elif all(map(re.compile(NUMBER).match, texts)) and decimal_mark(texts) == ".":
+            types[at] = pa.float64()
+        elif texts and not split_range(pa.array(texts)):  # 00:00-00:15 would pass for an offset
+            with suppress(pa.ArrowException):
+                types[at] = pa.timestamp("us", from_iso(pa.array(texts), texts).zone)
+    return types

@@ -19,6 +19,8 @@ def name_hints(readings: Readings, files: list[Path]) -> list[Finding]:
         marks = ("phase", "letter") if names is labels else ("phase",)
         if flows == {"appliance"}:
             kind, what = "one_appliance", "one appliance"
+        elif names is not labels and any(meaning.has("fuel") for meaning in meanings):
+            kind, what = "gas", "gas"
         elif flows == {"production"} and names is labels:
             kind, what = "solar_register", "a solar register"
         elif len({m.part for m in meanings}) == 1 and all(
@@ -28,6 +30,6 @@ def name_hints(readings: Readings, files: list[Path]) -> list[Finding]:
         else:
             continue
         return [
-            Finding(kind, f'{readings.name} looks like {what} ("{names[0]}"), not the whole site.')
+            Finding(kind, f'{readings.name} looks like {what} ("{names[0]}"), not the main meter.')
         ]
     return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations, product
 
 from wattsplit.formats.options import Options, matching
 from wattsplit.formats.pieces import Piece, Table, agree, join_pieces, just_touch, unclear
@@ -14,7 +15,7 @@ def join(tables: Sequence[Table], options: Options) -> list[Channel]:
     """Return the channels of a site that comes in several tables."""
     if len(tables) == 1:
         return tables[0].channels
-    tables = _name_parts(tables, options)
+    tables = _name_parts(_without_gas(tables, options), options)
     has_registers = any(c.column in (IMPORT, EXPORT) for t in tables for c in t.channels)
     series: dict[tuple[str, str, int], list[Piece]] = {}
     for table in tables:
@@ -28,7 +29,7 @@ def join(tables: Sequence[Table], options: Options) -> list[Channel]:
             series.setdefault(key, []).append(Piece(table, channel, options.zone))
     for key in [key for key in series if key[0] == MAINS and has_registers]:
         series.setdefault((IMPORT, *key[1:]), []).extend(series.pop(key))
-    _check_wholes(series)
+    _check_parts(series)
     return [
         replace(channel, column=column if column in METER else channel.column)
         for (column, *_), pieces in series.items()
@@ -85,12 +86,36 @@ def _as_part(table: Table, part: str, phase: bool) -> Table:
     return Table(table.name, channels)
 
 
-def _check_wholes(series: dict[tuple[str, str, int], list[Piece]]) -> None:
-    """Ask before a phase or register is added to a file that may already include it."""
-    for (column, part, sign), pieces in series.items():
-        wholes = series.get((column, "", sign), []) if part.strip("+") and column in METER else []
-        for piece in pieces:
-            for whole in wholes:
-                controlled = meaning_of(part).has("controlled")
-                if whole.table is not piece.table and not (controlled or just_touch(whole, piece)):
-                    raise unclear(whole, piece)
+def _check_parts(series: dict[tuple[str, str, int], list[Piece]]) -> None:
+    """Ask before adding files of the same times, unless each names its phase or its register."""
+    meter = [key for key in series if key[0] in METER]
+    for one, other in combinations(meter, 2):
+        if one[0] != other[0] or one[2] != other[2]:
+            continue
+        parts = [one[1].strip("+"), other[1].strip("+")]
+        if any(meaning_of(part).has("controlled") for part in parts):
+            continue
+        for ours, theirs in product(series[one], series[other]):
+            named = all(
+                part and (piece.channel.phase or not part.isdigit())
+                for part, piece in zip(parts, (ours, theirs), strict=True)
+            )
+            if not (named or ours.table is theirs.table or just_touch(ours, theirs)):
+                raise unclear(ours, theirs)
+
+
+def _without_gas(tables: Sequence[Table], options: Options) -> Sequence[Table]:
+    """Leave out files that only their names show to be of gas, which may be billed in kWh."""
+    meanings = [meaning_of(table.stem) for table in tables]
+    gas = [
+        table
+        for table, meaning in zip(tables, meanings, strict=True)
+        if meaning.has("fuel") and any(channel.column in METER for channel in table.channels)
+    ]
+    if len(gas) == len(tables):
+        return tables
+    for table in gas:
+        options.note(
+            "passed_over", f"Left out: {table.name}, which by its name is not electricity."
+        )
+    return [table for table in tables if all(table is not other for other in gas)]

@@ -64,9 +64,11 @@ class _Labels:
     @classmethod
     def of(cls, sheet: Sheet, at: int) -> "_Labels":
         codes, names = categories(sheet.columns[at])
-        bare = [re.sub(r'^="(.*)"$|^\'', r"\1", name.strip()) for name in names]
+        bare = [re.sub(r'^="(.*)"$|^\'|^(\d+)\.0$', r"\1\2", name.strip()) for name in names]
         first: dict[str, int] = {}
-        same = np.array([first.setdefault(name.casefold(), at) for at, name in enumerate(bare)])
+        same = np.array(
+            [first.setdefault(name.casefold(), at) for at, name in enumerate(bare)], int
+        )
         return cls(at, sheet.header[at], same[codes], bare)
 
     def take(self, rows: Ticks) -> "_Labels":

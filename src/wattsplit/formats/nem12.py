@@ -49,7 +49,7 @@ def read_nem12(name: str, rows: Iterable[list[str]], options: Options) -> list[F
     fields = []
     for (nmi, suffix, _), stream in chosen.items():
         unit = parse_unit(stream.unit)
-        if suffix[:1] not in letters or (unit is None and stream.unit):
+        if suffix[:1] not in letters:
             continue
         days = sorted(stream.days.items())
         lengths = np.concatenate([np.full(len(day), DAY // len(day)) for _, day in days])
@@ -75,7 +75,7 @@ def _parse(
     day: Floats = np.zeros(0)
     stream, count, unfinished = None, 0, False
     for line, cells in enumerate(rows, 1):
-        row = [cell.strip() for cell in cells] or [""]
+        row = [cell.strip().removesuffix(".0") for cell in cells] or [""]
         try:
             if row[0] == "100":
                 unfinished = True
@@ -101,6 +101,8 @@ def _parse(
                 day[int(row[1]) - 1 : int(row[2])] = np.nan
             elif row[0] == "900":
                 unfinished = False
+            elif len(row) > 48 and any(row[40:]):  # a day of readings under a broken indicator
+                raise ValueError
         except WattsplitError:
             raise
         except (ValueError, IndexError, ZeroDivisionError):

@@ -1,5 +1,9 @@
 """Whether fields of one flow are the same thing twice, or parts that add up."""
 
+from collections import Counter
+from functools import reduce
+from operator import and_
+
 import numpy as np
 
 from wattsplit.formats.fields import Field
@@ -16,12 +20,15 @@ def add_up(name: str, fields: list[Field], options: Options, sure: bool = False)
     if len(fields) < 2:
         return fields
     by_part: dict[str, list[Field]] = {}
-    for field in fields:
-        by_part.setdefault(field.meaning.part, []).append(field)
+    marks = [Counter(field.meaning.part.split()) for field in fields]
+    shared = reduce(and_, marks)  # such as the 1 of a "P1 meter"
+    for field, own in zip(fields, marks, strict=True):
+        by_part.setdefault(" ".join((own - shared).elements()), []).append(field)
     wholes = _one_of(by_part.pop("", []))
     parts = [field for twins in by_part.values() for field in _one_of(twins)]
     if len(wholes) == 1:
-        phases = all(field.meaning.has("phase") for field in parts)
+        phases = all(f.meaning.has("phase") for f in parts) and not wholes[0].meaning.has("phase")
+        phases |= not parts
         if phases or wholes[0].meaning.has("total") or agree(wholes, parts):
             return wholes
         if all(field.meaning.has("controlled") for field in parts):
@@ -70,11 +77,13 @@ def _one_of(twins: list[Field]) -> list[Field]:
     rated = [field for field in twins if not field.is_counter]
     totals = [field for field in twins if field.meaning.has("total")]
     same = all(agree(twins[:1], [field]) for field in twins[1:])
-    if same and (len(rated) == 1 or not any(field.meaning.unknown for field in twins)):
+    copies = all(np.array_equal(twins[0].values, f.values, equal_nan=True) for f in twins[1:])
+    plain = not any(field.meaning.unknown for field in twins) or (copies and not twins[0].in_rows)
+    if same and (len(rated) == 1 or plain):
         return (rated or totals or twins)[:1]
     if len(totals) == 1 and not (rated and totals[0].is_counter):
         amounts = totals[0].amounts
-        if np.mean(amounts[1:] == amounts[:-1]) < 0.9:  # and not each day's total, repeated
+        if np.sum(amounts[1:] == amounts[:-1]) < 0.9 * len(amounts):  # not a day's total, repeated
             return totals
     return twins
 
@@ -114,8 +123,13 @@ def take_turns(amounts: Floats) -> bool:
 def agree(some: list[Field], others: list[Field]) -> bool:
     """Return whether two sets of fields add up to the same, row by row."""
     amounts = side_by_side(some + others)
-    if amounts is None:
-        return False
+    if amounts is None:  # counters that are logged at different moments still show their totals
+        mine, their = (
+            sum(float(np.nansum(field.amounts)) for field in side) for side in (some, others)
+        )
+        return all(f.is_counter or not f.amounts[1:].any() for f in some + others) and bool(
+            abs(mine - their) <= 0.005 * mine
+        )
     ours, theirs = (np.nansum(side, 0) for side in np.split(amounts, [len(some)]))
     size = np.abs(ours[1:]).sum()
     # A counter may be read at the start of its row or at the end.

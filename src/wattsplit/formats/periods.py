@@ -5,14 +5,19 @@ from datetime import tzinfo
 
 import numpy as np
 
-from wattsplit.formats.cells import as_text, holds_numbers, sample, to_numbers
+from wattsplit.formats.cells import Cells, as_text, categories, holds_numbers, sample
 from wattsplit.formats.dates import NO_TIME
 from wattsplit.formats.options import Options
 from wattsplit.formats.sheet import Sheet
 from wattsplit.formats.stamps import Stamps
 from wattsplit.formats.vocabulary import meaning_of
-from wattsplit.readings.steps import DAY, HOUR, MINUTE, Ticks, waits_between
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import DAY, HOUR, SECOND, Ticks, waits_between
 from wattsplit.readings.wallclock import on_wall, springs_forward, to_index, to_ticks
+
+_NUMBERED = (
+    r"[A-Za-z]{0,4} ?(\d{1,4}(?:[.,]\d+)?(?:[eE][+-]?\d\d?)?)(?: ?- ?\d+(?:\.\d+)?)? ?[h時]?"
+)
 
 
 def add_periods(sheet: Sheet, dates: Stamps, used: list[int], options: Options) -> Stamps | None:
@@ -20,27 +25,47 @@ def add_periods(sheet: Sheet, dates: Stamps, used: list[int], options: Options) 
     days = dates.wall
     if len(np.unique(days[:5000])) > len(days[:5000]) / 4:
         return None  # a row for each day
-    at = integer_column(sheet, "hour", used) or integer_column(sheet, "time", used)
+    found = (numbered_column(sheet, concept, used) for concept in ("hour", "time"))
+    at = next((at for at in found if at is not None), None)
     at = _counting_column(sheet, days, used) if at is None else at
     if at is None:
         return None
     used.append(at)
-    number = to_numbers(sheet.columns[at], ".", sheet.name).values
-    good = (days != NO_TIME) & ~np.isnan(number)
-    number = np.nan_to_num(number).astype(np.int64)
-    ticks = np.full(len(days), NO_TIME)
-    if (minutes := integer_column(sheet, "minute", used)) is not None:
+    number = _numbers(sheet.columns[at])
+    if (minutes := numbered_column(sheet, "minute", used)) is not None:
         used.append(minutes)
-        minute = np.nan_to_num(to_numbers(sheet.columns[minutes], ".", sheet.name).values)
-        number = number * 100 + minute.astype(np.int64)
-    if number.max() > 300 and (number % 100 < 60).all():
-        clock = number // 100 * HOUR + number % 100 * MINUTE
-        step = waits_between(clock[good]).min(initial=HOUR) if clock.max() == DAY else 0
-        ticks[good] = (days + clock - step)[good]
-    elif good.any():
-        first = min(number[good].min(), 1)
-        ticks[good] = period_starts(days[good], number[good] - first, options.zone)
+        number = number * 100 + _numbers(sheet.columns[minutes])
+    good = (days != NO_TIME) & (number <= 2400)
+    if not good.any():
+        return None
+    days, number, ticks = days[good], number[good], np.full(len(days), NO_TIME)
+    if (number % 1 == 0).all() and (number.max() <= 300 or (number % 100 >= 60).any()):
+        period = number.astype(np.int64)
+        ticks[good] = period_starts(days, period - min(period.min(), 1), options.zone)
+    else:
+        clock = np.round(_seconds(number)).astype(np.int64) * SECOND
+        step = waits_between(clock).min(initial=HOUR) if clock.max() == DAY else 0
+        ticks[good] = days + clock - step
     return Stamps(ticks)
+
+
+def _numbers(cells: Cells) -> Floats:
+    """Return the number in cells such as `7`, `HE07`, `7-8` and `07.30`."""
+    codes, texts = categories(cells)
+    found = [re.fullmatch(_NUMBERED, text.strip()) for text in texts]
+    return np.array([float(one[1].replace(",", ".")) if one else np.nan for one in found])[codes]
+
+
+def _seconds(number: Floats) -> Floats:
+    """Read times of day written as a share of the day, as 7.5, as 7.30 or as 730."""
+    if number.max() <= 1:
+        return number * 86_400
+    if number.max() <= 24:
+        hundredths = set(np.round(number % 1 * 100).tolist())
+        if max(hundredths) >= 60 or hundredths <= {0, 50}:
+            return number * 3600
+        number = np.round(number * 100)
+    return number // 100 * 3600 + number % 100 * 60
 
 
 def _counting_column(sheet: Sheet, days: Ticks, used: list[int]) -> int | None:
@@ -57,12 +82,14 @@ def _counting_column(sheet: Sheet, days: Ticks, used: list[int]) -> int | None:
     return None
 
 
-def integer_column(sheet: Sheet, concept: str, used: list[int]) -> int | None:
+def numbered_column(sheet: Sheet, concept: str, used: list[int]) -> int | None:
+    """Return a column of numbers whose header names a part of the time, such as the hour."""
     for at, header in enumerate(sheet.header):
         meaning = meaning_of(header)
-        if at not in used and meaning.has(concept) and not meaning.unit:
+        reading = meaning.unit or meaning.flow or meaning.has("value", "energy", "power", "tariff")
+        if at not in used and meaning.has(concept) and not reading:
             texts = sample(sheet.columns[at])
-            if sum(bool(re.fullmatch(r"\d{1,4}(\.0)?", text)) for text in texts) > 0.8 * len(texts):
+            if sum(bool(re.fullmatch(_NUMBERED, text)) for text in texts) > 0.8 * len(texts):
                 return at
     return None
 

@@ -49,7 +49,7 @@ class Piece:
 
     @cached_property
     def step(self) -> int:
-        waits = waits_between(self.ticks)
+        waits = waits_between(self.ticks) if self.channel.lengths is None else self.channel.lengths
         return int(np.median(waits)) if len(waits) else 1
 
     @cached_property
@@ -79,6 +79,8 @@ class Piece:
         c = self.channel
         rows = (self.starts >= low) & (self.starts < high + self.counts)
         lengths = None if c.lengths is None else c.lengths[rows]
+        if lengths is None and rows.sum() == 1 and not self.counts:  # one row shows no step
+            lengths = np.array([self.step])
         kind = "counter" if self.counts else c.kind
         channel = replace(c, time=c.time[rows], values=c.values[rows], lengths=lengths, kind=kind)
         return Piece(self.table, channel, self.zone)

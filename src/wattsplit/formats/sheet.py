@@ -63,8 +63,9 @@ def check_size(name: str, rows: int, columns: int) -> None:
 
 def no_time_column(name: str, header: Iterable[str]) -> NoReadingsError:
     found = listed(filter(None, header))
+    begins = f" (it begins {found})" if found else ""
     return NoReadingsError(
-        f"{name} has no column of dates and times{f' (it begins {found})' if found else ''}. "
+        f"{name} has no time column, or no rows under it{begins}. "
         "Export the readings with their stamps, such as a column `time` with 2024-01-31 18:30."
     )
 
@@ -88,8 +89,19 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
     for at in range(first - 1, -1, -1):  # short blocks of the same table, above the longest
         if dated[-column][at] and (at == first - 1 or _shape(filled[at]) == shape):
             first = at
+    if first and _is_garbled(filled[first - 1], shape, -column):
+        first -= 1
     titles, header = _find_header(filled[:first], len(shape))
     return Layout(titles, header, rows[first][0], weight) if weight else None
+
+
+def _is_garbled(row: Row, shape: tuple[str, ...], date: int) -> bool:
+    """Return whether a row is a reading but for its stamp, and so must not pass for a title."""
+    own = list(_shape(row))
+    if len(own) != len(shape):
+        return False
+    own[date] = "date"
+    return tuple(own) == shape and "True" in shape and any(map(str.isdigit, row[date]))
 
 
 def _shape(row: Row) -> tuple[str, ...]:
@@ -101,8 +113,9 @@ def _shape(row: Row) -> tuple[str, ...]:
 
 def _written_dates(rows: list[list[str]]) -> dict[int, list[bool]]:
     """Return which rows have a date, for each column that has any."""
-    columns = islice(zip_longest(*rows, fillvalue=""), 40)
-    dated = {at: [kind_of(cell) == "date" for cell in cells] for at, cells in enumerate(columns)}
+    columns = list(enumerate(zip_longest(*rows, fillvalue="")))
+    outer = columns if len(columns) <= 40 else columns[:20] + columns[-20:]
+    dated = {at: [kind_of(cell) == "date" for cell in cells] for at, cells in outer}
     best = max(map(sum, dated.values()), default=0)
     if best <= 3 and max(map(sum, _numeric_dates(rows).values()), default=0) > 2 * best + 2:
         return {}  # the few dates are in the titles
@@ -119,15 +132,16 @@ def _numeric_dates(rows: list[list[str]]) -> dict[int, list[bool]]:
         scale = number_scale(numbers)
         if numbers and any(word.has("year") for word in words):
             dated[at] = [len(cell) == 4 and cell.isdigit() for cell in cells]
-        elif (scale and (named or (scale <= 1e6 and len(set(numbers)) > 1))) or (
-            2 * sum(map(is_compact, numbers)) > len(numbers)
-        ):
+        elif (
+            scale and (named or ((scale <= 1e6 or not (at or words)) and len(set(numbers)) > 1))
+        ) or (2 * sum(map(is_compact, numbers)) > len(numbers)):
             dated[at] = [cell[:1].isdigit() and looks_like_number(cell) for cell in cells]
     return {at: flags for at, flags in dated.items() if any(flags)}
 
 
 def _find_header(above: list[list[str]], width: int) -> tuple[list[Row], list[str]]:
     """Return the title rows and the header, which may take two rows or none."""
+    above = [["" if cell in ("-", "[-]", "[]") else cell for cell in row] for row in above]
     for at in range(len(above) - 1, max(len(above) - 5, -1), -1):
         row = above[at]
         numbers = sum(map(looks_like_number, row))

@@ -1,6 +1,8 @@
 """Dates and times of day, however they are spelled."""
 
 import re
+import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
 from functools import lru_cache
@@ -12,11 +14,12 @@ import pyarrow.compute as pc
 
 from wattsplit.formats.cells import Cells, as_text, categories, is_text, sample, to_numbers
 from wattsplit.formats.dates import NO_TIME, date_parts, is_compact, to_days
-from wattsplit.formats.options import Options
+from wattsplit.formats.options import Options, UnclearError
 from wattsplit.formats.zones import offset_seconds, zone_with_offsets
 from wattsplit.readings.steps import DAY, SECOND, Ticks
 from wattsplit.readings.wallclock import on_wall
 
+_MANY_ROWS = 20_000
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
 _STAMP = rf"^(?P<date>.*?)(?:(?:^|[ Tt_,-])(?P<clock>{_CLOCK})(?P<fraction>[.,]\d+)?(?P<rest>.*))?$"
 _REST = (
@@ -24,7 +27,7 @@ _REST = (
 )
 # Rare spellings, rewritten as common ones. The patterns suit both `re` and Arrow.
 _REWRITES = (
-    ("[\u00a0\u202f\u3000\t]+|  +", " "),
+    ("[ \t]{2,}|\t", " "),
     ('^[ \'="]+|[ "]+$', ""),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)[Tt _]?(\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),
     (r"^((?:19|20)\d\d)(\d\d)(\d\d)[Tt _]?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5"),
@@ -59,6 +62,7 @@ class Stamps:
 
 
 def _rewrite(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)
     for pattern, plain in _REWRITES:
         text = re.sub(pattern, plain, text)
     return text
@@ -67,6 +71,8 @@ def _rewrite(text: str) -> str:
 def tidy(cells: Cells) -> Cells:
     """Rewrite the rare spellings that a column uses."""
     cells = as_text(cells)
+    if not all(map(str.isascii, sample(cells))):
+        cells = pc.utf8_normalize(cells, "NFKC")
     texts = [str(cell) for cell in cells.slice(0, 50).drop_null().to_pylist()] + sample(cells)
     for pattern, plain in _REWRITES:
         if any(re.search(pattern, text) for text in texts):
@@ -121,10 +127,12 @@ def to_stamps(cells: Cells, header: str, name: str, options: Options) -> Stamps:
     texts = sample(cells)
     if scale := number_scale(texts):
         return _from_numbers(to_numbers(cells, ".", name).values, scale)
-    try:
-        return _from_iso(cells, texts)
-    except pa.ArrowException:
-        return _from_text(tidy(cells), header, name, options)
+    with suppress(pa.ArrowException):
+        return from_iso(cells, texts)
+    if len(cells) > _MANY_ROWS and is_text(cells):
+        with suppress(pa.ArrowException, UnclearError):
+            return _from_one_format(cells, texts, header, name, options)
+    return _from_text(tidy(cells), header, name, options)
 
 
 def _ticks(cells: Cells, zone: str | None) -> Ticks:
@@ -153,7 +161,7 @@ def _from_numbers(numbers: np.ndarray, scale: float) -> Stamps:
     return Stamps(ticks, None if scale == DAY else UTC)
 
 
-def _from_iso(cells: Cells, texts: list[str]) -> Stamps:
+def from_iso(cells: Cells, texts: list[str]) -> Stamps:
     """Read a column that is all ISO 8601, which Arrow does many times faster than a pattern."""
     iso = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d[:.\d]*(Z|[+-]\d\d(?::?\d\d)?)?)?"
     found = [re.fullmatch(iso, text) for text in texts]
@@ -167,6 +175,34 @@ def _from_iso(cells: Cells, texts: list[str]) -> Stamps:
     ends = [re.search(r"Z$|[+-]\d\d(:?\d\d)?$", cells[int(row)].as_py()) for row in some]
     offsets = [offset_seconds(end[0]) or 0 if end and end[0] != "Z" else 0 for end in ends]
     return Stamps(ticks, zone_with_offsets(ticks[some], np.array(offsets)))
+
+
+def _from_one_format(
+    cells: Cells, texts: list[str], header: str, name: str, options: Options
+) -> Stamps:
+    """Read a long column at Arrow's speed, if one numeric format reads a sample as we would."""
+    found = re.fullmatch(r"(\d+)([./-])\d+\2(\d+)(,? |T)\d+:\d\d(:\d\d)?( ?[AP]M)?", texts[0])
+    if not found:
+        raise pa.ArrowInvalid("no numeric format")
+    some = pa.array([cells[row] for row in range(0, len(cells), len(cells) // 500)], cells.type)
+    expected = _from_text(some, header, name, options).ticks
+    clock = ("%I" if found[6] else "%H") + ":%M" + ":%S" * bool(found[5])
+    clock += re.sub("[AP]M", "%p", found[6] or "")
+    year = "%Y" if 4 in (len(found[1]), len(found[3])) else "%y"
+    formats = [
+        found[2].join(parts) + found[4] + clock
+        for parts in ((year, "%m", "%d"), ("%d", "%m", year), ("%m", "%d", year))
+    ]
+    fitting = [
+        spelling
+        for spelling in formats
+        if np.array_equal(
+            _ticks(pc.strptime(some, spelling, "s", error_is_null=True), None), expected
+        )
+    ]
+    if len(fitting) != 1:
+        raise pa.ArrowInvalid("no one format")
+    return Stamps(_ticks(pc.strptime(cells, fitting[0], "us"), None))
 
 
 def _from_text(cells: Cells, header: str, name: str, options: Options) -> Stamps:

@@ -114,13 +114,15 @@ def _blocks(sheet: Sheet, good: Flags, time: int) -> Iterator[tuple[Sheet, np.nd
         at: [(c or "").strip() for c in row] for at, row in zip(above.tolist(), cells, strict=True)
     }
     headers, titles = [tuple(sheet.header)], [""]
+    spellings = {_plain(sheet.header): headers[0]}
     for first in firsts.tolist():
         rows: list[list[str]] = []
         while first - len(rows) - 1 in text:
             rows.append(text[first - len(rows) - 1])
         rows = [row for row in rows if any(row)]
         is_header = bool(rows) and _is_header(rows[0], sheet.header, time)
-        headers.append(tuple(rows[0]) if is_header else headers[-1])
+        header = spellings.setdefault(_plain(rows[0]), tuple(rows[0])) if is_header else None
+        headers.append(header or headers[-1])
         title = [row for row in rows[is_header:] if not meaning_of(" ".join(row)).has("total")]
         titles.append(_title(title[0]) if title else titles[-1])
     block = firsts.searchsorted(np.arange(len(good)), "right")
@@ -136,6 +138,13 @@ def _blocks(sheet: Sheet, good: Flags, time: int) -> Iterator[tuple[Sheet, np.nd
     for header, at in distinct.items():
         if len(rows_under := np.flatnonzero(good & (which == at))):
             yield replace(sheet, header=[*header, *["title"] * any(titles)]), rows_under
+
+
+def _plain(header: Row) -> tuple[str, ...]:
+    return tuple(
+        "".join(filter(str.isalnum, cell)).casefold() + "-" * bool(re.search(r"-(?!\w)", cell))
+        for cell in header
+    )
 
 
 def _is_header(row: Row, header: list[str], time: int) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from wattsplit.formats.cells import Cells, categories, sample
 from wattsplit.formats.dates import NO_TIME, is_compact
 from wattsplit.formats.options import Options
-from wattsplit.formats.periods import add_periods, integer_column
+from wattsplit.formats.periods import add_periods, numbered_column
 from wattsplit.formats.sheet import Sheet, no_time_column
 from wattsplit.formats.stamps import Stamps, kind_of, number_scale, split_range, to_clock, to_stamps
 from wattsplit.formats.vocabulary import Meaning, meaning_of
@@ -96,7 +96,7 @@ def _time_columns(sheet: Sheet) -> tuple[list[_Column], list[int]]:
         elif all(re.match(r"1899-12-3|1900-01-0", text) for text in texts):
             columns.append(_Column(at, header, cells, "clock"))  # a spreadsheet's time of day
         elif pair := split_range(cells):
-            ends = kind_of(sample(pair[1], 8)[0]) or "clock"
+            ends = "date" if "date" in map(kind_of, sample(pair[1], 8)) else "clock"
             columns += [
                 _Column(at, f"start {header}", pair[0], kind),
                 _Column(at, "end", pair[1], ends),
@@ -131,7 +131,7 @@ def _mark_ends(columns: list[_Column]) -> list[_Column]:
 
 
 def _dates_in_parts(sheet: Sheet, used: list[int]) -> list[_Column]:
-    parts = [integer_column(sheet, part, used) for part in ("year", "month", "day")]
+    parts = [numbered_column(sheet, part, used) for part in ("year", "month", "day")]
     if None in parts:
         return []
     places = [at for at in parts if at is not None]
@@ -151,7 +151,7 @@ def _rank(column: _Column, has_clock: bool) -> tuple[bool, ...]:
     zoned = zone_in(column.header) or any(
         re.search(r":\d\d.*(Z|[+-]\d\d:?\d\d)$", t) for t in texts
     )
-    return len(set(texts)) < 2 and not has_clock, not (timed or has_clock), column.is_end, not zoned
+    return len(set(texts)) < 2, not (timed or has_clock), column.is_end, not zoned
 
 
 def _all_midnight(stamps: Stamps) -> bool:
@@ -210,7 +210,9 @@ def _lengths(
         elif short == MINUTE:
             lengths = np.where(rounder & (lengths + short == wait), wait, lengths)
     usual = mode(lengths[good])
-    if not SECOND <= usual <= 400 * DAY or (usual == DAY and wait and wait < HOUR * 23):
+    if not SECOND <= usual <= 400 * DAY or (
+        wait and np.median(lengths[good]) >= max(4 * wait, DAY)
+    ):
         return None
     off = np.abs(lengths - usual)
     changed = ((off == HOUR) | ((off == DAY - HOUR) & (date is None))) & (starts.zone is None)

@@ -15,6 +15,11 @@ _RATIO = (  # a price, an intensity or a share; but "Energy/kWh" only gives a un
     r"|(?i:wh?\s*/\s*m[2²])|[$€£¥%°¢]"
 )
 
+_APART = (  # units in two pieces: "kilo watt", "k Wh", "kW-h"
+    r"(?i)(?<![a-z])(k|kilo|mega|(?<=[(\[])m)[ _-](w(?:hs?|atts?)?|varh?)(?![a-z])",
+    r"(?i)(?<![a-z])([km]?w|k?var)[ _·.*-](h|hrs?)(?![a-z])",
+)
+
 
 class Unit(NamedTuple):
     """A unit, with the factor to watts, watt-hours or their like."""
@@ -81,7 +86,9 @@ class Meaning:
         ):
             if self.has(flow):
                 return "import" if flow == "delivered" else flow
-        return "consumption" if self.has("place") and not self.unknown else None
+        if self.unknown or not self.has("main", "place"):
+            return None
+        return "mains" if self.has("main") else "consumption"
 
 
 @cache
@@ -137,6 +144,8 @@ def parse_unit(text: str) -> Unit | None:
 def take_unit(label: str) -> tuple[Unit | None, str]:
     """Return the unit in a label, and the label without it."""
     label = unicodedata.normalize("NFKC", label)
+    for apart in _APART:
+        label = re.sub(apart, r"\1\2", label)
     words = r"(?i)[^\W\d_]*watt[ _-]?hours?|[km]wh/h\b|квт[ ·*.]?ч|[a-z]+|[^\W\d_]+"
     found = []
     for word in re.finditer(words, label):
@@ -157,7 +166,8 @@ def take_unit(label: str) -> tuple[Unit | None, str]:
         return None, label
     *_, length, start, unit = max(found)
     rest = label[:start] + " " + label[start + length :]
-    return unit, " ".join(re.sub(r"[(\[]\s*[)\]]", "", rest).split()).strip(" _-.,:")
+    rest = " ".join(re.sub(r"[(\[]\s*[)\]]", "", rest).split()).strip(" _.,:/")
+    return unit, re.sub(r"^- | -$|(?<=\w\w)-$", "", rest)  # but A- keeps its sign
 
 
 def short_label(label: str) -> str:
@@ -167,7 +177,8 @@ def short_label(label: str) -> str:
 
 def _words(label: str) -> str:
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)
-    text = re.sub(r"(?<![a-z])([apqr]) ?\+", r"\1 plus ", fold(text))
+    text = re.sub(r"(?<![\w])([+-])([apqr])(?![a-z])", r"\2\1 ", fold(text))
+    text = re.sub(r"(?<![a-z])([apqr]) ?\+", r"\1 plus ", text)
     text = re.sub(r"(?<![a-z])([apqr])[-\u2212](?![a-z0-9])", r"\1 minus ", text)
     text = re.sub(r"\b1-[01]:(?=\d+\.\d)", "", text)  # the medium, in an OBIS code
     text = re.sub(

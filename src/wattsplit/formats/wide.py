@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from wattsplit.formats.cells import Cells, as_text, holds_numbers
 from wattsplit.formats.dates import NO_TIME
-from wattsplit.formats.options import Options
+from wattsplit.formats.options import NoReadingsError, Options
 from wattsplit.formats.periods import period_starts
 from wattsplit.formats.sheet import LEAST_WIDE, Sheet
 from wattsplit.formats.stamps import to_clock
@@ -35,10 +35,13 @@ def unfold(
     if found is None:
         return None
     places, label = found
+    numbers = [int(n[0]) for at in places if (n := re.findall(r"\d+", sheet.header[at]))]
+    if np.count_nonzero(np.diff(numbers) < 0) > np.count_nonzero(np.diff(numbers) > 0):
+        places.reverse()
     clocks = _starts([sheet.header[at] for at in places])
     named = len(places)
     if clocks is not None or sheet.header[places[0]]:  # a long day may run past the header
-        after = range(places[-1] + 1, len(sheet.columns))
+        after = range(max(places) + 1, len(sheet.columns))
         if not any(sheet.header[at] for at in after):
             places += [at for at in after if holds_numbers(sheet.columns[at])]
     count = len(days)
@@ -46,7 +49,11 @@ def unfold(
     filled = np.asarray(pc.is_valid(cells)).reshape(len(places), count).T
     row, period = np.nonzero(filled & (days != NO_TIME)[:, None])
     days = days // DAY * DAY
-    starts = period_starts(days[row], period, options.zone) if len(row) else row
+    if not len(row):
+        raise NoReadingsError(
+            f"{sheet.name} has days but no readings. Export a period that has some."
+        )
+    starts = period_starts(days[row], period, options.zone)
     if clocks is not None:
         # Where a clock change only makes the row longer or shorter, its cells ignore the header.
         length = len(places) - filled[:, ::-1].argmax(axis=1)

@@ -59,7 +59,9 @@ def with_gap_energy(readings: Readings, signals: list[Signal]) -> Readings:
     meter = [signal for signal in signals if signal.channel.column in METER]
     net = [signal for signal in meter if signal.channel.column == MAINS]
     meter = net or meter
-    if not meter or (len(meter) == 1 and meter[0].channel.kind == "power"):
+    if not meter or (
+        len(meter) == 1 and (meter[0].channel.kind == "power" or meter[0].spans.regular)
+    ):
         return readings
     # Registers count one way each; what any other signal shows is netted row by row.
     apart = EXPORT in readings.table and not net

@@ -17,9 +17,9 @@ from wattsplit.readings.ordering import in_order
 from wattsplit.readings.placing import merge_grids
 from wattsplit.readings.resample import Grid
 from wattsplit.readings.signals import Signal, to_signals
-from wattsplit.readings.steps import SECOND
+from wattsplit.readings.steps import SECOND, Spans, Ticks
 from wattsplit.readings.types import Finding, Origin, Readings, Stretch, describe_seconds
-from wattsplit.readings.wallclock import WallClock, to_index
+from wattsplit.readings.wallclock import to_index
 
 
 def from_table(table: pd.DataFrame, name: str = "the readings") -> Readings:
@@ -51,7 +51,9 @@ def from_channels(
         raise WattsplitError(f"{name} has only one reading, so no step. Export a longer period.")
     grids = _choose_grids(signals, name, findings)
     columns = add_columns(signals, grids)
-    table = pd.DataFrame(columns, index=_index(grids, zone, clock), copy=False)
+    ticks = _starts(grids, signals[0].spans)
+    index = to_index(ticks if clock is None else clock.wall(ticks), zone)
+    table = pd.DataFrame(columns, index=index, copy=False)
     firsts = accumulate((grid.size for grid in grids), initial=0)
     stretches = tuple(Stretch(first, grid) for first, grid in zip(firsts, grids, strict=False))
     origins = tuple(dict.fromkeys(_origin(signal.channel) for signal in signals))
@@ -106,6 +108,8 @@ def _choose_grids(signals: list[Signal], name: str, findings: list[Finding]) -> 
             f"so it was averaged over {describe_seconds(step)}."
         )
         findings.append(Finding("coarse_counter", message, {"step_seconds": step}))
+    if len(leaders) > 1 and any(signal.channel.held for signal in leaders):
+        grids = _one_fast_step(grids, coarse)
     merged = merge_grids(grids)
     rows = sum(grid.size for grid in merged)
     columns = len({signal.channel.column for signal in signals})
@@ -119,12 +123,21 @@ def _choose_grids(signals: list[Signal], name: str, findings: list[Finding]) -> 
     return merged
 
 
+def _one_fast_step(grids: set[Grid], coarse: list[Grid]) -> set[Grid]:
+    """Give one step to entities that are logged on change, each of which has its own pace."""
+    fast = [grid for grid in grids if grid.step < 3600]
+    if not fast:
+        return grids
+    step = max([max(fast, key=lambda grid: grid.size).step, *(c.step for c in coarse if c in fast)])
+    return {grid.at_step(step) if grid in fast else grid for grid in grids}
+
+
 def _no_finer(grid: Grid, coarse: list[Grid]) -> Grid:
     middle = (grid.start + grid.end) // 2
     return grid.at_step(max([grid.step, *(c.step for c in coarse if c.start <= middle < c.end)]))
 
 
-def _index(grids: list[Grid], zone: tzinfo | None, clock: WallClock | None) -> pd.DatetimeIndex:
-    parts = [np.arange(g.start * SECOND, g.end * SECOND, g.step * SECOND) for g in grids]
-    ticks = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    return to_index(ticks if clock is None else clock.wall(ticks), zone)
+def _starts(grids: list[Grid], given: Spans) -> Ticks:
+    if given.regular and given.grids == grids:
+        return given.starts
+    return np.concatenate([np.arange(g.start, g.end, g.step) for g in grids]) * SECOND

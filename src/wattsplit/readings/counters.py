@@ -18,6 +18,7 @@ from wattsplit.readings.steps import (
 )
 
 _GLITCH_ROWS = 5  # a wrong value that lasts longer must be undone by a jump that no load explains
+_GLANCE = 20_000  # rows that are enough to show that a long series is no counter
 _FINE_WATTS = 100  # one count in a row may be worth this much,
 _FINE_SHARE = 0.25  # or this share of the mean power
 
@@ -36,6 +37,10 @@ class Counted:
 
 def is_counter(values: Floats, least_rises: int = 3) -> bool:
     """Return whether energy values, in time order, only rise, but for resets and glitches."""
+    if len(values) > 2 * _GLANCE:
+        some = values[len(values) // 2 :][:_GLANCE]
+        if np.count_nonzero(some[1:] < some[:-1]) > _GLANCE // 4 and not _towers(some):
+            return False
     values = values[~np.isnan(values)]
     moves = np.diff(values)
     rises, falls = moves[moves > 0], np.flatnonzero(moves < 0)
@@ -46,13 +51,14 @@ def is_counter(values: Floats, least_rises: int = 3) -> bool:
     if len(falls) <= 0.25 * len(rises):
         restarts = values[falls + 1] <= 3 * np.quantile(rises, 0.9, method="lower")
         if np.count_nonzero(~restarts) <= max(1, 0.01 * len(rises)):
-            return bool(restarts.any() or _towers(values, moves))
-    return len(rises) >= 20 and _towers(values, moves) and _drifts(values, moves)
+            return bool(restarts.any() or _towers(values))
+    return len(rises) >= 20 and _towers(values) and _drifts(values, moves)
 
 
-def _towers(values: Floats, moves: Floats) -> bool:
+def _towers(values: Floats) -> bool:
     """Return whether the level is far above the moves, as a meter's lifetime total is."""
-    return bool(abs(np.median(values)) > 30 * np.median(np.abs(moves[moves != 0])))
+    moves = np.abs(np.diff(values))
+    return bool(abs(np.nanmedian(values)) > 30 * np.median(moves[moves > 0]))
 
 
 def _drifts(values: Floats, moves: Floats) -> bool:
@@ -73,7 +79,7 @@ def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
     else:
         stamps, moves, resets, glitches = _rises(stamps, wh)
     waits = np.diff(stamps)
-    found = find_spans(stamps)
+    found = find_spans(stamps, on_change=held)
     smallest = np.abs(moves[moves != 0]).min(initial=np.inf)
     # A counter that stood still, or moved by one count, hides nothing in the time between.
     known = found.ends[:-1] == stamps[1:]
@@ -90,7 +96,7 @@ def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
 
 
 def _lone_zeros(wh: Floats) -> Flags:
-    return (wh == 0) & (np.abs(np.median(wh)) > 30 * np.median(np.abs(np.diff(wh))))
+    return (wh == 0) & _towers(wh)
 
 
 def _trim(grids: list[Grid], end: int) -> list[Grid]:
@@ -114,7 +120,8 @@ def _rises(stamps: Ticks, wh: Floats) -> tuple[Ticks, Floats, int, int]:
     daily = _daily(stamps, falls)
     keep, restart = np.ones(len(wh), bool), np.zeros(len(wh), bool)
     for at in falls[~daily].tolist():
-        if keep[at] and keep[at - 1] and (wrong := _glitch(wh, at, leaps)):
+        fresh = 0 < wh[at] <= 3 * high_rise
+        if keep[at] and keep[at - 1] and (wrong := _glitch(wh, at, leaps, fresh)):
             keep[wrong] = False
         else:
             restart[at] = keep[at]
@@ -145,17 +152,19 @@ def _daily(stamps: Ticks, falls: Ticks) -> np.ndarray:
     return at_that_hour & most_days
 
 
-def _glitch(wh: Floats, at: int, leaps: Ticks) -> slice | None:
-    """Return the wrong rows behind the fall into row `at`: a dip, a spike, or none for a reset."""
-    half = (wh[at - 1] - wh[at]) / 2
+def _glitch(wh: Floats, at: int, leaps: Ticks, fresh: bool) -> slice | None:
+    """Return the wrong rows behind the fall into row `at`: a dip, a spike, or none for a reset.
+
+    `fresh` says that the counter could have counted that much from zero in one row.
+    """
+    half, near = (wh[at - 1] - wh[at]) / 2, 0 if fresh else _GLITCH_ROWS
     later, earlier = leaps[leaps.searchsorted(at, "right") :], leaps[: leaps.searchsorted(at)]
-    for back in [*range(at + 1, min(at + _GLITCH_ROWS + 1, len(wh))), *later[:3].tolist()]:
+    for back in [*range(at + 1, min(at + near + 1, len(wh))), *later[:3].tolist()]:
         if wh[back] >= wh[at - 1] and wh[back] - wh[back - 1] >= half:
             return slice(at, back)
-    if wh[at] > 0:
-        for up in [*range(at - 1, max(at - _GLITCH_ROWS - 1, 0), -1), *earlier[-1:].tolist()]:
-            if 0 < wh[up - 1] <= wh[at] and wh[up] - wh[up - 1] >= half:
-                return slice(up, at)
+    for up in [*range(at - 1, max(at - near - 1, 0), -1), *earlier[-1:].tolist()]:
+        if 0 < wh[up - 1] <= wh[at] and wh[up] - wh[up - 1] >= half:
+            return slice(up, at)
     return None
 
 

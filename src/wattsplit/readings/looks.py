@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.errors import WattsplitError
-from wattsplit.readings.columns import MAINS
+from wattsplit.readings.columns import IMPORT, MAINS
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.types import Finding, Readings
 
@@ -41,12 +41,14 @@ def check_meter(readings: Readings) -> Readings:
 
 def _looks(readings: Readings, watts: Floats, time: pd.DatetimeIndex) -> Iterator[Finding]:
     name, size = readings.name, np.abs(watts)
+    one_way = watts.min() >= -20 or watts.max() <= 20
+    named_import = any(origin.column == IMPORT for origin in readings.origins)
     if not size.any():
         yield Finding("all_zero", f"{name} reads zero throughout.")
     elif size.max() < 25 and readings.span_seconds >= 6 * 3600:
         message = f"{name} never passes {size.max():.2g} W. If it is in kW or kWh, add --unit."
         yield Finding("very_low", message, {"most_watts": float(size.max())})
-    elif (watts.min() >= -20 or watts.max() <= 20) and _follows_the_sun(readings, size, time):
+    elif one_way and not named_import and _follows_the_sun(readings, size, time):
         message = f"{name} runs only by day, so it looks like a solar register, not the main meter."
         yield Finding("solar_register", message)
     elif watts.max() <= 0:

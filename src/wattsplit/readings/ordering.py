@@ -15,6 +15,7 @@ from wattsplit.readings.types import Finding
 from wattsplit.readings.wallclock import WallClock, in_zone, second_passes, to_index, to_ticks
 
 _YEAR = 366 * DAY
+_EARLIEST, _LATEST = -70 * _YEAR, 220 * _YEAR  # from 1970
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _real_times(log: Log, name: str, findings: list[Finding]) -> Log:
         log = log.take(~missing)
     if not len(log.stamps):
         raise WattsplitError(f"{name} has no readings. Check that the download finished.")
-    if np.ptp(log.stamps) <= _YEAR:
+    if np.ptp(log.stamps) <= _YEAR and _EARLIEST < log.stamps[0] < _LATEST:
         return log
     stamps = log.stamps if (log.stamps[1:] >= log.stamps[:-1]).all() else np.sort(log.stamps)
     middle, low, high = len(stamps) // 2, stamps[0], stamps[-1]
@@ -86,7 +87,7 @@ def _real_times(log: Log, name: str, findings: list[Finding]) -> Log:
         if few or stamps[cut] - stamps[cut - 1] > 15 * _YEAR:
             low, high = (stamps[cut], high) if cut <= middle else (low, min(high, stamps[cut - 1]))
     first, last = np.array([low, high]).view("datetime64[us]").astype("datetime64[D]")
-    if high - low > MAX_SPAN_YEARS * _YEAR or not -25_000 < low // DAY < 80_000:
+    if high - low > MAX_SPAN_YEARS * _YEAR or not _EARLIEST < low < _LATEST:
         raise WattsplitError(
             f"{name} runs from {first} to {last}, and the limit is {MAX_SPAN_YEARS} years "
             "of our time. Check its time column."
@@ -115,11 +116,11 @@ def _once_each(log: Log, name: str, findings: list[Finding]) -> Log:
     channels, most = [], 0
     for channel, single in zip(log.channels, once.channels, strict=True):
         values, clashes = _settle(channel, firsts)
-        if channel.kind == "energy" and len(clashes) > max(8, 0.1 * len(firsts)):
+        if channel.kind == "energy" and len(clashes) > max(1, 0.05 * len(firsts)):
             when = to_index(once.stamps[clashes[:1]], channel.time.tz)[0]
             raise WattsplitError(
                 f'{name} has different values of "{channel.label}" for the same times '
-                f"({len(clashes):,} of them, first {when:%Y-%m-%d %H:%M}), and nothing tells them "
+                f"({len(clashes):,} of them, first {str(when)[:16]}), and nothing tells them "
                 "apart. Export one meter to a file, with the time of day in every stamp."
             )
         channels.append(replace(single, values=values))

@@ -10,7 +10,7 @@ from wattsplit.readings.channel import Channel
 from wattsplit.readings.counters import count, is_counter
 from wattsplit.readings.ordering import Log
 from wattsplit.readings.resample import Floats, Grid
-from wattsplit.readings.steps import HOUR, Spans, find_spans
+from wattsplit.readings.steps import HOUR, Flags, Spans, find_spans
 from wattsplit.readings.types import Finding
 
 
@@ -59,8 +59,17 @@ def _mark_counters(channels: list[Channel]) -> list[Channel]:
     unsure = [c for c in channels if c.perhaps_counter]
     counters = [c for c in unsure if is_counter(c.values, 3 if c.lengths is None else 8)]
     if counters:
-        counters += [c for c in unsure if not (np.diff(c.values[~np.isnan(c.values)]) < 0).any()]
+        resets = np.any([_falls(channel.values) for channel in counters], axis=0)
+        counters += [c for c in unsure if not (_falls(c.values) & ~resets).any()]
     return [replace(c, kind="counter") if c in counters else c for c in channels]
+
+
+def _falls(values: Floats) -> Flags:
+    """Return the rows whose value is below the last one before it."""
+    seen = np.flatnonzero(~np.isnan(values))
+    falls = np.zeros(len(values), bool)
+    falls[seen[1:]] = np.diff(values[seen]) < 0
+    return falls
 
 
 def _from_counter(log: Log, channel: Channel, name: str, findings: list[Finding]) -> Signal | None:

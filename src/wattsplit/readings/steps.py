@@ -60,26 +60,25 @@ def find_spans(
     *,
     end_stamps: bool = False,
     held: bool = False,
+    on_change: bool = False,
     watts: Floats | None = None,
     lengths: Ticks | None = None,
 ) -> Spans:
     """Return the spans of rows at rising `stamps`.
 
-    `held` says that values were logged on change; `watts` lets that be seen where nobody says.
+    `on_change` says that rows were logged on change, and `held` that each value lasts until the
+    next; `watts` lets that be seen where nobody says.
     `lengths` are for files that state how long each row lasts.
     """
     if end_stamps:  # which are start stamps with time running backwards
         back = find_spans(-stamps[::-1], lengths=None if lengths is None else lengths[::-1])
         grids = [Grid(-grid.end, grid.step, grid.size) for grid in reversed(back.grids)]
         return Spans(-back.ends[::-1], -back.starts[::-1], grids, back.regular)
+    if regular := _regular(stamps, lengths):
+        return regular
     waits = np.diff(stamps)
     pacing = waits if lengths is None else lengths
-    step, odd = divmod(int(pacing[0]), SECOND)
-    if not (odd or stamps[0] % SECOND) and (waits == pacing[0]).all() and np.ptp(pacing) == 0:
-        grid = Grid(int(stamps[0]) // SECOND, step, len(stamps))
-        return Spans(stamps, stamps + pacing[0], [grid], regular=True)
-
-    edges, heartbeat = _find_eras(pacing, held)
+    edges, heartbeat = _find_eras(pacing, held or on_change)
     ends, grids = np.empty_like(stamps), []
     waits = np.append(waits, np.iinfo(np.int64).max)
     for first, last in pairwise([*edges[:-1], len(stamps)]):
@@ -92,6 +91,22 @@ def find_spans(
         ends[rows] = stamps[rows] + lasts
         grids += _lay_grids(stamps[rows], ends[rows], pace)
     return Spans(stamps, ends, grids)
+
+
+def _regular(stamps: Ticks, lengths: Ticks | None) -> Spans | None:
+    """Return the spans at once, if the rows follow one another on a clock of whole seconds."""
+    length = int(stamps[1] - stamps[0] if lengths is None else lengths[0])
+    if (
+        length % SECOND
+        or stamps[0] % SECOND
+        or stamps[-1] - stamps[0] != length * (len(stamps) - 1)
+    ):
+        return None
+    ends = stamps + length
+    if (ends[:-1] != stamps[1:]).any() or (lengths is not None and np.ptp(lengths)):
+        return None
+    grid = Grid(int(stamps[0]) // SECOND, length // SECOND, len(stamps))
+    return Spans(stamps, ends, [grid], regular=True)
 
 
 def runs(flags: Flags, least: int = 1) -> Ticks:
@@ -142,8 +157,11 @@ def _find_pace(waits: Ticks, held: bool, watts: Floats | None) -> Pace:
 
 def _logged_on_change(waits: Ticks, usual: int, watts: Floats) -> bool:
     """Return whether rows are absent because nothing changed, rather than because they are lost."""
-    late = np.mean(waits > 1.5 * usual)
-    if late < 0.02 or len(waits) < _LEAST_ROWS or np.mean(watts[1:] == watts[:-1]) > 0.002:
+    late = waits[waits > 1.5 * usual]
+    many = len(late) >= max(4, 0.05 * len(waits)) or (
+        len(late) >= 4 and late.sum() > waits.sum() / 2
+    )
+    if not many or np.mean(watts[1:] == watts[:-1]) > 0.002:
         return False
     counts = np.unique(watts[~np.isnan(watts)], return_counts=True)[1]
     chance_repeats = np.sum(counts * (counts - 1.0)) / len(watts)
@@ -212,7 +230,8 @@ def _lay_grids(starts: Ticks, ends: Ticks, pace: Pace) -> list[Grid]:
     grids = []
     for first, last in pairwise([0, *breaks.tolist(), len(starts)]):
         sample = starts[first : last : 1 + (last - first) // 1000]
-        phase = mode(sample % tick) // SECOND * SECOND if pace.exact else 0
+        sample = sample if pace.exact else sample[:1] * (tick >= DAY)  # else on round times
+        phase = mode(sample % tick) // SECOND * SECOND
         start = (int(starts[first]) - phase) // tick * tick + phase
         grids.append(Grid(start // SECOND, pace.step, -((start - int(ends[last - 1])) // tick)))
     return grids

@@ -30,13 +30,20 @@ def check_submeters(readings: Readings) -> Readings:
     metered = not np.isnan(mains).all()
     supply = _supply(readings) if metered else mains
     lags = _find_lags(readings) if metered else {}
+    in_kw = {origin.column for origin in readings.origins if origin.unit[:1] in ("k", "M")}
     findings: list[Finding] = []
     table = readings.table.copy(deep=False)
     for appliance in readings.appliances:
         original = watts = readings.column(appliance)
         who = f'{readings.name}: "{appliance}"'
         if metered:
-            _check_scale(who, watts, mains, supply)
+            tiny = appliance not in in_kw and _high(watts, 1) * 1000 < 2 * _high(supply, 1)
+            others = (
+                np.nan_to_num(readings.column(a)) for a in readings.appliances if a != appliance
+            )
+            _check_scale(who, watts, mains, supply, mains - sum(others) if tiny else None)
+        if appliance not in in_kw:
+            findings += _very_low(who, watts)
         watts = _drop_spikes(who, watts, mains, supply, findings)
         if appliance in lags:
             watts = _shift(who, watts, lags[appliance], readings, findings)
@@ -77,15 +84,18 @@ def _edges(watts: Floats) -> tuple[Ticks, Floats]:
     return rows, jumps[rows]
 
 
-def _match(mains: Floats, rows: Ticks, jumps: Floats) -> float:
+def _match(mains: Floats, rows: Ticks, jumps: Floats, within: float = 0.45) -> float:
     """Return the share of an appliance's jumps that the mains makes in those rows too."""
     inside = (rows >= 0) & (rows < len(mains) - 1)
     ratio = (mains[rows[inside] + 1] - mains[rows[inside]]) / jumps[inside]
     ratio = ratio[~np.isnan(ratio)]
-    return float(np.mean((ratio > 0.6) & (ratio < 1.5))) if len(ratio) >= _LEAST_EDGES else 0.0
+    return float(np.mean(np.abs(ratio - 1) < within)) if len(ratio) >= _LEAST_EDGES else 0.0
 
 
-def _check_scale(who: str, watts: Floats, mains: Floats, supply: Floats) -> None:
+def _check_scale(
+    who: str, watts: Floats, mains: Floats, supply: Floats, room: Floats | None
+) -> None:
+    """`room` is the mains less the other sub-meters, if this one could be in kW."""
     both = ~np.isnan(watts) & ~np.isnan(mains)
     if np.count_nonzero(both) < 2 * _LEAST_EDGES:
         return
@@ -94,19 +104,12 @@ def _check_scale(who: str, watts: Floats, mains: Floats, supply: Floats) -> None
     high = _high(supply if _high(watts.clip(min=0)) >= _high(watts.clip(max=0)) else mains, 0.99)
     beyond = own[own > _SPIKE * high]
     often = len(beyond) >= 2 * _LEAST_EDGES and np.median(beyond) < 5000 * high
-    rows, jumps = _edges(watts)
-
-    def fits(factor: float) -> bool:
-        return max(_match(mains, rows + lag, jumps * factor) for lag in (-1, 0, 1)) >= 0.5
-
     generates = np.nansum(watts) < 0  # and may then be many times the site's own use
-    if (often and usual > (30 if generates else 2) * site) or (usual > site / 2 and fits(1e-3)):
-        size, fix = "large", "it is in mW, or the mains in kW"
-    elif (
-        0 < own.mean() * 1000 < 3 * site
-        and own.max() * 1000 < 2 * _high(supply, 1)
-        and (fits(1e3) or _moves_the_mains(watts * 1000, mains))
+    if (often and usual > (30 if generates else 2) * site) or (
+        usual > site / 2 and _switches_with(watts / 1000, mains)
     ):
+        size, fix = "large", "it is in mW, or the mains in kW"
+    elif room is not None and _is_in_kw(watts * 1000, room, site):
         size, fix = "small", "it is in kW"
     else:
         return
@@ -115,6 +118,20 @@ def _check_scale(who: str, watts: Floats, mains: Floats, supply: Floats) -> None
         f"against {site:,.4g} W). Check whether {fix}, and put the unit in the header, "
         'such as "fridge (kW)".'
     )
+
+
+def _is_in_kw(watts: Floats, room: Floats, site: float) -> bool:
+    """Return whether a load, taken a thousand times, is what no other sub-meter explains.
+
+    An idle clamp picks up a little of its neighbours' current, and must not pass for this.
+    """
+    fits = 0 < np.nanmean(np.abs(watts)) < 3 * site
+    return bool(fits and (_switches_with(watts, room) or _moves_the_mains(watts, room)))
+
+
+def _switches_with(watts: Floats, mains: Floats) -> bool:
+    rows, jumps = _edges(watts)
+    return max(_match(mains, rows + lag, jumps, within=0.2) for lag in (-1, 0, 1)) >= 0.5
 
 
 def _moves_the_mains(watts: Floats, mains: Floats) -> bool:
@@ -126,7 +143,16 @@ def _moves_the_mains(watts: Floats, mains: Floats) -> bool:
         return False
     slope = ours @ theirs / (ours @ ours)
     error = np.sqrt(np.sum((ours * (theirs - slope * ours)) ** 2)) / (ours @ ours)
-    return bool(0.7 < slope < 1.5 and slope > 8 * error)
+    return bool(0.8 < slope < 1.25 and slope > 8 * error)
+
+
+def _very_low(who: str, watts: Floats) -> list[Finding]:
+    """Point out a load that looks like kW, where the mains cannot show whether it is."""
+    most = _high(watts, 1)
+    if not 0 < most < 12 or len(np.unique(watts[:50_000].round(3))) < 100:
+        return []
+    message = f'{who} never passes {most:.2g} W. If it is in kW, put "(kW)" after its name.'
+    return [Finding("submeter_very_low", message, {"most_watts": most})]
 
 
 def _drop_spikes(

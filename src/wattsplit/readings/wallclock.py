@@ -26,8 +26,8 @@ def on_wall(ticks: Ticks, zone: tzinfo | None) -> Ticks:
 
 def to_index(ticks: Ticks, zone: tzinfo | None = None) -> pd.DatetimeIndex:
     """Undo `to_ticks`."""
-    index = pd.DatetimeIndex(ticks.view("datetime64[us]"), name="time", copy=False)
-    return index if zone is None else index.tz_localize("UTC").tz_convert(zone)
+    kind = "datetime64[us]" if zone is None else pd.DatetimeTZDtype("us", zone)
+    return pd.DatetimeIndex(ticks, dtype=kind, name="time", copy=False)
 
 
 def _change_nights(wall: Ticks) -> Iterator[tuple[date, int]]:
@@ -122,11 +122,11 @@ class WallClock:
         return wall + (passed + second - skipped) * HOUR
 
     def wall(self, steady: Ticks) -> Ticks:
-        """Undo `steady` for the starts of rows."""
+        """Undo `steady` for the starts of rows, in order."""
         changes = [(at + HOUR, -HOUR) for at in self.repeated] + [(at, HOUR) for at in self.skipped]
-        wall, shift = steady.copy(), 0
+        wall, shift = steady.copy() if changes else steady, 0
         for at, change in sorted(changes):
-            wall[steady >= at // HOUR * HOUR - shift] += change
+            wall[steady.searchsorted(at // HOUR * HOUR - shift) :] += change
             shift += change
         return wall
 

@@ -1,0 +1,116 @@
+"""How fast files are read, against pandas, and how quickly those past a limit are refused.
+
+    python benchmarks/reading.py
+
+Times are CPU seconds on one thread, the best of three, from one run. The files are simulated.
+"""
+
+import gzip
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+import wattsplit
+
+ROWS = 3_000_000
+MEMORY_CAP = 1 << 30
+# Each layout's header, stamps, and the format that pandas needs for them.
+LAYOUTS = {
+    "own layout, offsets": (("time", "mains"), "%Y-%m-%dT%H:%M:%S+01:00", None),
+    "energy, wall clock": (("Timestamp", "Usage (Wh)"), "%Y-%m-%d %H:%M:%S", None),
+    "day first": (("Date", "Power (W)"), "%d/%m/%Y %H:%M:%S", "%d/%m/%Y %H:%M:%S"),
+}
+CHILD = """
+import resource, sys, time, wattsplit.formats
+resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[2]),) * 2)
+start = time.process_time()
+try:
+    outcome = f"{len(wattsplit.read(sys.argv[1]).table):,} rows"
+except wattsplit.WattsplitError as error:
+    outcome = "out of memory" if "memory" in str(error) else "refused"
+peak = [line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line][0]
+print(f"{outcome:>16} {time.process_time() - start:6.2f} s {int(peak) >> 10:5} MB")
+"""
+
+
+def write(path: Path, rows: int, header: tuple[str, str], stamps: str) -> Path:
+    seconds = pa.array(1_704_067_200 + 10 * np.arange(rows), pa.timestamp("s"))
+    watts = np.random.default_rng(0).gamma(2, 250, rows).round(1)
+    table = pa.table([pc.strftime(seconds, stamps), watts], header)
+    with path.open("wb") as file:
+        file.write(f"{','.join(header)}\n".encode())
+        csv.write_csv(table, file, csv.WriteOptions(include_header=False, quoting_style="none"))
+    return path
+
+
+def best(job: Callable[[], object]) -> float:
+    def once() -> float:
+        start = time.process_time()
+        job()
+        return time.process_time() - start
+
+    return min(once() for _ in range(3))
+
+
+def speed(folder: Path) -> None:
+    print(f"{ROWS:,} rows        wattsplit   pandas  ratio  against a tenth of the rows")
+    for name, (header, stamps, spelling) in LAYOUTS.items():
+        large = write(folder / "large.csv", ROWS, header, stamps)
+        small = write(folder / "small.csv", ROWS // 10, header, stamps)
+        dates = {"parse_dates": [header[0]], "date_format": spelling}
+        theirs = best(partial(pd.read_csv, large, engine="pyarrow", **dates))
+        ours, tenth = (best(partial(wattsplit.read, path)) for path in (large, small))
+        print(f"{name:22} {ours:6.2f} s {theirs:6.2f} s {ours / theirs:6.2f} {ours / tenth:6.1f}")
+
+
+def hard_files(folder: Path) -> Iterator[Path]:
+    year = write(folder / "a year at 10 s.csv", 3_153_600, *LAYOUTS["own layout, offsets"][:2])
+    yield year
+    pd.read_csv(year, engine="pyarrow").to_parquet(year.with_suffix(".parquet"))
+    yield year.with_suffix(".parquet")
+    stray = write(folder / "a stamp in 1970.csv", 10_000, *LAYOUTS["own layout, offsets"][:2])
+    stray.write_text(stray.read_text() + "1970-01-01T00:00:00+01:00,5.0\n")
+    yield stray
+    with (folder / "5 GB.csv").open("wb") as file:
+        file.truncate(5 << 30)
+    yield folder / "5 GB.csv"
+    (folder / "2 GB packed.gz").write_bytes(gzip.compress(b"0" * (1 << 24)) * 128)
+    yield folder / "2 GB packed.gz"
+    archive = zipfile.ZipFile(folder / "1 GB packed.zip", "w", zipfile.ZIP_DEFLATED)
+    with archive, archive.open("meter.csv", "w") as member:
+        for _ in range(64):
+            member.write(b"0" * (1 << 24))
+    yield folder / "1 GB packed.zip"
+    (folder / "101 million rows.csv").write_bytes(b"time,mains\n" + b"1\n" * 101_000_000)
+    yield folder / "101 million rows.csv"
+    (folder / "a million levels.xml").write_text("<a>" * 1_000_000)
+    yield folder / "a million levels.xml"
+    days = pd.date_range("1950", "2040", freq="D", name="time")
+    pd.DataFrame({"mains": 1.0}, days).to_csv(folder / "90 years.csv")
+    yield folder / "90 years.csv"
+
+
+def limits(folder: Path) -> None:
+    print(f"\nIn a process of its own, capped at {MEMORY_CAP >> 20} MB: outcome, time, peak memory")
+    for path in hard_files(folder):
+        command = [sys.executable, "-c", CHILD, str(path), str(MEMORY_CAP)]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        print(f"{path.name:24}", result.stdout.rstrip() or result.stderr.strip()[-200:])
+
+
+if __name__ == "__main__":
+    pa.set_cpu_count(1)
+    with tempfile.TemporaryDirectory() as temporary:
+        speed(Path(temporary))
+        limits(Path(temporary))
