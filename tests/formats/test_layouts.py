@@ -332,7 +332,7 @@ def test_a_column_for_each_day(tmp_path):
 @given(use=days_of_use(), daily=st.booleans(), dropout=st.integers(3, 20), said=st.booleans())
 def test_counters(tmp_path_factory, use, daily, dropout, said):
     start, minutes, taken, given = use
-    taken = taken + 0.002
+    taken, given = taken + 0.1, given + 0.1  # a day outweighs any row, so every reset shows
     time = pd.date_range(start, periods=len(taken) + 1, freq=f"{minutes}min", name="Time")
     table = pd.DataFrame({"Import kWh": [0, *taken], "Export kWh": [0, *given]}, time)
     day = (time - pd.Timedelta(seconds=1)).date  # a reading at midnight closes the day before
