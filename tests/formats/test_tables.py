@@ -193,6 +193,7 @@ def test_markers_and_spoilt_cells_are_gaps_that_are_pointed_out(load):
 def test_large_files_take_short_cuts_to_the_same_result(load, monkeypatch, stamps):
     time = pd.date_range("2024-10-10", periods=2400, freq="15min", tz="Europe/Berlin")
     text = "Time,Meter,kWh\n" + rows(f"{{t:{stamps}}},7,{{v}}", np.resize(A, len(time)), time)
+    text += "Total,,99\nEnd of report\n"
     expected = load(text).table
     monkeypatch.setattr("wattsplit.formats.delimited._LARGE", 0)
     monkeypatch.setattr("wattsplit.formats.stamps._MANY_ROWS", 1000)

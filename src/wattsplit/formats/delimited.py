@@ -131,6 +131,7 @@ def _even_columns(data: bytes, top: bytes, separator: str, first: int, width: in
     for _ in islice(reader, first):
         pass
     start = sum(map(len, lines[: reader.line_num]))
+    end = _before_footer(data, start)
     names = [str(number) for number in range(width)]
     attempts = [[pa.string()] * width]
     if len(data) > _LARGE:
@@ -138,7 +139,7 @@ def _even_columns(data: bytes, top: bytes, separator: str, first: int, width: in
     for types in attempts:
         with suppress(pa.ArrowInvalid):
             return arrow_csv.read_csv(
-                pa.py_buffer(data).slice(start),
+                pa.py_buffer(data).slice(start, end - start),
                 arrow_csv.ReadOptions(column_names=names, block_size=2 * MAX_LINE_BYTES),
                 arrow_csv.ParseOptions(delimiter=separator),
                 arrow_csv.ConvertOptions(
@@ -149,6 +150,17 @@ def _even_columns(data: bytes, top: bytes, separator: str, first: int, width: in
                 ),
             ).columns
     return []
+
+
+def _before_footer(data: bytes, start: int) -> int:
+    """Return where the readings end: a total or a note below them would force the slow path."""
+    stamp, end = re.compile(rb"\d[:/-]\d"), len(data)
+    if end > _LARGE and stamp.search(data[start : start + 4096].splitlines()[0]):
+        for line in data[-4096:].splitlines(keepends=True)[:0:-1]:
+            if stamp.search(line) or not re.match(rb'[\s",;|]*([A-Za-z]|$)', line):
+                break
+            end -= len(line)
+    return max(end, start)
 
 
 def _plain_types(data: bytes, start: int, separator: str, width: int) -> list[Any]:
