@@ -95,6 +95,7 @@ def test_the_scores_are_those_of_train_and_evaluate():
     assert own.tallies == expected.tallies
     assert own.on_w == expected.on_w
     assert off.tallies == expected.always_off_tallies
+    assert off.split_cpu_seconds > 0  # however coarse the clock
 
 
 def test_the_test_period_reaches_neither_training_nor_thresholds(seen):

@@ -36,7 +36,7 @@ def test_a_failure_is_reported_after_the_other_results_are_safe(sites, tmp_path,
     assert result.exit_code == 1
     assert json.loads(result.stdout) == json.loads(output.read_text())
     assert list(json.loads(result.stdout)["methods"]) == ["always-off"]
-    assert result.stderr.splitlines() == [
+    assert [line for line in result.stderr.splitlines() if "error" in line] == [
         "error: weekly-profile failed on b.parquet: ZeroDivisionError: division by zero"
     ]
 

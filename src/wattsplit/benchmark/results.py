@@ -159,7 +159,7 @@ def _costs(runs: Sequence[Run]) -> dict[str, float | None]:
     return {
         "training_seconds": fmean(run.training_seconds for run in runs),
         "training_cpu_seconds": fmean(run.training_cpu_seconds for run in runs),
-        "readings_per_cpu_second": readings / split_seconds if split_seconds else None,
+        "readings_per_cpu_second": readings / split_seconds,
     }
 
 

@@ -22,7 +22,7 @@ from wattsplit.training.data import prepare
 Progress = Callable[[float], None]
 FLOOR = "always-off"
 MAX_SEEDS = 100
-_LEAST_TIMED = 0.2  # CPU seconds; a quicker split is repeated
+_LEAST_TIMED = 0.1  # CPU seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,15 +171,19 @@ def _run(
 
 
 def _timed_split(meter: Readings, model: Model) -> tuple[Split, float]:
-    """Return a split and its CPU seconds, without what only a first call costs if that matters."""
+    """Return a split and its CPU seconds.
+
+    A quick one is timed over repeats, since a first call costs more and CPU clocks tick coarsely.
+    """
     start = time.process_time()
     result = split_readings(meter, model)
-    seconds = time.process_time() - start
-    if seconds < _LEAST_TIMED:
-        start = time.process_time()
+    if (seconds := time.process_time() - start) >= 10 * _LEAST_TIMED:
+        return result, seconds
+    start, repeats = time.process_time(), 0
+    while (seconds := time.process_time() - start) < _LEAST_TIMED or not repeats:
         split_readings(meter, model)
-        seconds = time.process_time() - start
-    return result, seconds
+        repeats += 1
+    return result, seconds / repeats
 
 
 def _check_complete(result: Split, names: Sequence[str]) -> None:
