@@ -52,9 +52,10 @@ def test_loads_shrink_in_proportion_to_fit_under_the_mains(rule_model):
 
 
 def test_unexplained_generation_goes_to_other(rule_model):
-    table = wattsplit.split(meter([-900, 100] * 500), rule_model(constant(600), LOAD)).table
-    assert table["heater"].eq(600).all()
-    assert table["other"].iloc[:2].tolist() == [-1500, -500]
+    result = wattsplit.split(meter([-900, 100, 1200] * 400), rule_model(constant(600), LOAD))
+    assert result["heater"].eq(600).all()
+    assert result["other"].iloc[:3].tolist() == [-1500, -500, 600]
+    assert result.energy["share"].tolist() == pytest.approx([0.75, np.nan], nan_ok=True)
 
 
 def test_one_negative_glitch_is_not_generation(rule_model):
@@ -83,9 +84,10 @@ def test_energy_share_and_coverage(rule_model):
     assert summary["coverage"] == 0.75
 
 
-def test_a_meter_too_coarse_is_refused(rule_model):
-    with pytest.raises(WattsplitError, match=r"every 30 min.*every 10 s or faster"):
-        wattsplit.split(meter([300] * 100, step=1800), rule_model(constant(1), LOAD))
+@pytest.mark.parametrize(("step", "said"), [(1800, "30 min"), (61, "61 s")])
+def test_a_meter_too_coarse_is_refused(rule_model, step, said):
+    with pytest.raises(WattsplitError, match=f"every {said}.*every 1 min or faster"):
+        wattsplit.split(meter([300] * 200, step=step), rule_model(constant(1), LOAD, max_step=60))
 
 
 def test_a_coarse_stretch_is_not_guessed(rule_model):

@@ -59,3 +59,10 @@ def test_the_scored_rows_are_exactly_the_held_out_eighth(workshop):
 def test_what_cannot_be_trained_says_why(workshop, change, options, cause):
     with pytest.raises(WattsplitError, match=cause):
         wattsplit.train(change(workshop), **options)
+
+
+def test_data_that_is_not_used_is_named():
+    home = simulate_home(days=1)
+    data = prepared(home[["mains", "fridge"]], home[["kettle"]], home[["fridge"]][::360])
+    assert data.card.names == ["fridge"]
+    assert [finding.name for finding in data.findings] == ["not_learnt", "plug_too_coarse"]

@@ -58,7 +58,7 @@ def read_plug_log(source: pd.DataFrame | StrPath, options: Options) -> list[Read
 def _open(source: pd.DataFrame | StrPath, options: Options) -> Sheet | None:
     """Return the table, unless a glance shows that it is no log of plugs."""
     if isinstance(source, pd.DataFrame):
-        return read_frame(source, "the readings") if "device" in source else None
+        return read_frame(source, "the data") if "device" in source else None
     document = next(open_documents(Path(source)), None) if Path(source).is_file() else None
     if document and document.kind == "parquet" and b"device" in document.data[-(1 << 16) :]:
         return read_parquet(document)

@@ -82,7 +82,7 @@ def _read(source: Source, options: Options) -> Readings:
         return _in_zone(source, options.zone)
     readers: Callable[[], Iterable[Reader]]
     if isinstance(source, pd.Series | pd.DataFrame):
-        name, files = "the readings", []
+        name, files = "the data", []
         frame = source.to_frame(MAINS) if isinstance(source, pd.Series) else source
         readers = partial(list, [partial(read_sheet, read_frame(frame, name))])
     else:

@@ -23,6 +23,7 @@ class Split:
     readings: Readings
     model: Model
     findings: tuple[Finding, ...] = ()
+    unexplained_generation: bool = False
 
     def __getitem__(self, part: str) -> pd.Series:
         """Return one column of `table`."""
@@ -32,12 +33,17 @@ class Split:
     def energy(self) -> pd.DataFrame:
         """Each part's `kwh`, generation negative, and its `share` of the energy used.
 
-        The energy used is the sum of the parts that consumed. The others have no share.
+        The energy used is the sum of the parts that consumed. The others have no share. Where
+        `other` holds generation too, only its positive rows count as used, and it has no share.
         """
         parts = self.table.columns.drop(MAINS)
         kwh = pd.Series([self.readings.kwh(self.table[part].to_numpy()) for part in parts], parts)
         used = kwh.where(kwh >= 0)
-        return pd.DataFrame({"kwh": kwh, "share": used / (used.sum() or 1)}).rename_axis("part")
+        total = used.sum()
+        if self.unexplained_generation:
+            used[OTHER] = float("nan")
+            total = used.sum() + self.readings.kwh(self.table[OTHER].to_numpy().clip(min=0))
+        return pd.DataFrame({"kwh": kwh, "share": used / (total or 1)}).rename_axis("part")
 
     @property
     def mains_kwh(self) -> float:

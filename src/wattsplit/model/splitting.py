@@ -38,7 +38,14 @@ def split_readings(readings: Readings, model: Model, profile: SiteProfile | None
         np.subtract(meter, parts.sum(axis=0), out=table[-1, stretch.rows])
         parts[unseen] = np.nan
     frame = pd.DataFrame(table.T, readings.table.index, columns, copy=False)
-    return Split(frame, readings, model, (*readings.findings, *findings))
+    unexplained = only_loads and profile.generates
+    if unexplained:
+        message = (
+            f"{readings.name} exports power, and the model knows of no generation. `other` is net "
+            "of it, so the appliances' true shares of the energy used are lower than those shown."
+        )
+        findings.append(Finding("unexplained_generation", message))
+    return Split(frame, readings, model, (*readings.findings, *findings), unexplained)
 
 
 def estimate(readings: Readings, model: Model) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from wattsplit.readings.types import Finding, Origin, Readings, Stretch, describ
 from wattsplit.readings.wallclock import to_index
 
 
-def from_table(table: pd.DataFrame, name: str = "the readings") -> Readings:
+def from_table(table: pd.DataFrame, name: str = "the data") -> Readings:
     """Put watts indexed by time on a regular clock. The rows may come in any order."""
     time = table.index
     if not isinstance(time, pd.DatetimeIndex):
@@ -35,7 +35,7 @@ def from_table(table: pd.DataFrame, name: str = "the readings") -> Readings:
 
 
 def from_channels(
-    channels: Sequence[Channel], name: str = "the readings", zone: tzinfo | None = None
+    channels: Sequence[Channel], name: str = "the data", zone: tzinfo | None = None
 ) -> Readings:
     """Put channels on the clock of the main meter, and add up those that share a column.
 

@@ -59,7 +59,7 @@ class Readings:
 
     table: pd.DataFrame
     stretches: tuple[Stretch, ...]
-    name: str = "the readings"
+    name: str = "the data"
     sources: tuple[Path, ...] = ()
     findings: tuple[Finding, ...] = ()
     origins: tuple[Origin, ...] = ()
@@ -121,6 +121,6 @@ class Readings:
 def describe_seconds(seconds: float) -> str:
     """Return a duration as people say it: `10 s`, `15 min`, `2.5 h`, `30 days`."""
     for unit, size, least in (("days", 86400, 2), ("h", 3600, 1), ("min", 60, 1)):
-        if seconds >= least * size:
+        if seconds >= least * size and not 60 < seconds < 120:
             return f"{round(seconds / size, 1):g} {unit}"
     return f"{seconds:g} s"

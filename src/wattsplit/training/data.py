@@ -1,6 +1,6 @@
 """Sub-metered readings as arrays at one step, with blocks held out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -117,14 +117,20 @@ def prepare(
         inputs=(MAINS, *offered, *CALENDAR),
         zone=zone,
     )
-    findings = []
-    if left_out := [name for name in dict.fromkeys(metered + logged) if name not in names]:
-        message = (
+    left_out = [] if appliances else [n for n in dict.fromkeys(metered + logged) if n not in names]
+    return TrainingData(sites, plugs, card, tuple(_unused(left_out, plugs, max_step)))
+
+
+def _unused(left_out: Sequence[str], plugs: Sequence[Site], max_step: int) -> Iterator[Finding]:
+    if left_out:
+        yield Finding(
+            "not_learnt",
             f"Not learnt: {', '.join(left_out)}. No site meters them beside its mains. To learn "
-            "one from a plug's log alone, name it in --appliances."
+            "one from a plug's log alone, name it in --appliances.",
         )
-        findings = [] if appliances else [Finding("not_learnt", message)]
-    return TrainingData(sites, plugs, card, tuple(findings))
+    for plug in plugs:
+        if plug.step > max_step:
+            yield Finding("plug_too_coarse", f"{plug.name} is coarser than the sites: not used.")
 
 
 def held_out_part(readings: Readings, data: TrainingData) -> Readings:
