@@ -92,7 +92,7 @@ def test_a_quick_run_writes_every_table_and_figure(tmp_path):
     assert {"gated, joint code", "gated, per load", "unet", "always-off"} <= set(ours["method"])
     assert ours.notna().all(axis=None)
     assert set(workspace.tables["electrical"]["site"]) == {"simulated_station", "uci_home"}
-    assert any("honda_campus" in note for note in workspace.notes)
+    assert any("opsd_industrial_3" in note for note in workspace.notes)
 
 
 def test_the_factorys_joint_code_does_not_cover_its_validation_days(data_dir):
