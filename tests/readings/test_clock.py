@@ -184,3 +184,21 @@ def test_a_repeated_hour_of_irregular_stamps_is_not_folded_into_one():
 def test_refusals(table, cause):
     with pytest.raises(WattsplitError, match=cause):
         from_table(table)
+
+
+@pytest.mark.parametrize("count", [12, 30, 90])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_short_log_with_no_pace_is_held(count, seed):
+    random = np.random.default_rng(seed)
+    waits = random.lognormal(6, 1, count).round()
+    waits[5] = 40_000
+    watts = np.append(random.uniform(100, 3000, count), 0)
+    assert from_table(log(waits, watts)).import_kwh == pytest.approx(
+        watts[:-1] @ waits / 3.6e6, 1e-3
+    )
+
+
+def test_an_outage_in_a_short_log_on_a_clock_stays_a_gap():
+    waits = np.array([*[60] * 15, 36_000, *[60] * 15])
+    watts = np.random.default_rng(0).uniform(100, 3000, 32)
+    assert from_table(log(waits, watts)).import_kwh == pytest.approx(watts.sum() / 60_000)

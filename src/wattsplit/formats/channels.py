@@ -34,9 +34,22 @@ def to_channels(
     roles = choose_meter(name, fields, options)
     channels = _meter_channels(name, roles, options)
     rest = [field for field in fields if field not in roles]
+    _note_multiplier(name, rest, options)
     if any(field.in_rows for field in roles) and options.meter is not None:
         return channels
     return channels + _inputs(name, rest, roles, options) + _circuits(name, rest, roles, options)
+
+
+def _note_multiplier(name: str, fields: list[Field], options: Options) -> None:
+    """No file says whether its meter's multiplier is already in the readings."""
+    for field in fields:
+        if field.meaning.has("multiplier") and (most := np.nanmax(field.values, initial=1)) > 1:
+            message = (
+                f'{name} has a "{field.label}" of {most:g}, taken to be in the readings already. '
+                "Compare the total with a bill, and if it is not, multiply the column by it."
+            )
+            options.note("multiplier", message)
+            return
 
 
 def _is_own_layout(fields: list[Field], time_header: str, typed: bool, options: Options) -> bool:

@@ -1,13 +1,14 @@
 """Which of a table's fields are the main meter."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from wattsplit.formats.fields import Field
 from wattsplit.formats.options import NoReadingsError, Options, UnclearError, listed, matching
-from wattsplit.formats.parts import add_up, agree, side_by_side, take_turns
-from wattsplit.formats.vocabulary import short_label
+from wattsplit.formats.parts import add_up, agree, fill_each_other, side_by_side, take_turns
+from wattsplit.formats.vocabulary import meaning_of, short_label
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS
 
 Roles = dict[Field, str]  # the column of Readings that each field goes into
@@ -25,10 +26,19 @@ def choose_meter(name: str, fields: list[Field], options: Options) -> Roles:
     flow, taken = _best_tier(flows, bool(given))
     sure = flow in ("import", "mains")
     taken = add_up(name, taken, options, sure)
+    guesses = [f for f in flows.get(None, []) if f not in taken and not f.meaning.unknown]
+    taken += [f for f in guesses if f.meaning.unit and fill_each_other([*taken, f])][:1]
+    if flow == "mains" and _is_net_counter(taken, flows):
+        return {replace(field, counter=True): MAINS for field in taken}
     if not taken:
         given = given or add_up(name, flows.get("production", []), options)
         return dict.fromkeys(given, EXPORT) or dict.fromkeys(add_up(name, active, options), MAINS)
     if flow != "import" and _is_signed(taken) and (sure or not given):
+        if _counts_export_up(taken, flows.get("production", [])):
+            labels = listed(field.label for field in taken)
+            message = f"{name} counts export as positive in {labels}; its sign was turned over."
+            options.note("export_positive", message)
+            taken = [replace(field, values=0 - field.values) for field in taken]
         return dict.fromkeys(taken, MAINS)
     _check_rivals(name, taken, flows.get(None, []), sure)
     if not sure and not given and "production" not in flows:
@@ -109,12 +119,22 @@ def _candidates(name: str, fields: list[Field], options: Options) -> list[Field]
 
 
 def _is_bookkeeping(field: Field) -> bool:
-    """Return whether a field only numbers the rows, or the hours."""
+    """Return whether a field only numbers the rows, or the hours, or is a code."""
     meaning = field.meaning
+    if _is_constant_code(field):
+        return True
     if meaning.unit or meaning.flow or meaning.has("value", "energy", "power", "tariff"):
         return False
     counts = len(field.values) > 2 and bool((np.abs(np.diff(field.values)) == 1).all())
     return counts or meaning.has("time", "hour", "minute") or _is_day_number(field)
+
+
+def _is_constant_code(field: Field) -> bool:
+    """Return whether a column is the same in every row, and has no header or gives the step."""
+    header = field.names[0] if field.names else ""
+    plain = re.fullmatch(r"column \d+", header) or meaning_of(header).has("step")
+    unsaid = plain and not meaning_of(header).unit
+    return bool(unsaid and len(field.values) > 2 and np.ptp(field.values) == 0)
 
 
 def _is_day_number(field: Field) -> bool:
@@ -125,6 +145,11 @@ def _by_flow(fields: list[Field]) -> Flows:
     flows: Flows = {}
     for field in fields:
         flows.setdefault(field.meaning.flow, []).append(field)
+    for way in ("import", "export"):  # a battery's share completes the other routes
+        if way in flows and all(field.meaning.has("route") for field in flows[way]):
+            flows[way] += [
+                f for f in flows.get("inner", []) if {way, "route"} <= f.meaning.concepts
+            ]
     delivered = [f for f in flows.get("import", []) if not f.meaning.has("import")]
     drawn = [f for f in flows.get("import", []) if f not in delivered] or flows.get("consumption")
     if delivered and drawn and "export" not in flows and not _is_within(delivered, drawn):
@@ -144,6 +169,34 @@ def _is_within(delivered: list[Field], drawn: list[Field]) -> bool:
 
 def _is_signed(fields: list[Field]) -> bool:
     return any(np.nanmin(field.values, initial=0) < 0 for field in fields)
+
+
+def _counts_export_up(net: list[Field], made: list[Field]) -> bool:
+    """Return whether a signed meter is negative in the dark and rises with the sun."""
+    amounts = side_by_side(net + made[:1]) if made and not net[0].is_counter else None
+    if amounts is None or not np.nan_to_num(amounts[-1]).any():
+        return False
+    grid, sun = np.nansum(amounts[:-1], 0), np.abs(np.nan_to_num(amounts[-1]))
+    dark = sun < 0.02 * sun.max()
+    if np.mean(dark) < 0.2:
+        return False
+    bright = sun >= np.quantile(sun[~dark], 0.75)
+    night = grid[dark]
+    return bool(night.sum() < -0.6 * np.abs(night).sum() and grid[bright].mean() > night.mean())
+
+
+def _is_net_counter(net: list[Field], flows: Flows) -> bool:
+    """Return whether a column moves by the difference of two counters beside it."""
+    used, made = flows.get("consumption", [])[:1], flows.get("production", [])[:1]
+    if len(net) != 1 or not (used and made and used[0].is_counter and made[0].is_counter):
+        return False
+    amounts = side_by_side(net + used + made)
+    if amounts is None or net[0].is_counter:
+        return False
+    expected = (amounts[1] - amounts[2])[1:]
+    return bool(
+        np.nansum(np.abs(np.diff(amounts[0]) - expected)) < 0.1 * np.nansum(np.abs(expected))
+    )
 
 
 def _best_tier(flows: Flows, exports: bool) -> tuple[str | None, list[Field]]:

@@ -83,6 +83,13 @@ class _Labels:
         return meaning_of(self.header).has("entity")
 
     @property
+    def is_key(self) -> bool:
+        """Whether its header alone says that rows with different cells are different series."""
+        meaning = meaning_of(self.header)
+        codes = meaning.has("direction") and not meaning.unknown and len(self.present) <= 3
+        return self.is_entity or (codes and all(self.present))
+
+    @property
     def is_meter(self) -> bool:
         return not self.is_entity and _names_meter(self.header)
 
@@ -120,7 +127,7 @@ def split_rows(
     labels = [column.take(rows) for column in labels]
     same = [column for column in labels if len(column.present) == 1]
     varied = [column for column in labels if column not in same]
-    keys = [column for column in varied if column.is_entity or len(_gists(column)) > 1]
+    keys = [column for column in varied if column.is_key or len(_gists(column)) > 1]
     spare = [column for column in varied if column not in keys]
     spare += [_Labels.of(sheet, at).take(rows) for at in values if _could_label(sheet, at, values)]
     keys += _tie_breakers(keys, spare, timing.ticks[rows])

@@ -26,9 +26,12 @@ def add_up(name: str, fields: list[Field], options: Options, sure: bool = False)
         by_part.setdefault(" ".join((own - shared).elements()), []).append(field)
     wholes = _one_of(by_part.pop("", []))
     parts = [field for twins in by_part.values() for field in _one_of(twins)]
+    if not parts and fill_each_other(wholes):
+        return wholes
     if len(wholes) == 1:
         phases = all(f.meaning.has("phase") for f in parts) and not wholes[0].meaning.has("phase")
-        phases |= not parts
+        phases |= all(field.meaning.has("route") for field in parts)
+        phases |= _is_peak_of(wholes[0], parts)
         if phases or wholes[0].meaning.has("total") or agree(wholes, parts):
             return wholes
         if all(field.meaning.has("controlled") for field in parts):
@@ -47,6 +50,22 @@ def add_up(name: str, fields: list[Field], options: Options, sure: bool = False)
         option,
         labels,
     )
+
+
+def fill_each_other(fields: list[Field]) -> bool:
+    """Return whether estimated readings have a column of their own, and fill the other's gaps."""
+    if sum(field.meaning.has("estimated") for field in fields) != 1 or len(fields) != 2:
+        return False
+    amounts = None if any(field.is_counter for field in fields) else side_by_side(fields)
+    return amounts is not None and not (np.nan_to_num(amounts) != 0).all(axis=0).any()
+
+
+def _is_peak_of(whole: Field, parts: list[Field]) -> bool:
+    """Return whether "Peak" is the highest power in each row, and no tariff."""
+    alone = [field.meaning.part for field in parts] == ["peak"]
+    amounts = side_by_side([whole, *parts]) if alone else None
+    power = whole.meaning.unit is not None and not whole.meaning.unit.is_energy
+    return power and amounts is not None and not (amounts[1] < amounts[0]).any()
 
 
 def _one_kind(fields: list[Field], options: Options) -> list[Field]:
@@ -69,6 +88,7 @@ def _one_kind(fields: list[Field], options: Options) -> list[Field]:
 
 def _one_of(twins: list[Field]) -> list[Field]:
     """Return the one to read of fields that name the same part, or all if none stands out."""
+    twins = [field for field in twins if not field.meaning.has("netted")] or twins
     twins = [f for f in twins if f.in_rows or np.nan_to_num(f.values).any()] or twins[:1]
     if len(twins) < 2:
         return twins

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wattsplit.formats.cells import Cells, categories, sample
+from wattsplit.formats.cells import Cells, as_text, categories, sample
 from wattsplit.formats.dates import NO_TIME, is_compact
 from wattsplit.formats.options import Options
 from wattsplit.formats.periods import add_periods, numbered_column
@@ -88,6 +88,9 @@ def _time_columns(sheet: Sheet) -> tuple[list[_Column], list[int]]:
             columns.append(_Column(at, header, cells, "date"))
             continue
         texts = sample(cells, 40)[:80]
+        if _is_dotted_clock(header, texts):
+            cells = pc.replace_substring(as_text(cells), ".", ":")
+            texts = sample(cells, 40)[:80]
         kinds = [kind_of(text) for text in texts]
         kind = max(("date", "clock"), key=kinds.count)
         if 2 * kinds.count(kind) <= len(kinds) - (len(kinds) < 8) or not kinds.count(kind):
@@ -119,6 +122,15 @@ def _time_columns(sheet: Sheet) -> tuple[list[_Column], list[int]]:
         c for c in columns if not c.meaning.has("other") or c.meaning.has("start", "end")
     ] or columns
     return _mark_ends(columns), [*used, *(column.at for column in columns)]
+
+
+def _is_dotted_clock(header: str, texts: list[str]) -> bool:
+    """Return whether a column has times such as 18.30, and not hours such as 18.50."""
+    if not texts or not all(re.fullmatch(r"([01]?\d|2[0-4])\.[0-5][05]", text) for text in texts):
+        return False
+    meaning, minutes = meaning_of(header), {text[-2:] for text in texts}
+    named = meaning.has("time", "hour") and not (meaning.unit or meaning.flow or meaning.unknown)
+    return named and ("50" not in minutes or "40" in minutes)
 
 
 def _mark_ends(columns: list[_Column]) -> list[_Column]:

@@ -15,6 +15,9 @@ _RATIO = (  # a price, an intensity or a share; but "Energy/kWh" only gives a un
     r"|(?i:wh?\s*/\s*m[2²])|[$€£¥%°¢]"
 )
 
+# Before a unit: "x10 W", "万kW", "(0.1 kWh)". But "(10 kW)" may be a rating.
+_FACTOR = r"(?:(?<![^\W_])[x\u00d7*] ?(10+|0[.,]0*1)|([千万])|(?<=[(\[])(0[.,]0*1)) ?$"
+
 _APART = (  # units in two pieces: "kilo watt", "k Wh", "kW-h"
     r"(?i)(?<![a-z])(k|kilo|mega|(?<=[(\[])m)[ _-](w(?:hs?|atts?)?|varh?)(?![a-z])",
     r"(?i)(?<![a-z])([km]?w|k?var)[ _·.*-](h|hrs?)(?![a-z])",
@@ -165,6 +168,12 @@ def take_unit(label: str) -> tuple[Unit | None, str]:
     if not found:
         return None, label
     *_, length, start, unit = max(found)
+    if factor := re.search(_FACTOR, label[:start]):
+        times = {"千": 1e3, "万": 1e4}.get(factor[2]) or float(
+            (factor[1] or factor[3]).replace(",", ".")
+        )
+        unit = unit._replace(scale=unit.scale * times)
+        start, length = factor.start(), length + start - factor.start()
     rest = label[:start] + " " + label[start + length :]
     rest = " ".join(re.sub(r"[(\[]\s*[)\]]", "", rest).split()).strip(" _.,:/")
     return unit, re.sub(r"^- | -$|(?<=\w\w)-$", "", rest)  # but A- keeps its sign
@@ -213,7 +222,7 @@ def meaning_of(label: str) -> Meaning:
         mark = not own and (word[0] in ("a", "b", "c") or re.fullmatch(r"\d", word[0]))
         if mark:
             concepts.add("number" if word[0].isdigit() else "letter")
-        if mark or own & {"phase", "tariff", "controlled", "day"}:
+        if mark or own & {"phase", "tariff", "controlled", "day", "route"}:
             part.append(word[0])
         elif not own or "appliance" in own:
             unknown.append(word[0])

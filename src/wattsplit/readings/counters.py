@@ -52,7 +52,9 @@ def is_counter(values: Floats, least_rises: int = 3) -> bool:
         restarts = values[falls + 1] <= 3 * np.quantile(rises, 0.9, method="lower")
         if np.count_nonzero(~restarts) <= max(1, 0.01 * len(rises)):
             return bool(restarts.any() or _towers(values))
-    return len(rises) >= 20 and _towers(values) and _drifts(values, moves)
+    return (
+        len(rises) >= 20 and _towers(values) and (_drifts(values, moves) or _hovers(values, moves))
+    )
 
 
 def _towers(values: Floats) -> bool:
@@ -66,6 +68,16 @@ def _drifts(values: Floats, moves: Floats) -> bool:
     usual = moves.clip(*np.quantile(moves, [0.02, 0.98]))
     travel = abs(np.median(values[-3:]) - np.median(values[:3]))
     return bool(min(abs(usual.sum()), travel) > 0.25 * np.abs(usual).sum())
+
+
+def _hovers(values: Floats, moves: Floats) -> bool:
+    """Return whether values creep up and down far from zero, as a net register does under solar.
+
+    The noise of a steady load turns about in every other row; a register keeps its way for hours.
+    """
+    level, ways = abs(np.median(values)), np.sign(moves[moves != 0])
+    near = np.ptp(values) < 0.1 * level and np.median(np.abs(moves[moves != 0])) < level / 300
+    return bool(near and np.mean(ways[1:] != ways[:-1]) < 0.2)
 
 
 def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:

@@ -26,6 +26,7 @@ LONGEST_GAP_ROWS = 2_000  # a longer gap ends its stretch
 LONGEST_HOLD = 92 * DAY  # of a value logged on change
 _LEAST_ROWS = 8  # that show a step
 _MOST_CHANGES = 12  # more returns to a slow step than this are a logger's heartbeat
+_SHORT_LOG = 200  # rows; too few to tell a long wait from an outage by their spread
 _APART = 1.4  # the least ratio of two different steps
 
 
@@ -157,6 +158,11 @@ def _find_pace(waits: Ticks, held: bool, watts: Floats | None) -> Pace:
 
 def _logged_on_change(waits: Ticks, usual: int, watts: Floats) -> bool:
     """Return whether rows are absent because nothing changed, rather than because they are lost."""
+    if (
+        _keeps_no_pace(waits, usual)
+        and np.count_nonzero(watts[1:] == watts[:-1]) <= len(waits) / 40
+    ):
+        return True
     late = waits[waits > 1.5 * usual]
     many = len(late) >= max(4, 0.05 * len(waits)) or (
         len(late) >= 4 and late.sum() > waits.sum() / 2
@@ -168,6 +174,12 @@ def _logged_on_change(waits: Ticks, usual: int, watts: Floats) -> bool:
     missed_repeats = chance_repeats >= 8 + 4 * np.count_nonzero(watts[1:] == watts[:-1])
     very_late = np.count_nonzero(waits > 4 * usual)
     return bool(missed_repeats or very_late >= max(4, 0.1 * len(waits)))
+
+
+def _keeps_no_pace(waits: Ticks, usual: int) -> bool:
+    """Return whether a short log follows no clock, so that no wait can be called too long."""
+    on_a_clock = not (waits % (5 * MINUTE)).any() or np.mean(_near(waits, usual)) >= 0.5
+    return _LEAST_ROWS <= len(waits) <= _SHORT_LOG and not on_a_clock
 
 
 def _find_eras(waits: Ticks, held: bool) -> tuple[list[int], bool]:
