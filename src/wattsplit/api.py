@@ -14,8 +14,11 @@ from wattsplit.formats import Source, read, read_site
 from wattsplit.methods import DEFAULT, get_method
 from wattsplit.model import Card, Model, Scores, Split, TrainingSite, load_model, split_readings
 from wattsplit.model.splitting import MIN_SECONDS
-from wattsplit.readings import MAINS, Readings, check_submeters
-from wattsplit.training.data import TrainingData, held_out_part, prepare
+from wattsplit.readings import MAINS, Finding, Readings, check_submeters
+from wattsplit.readings.names import spelt_as
+from wattsplit.readings.spikes import drop_mains_spikes
+from wattsplit.training.data import TrainingData, prepare
+from wattsplit.training.holding_out import held_out_part
 
 Sites = Source | Sequence[Source]
 MAX_SEED = 2**32 - 1
@@ -60,7 +63,10 @@ def train(
         ) from error
     if not 0 <= seed <= MAX_SEED:
         raise WattsplitError(f"the seed is {seed}. Give one from 0 to {MAX_SEED}.")
-    readings = [check_submeters(site) for site in read_sites(sites)]
+    readings: list[Readings] = []
+    for site in read_sites(sites):
+        earlier = [name for other in readings for name in other.appliances]
+        readings.append(check_submeters(drop_mains_spikes(spelt_as(site, earlier))))
     names = [appliances] if isinstance(appliances, str) else appliances
     data = prepare(readings, names, chosen.finest_step)
     network = chosen.fit(data, checked, seed, progress)
@@ -73,7 +79,12 @@ def train(
     )
     validation = _held_out_scores(Model(card, (network,)), readings, data)
     sources = tuple(path for site in readings for path in site.sources)
-    return Model(card.model_copy(update={"validation": validation}), (network,), sources)
+    findings = card.findings
+    if unscored := [name for name in network.card.names if name not in validation]:
+        message = f"The held-out blocks have no readings of {', '.join(unscored)}, so no scores."
+        findings += (Finding("not_validated", message),)
+    card = card.model_copy(update={"validation": validation, "findings": findings})
+    return Model(card, (network,), sources)
 
 
 def _as_model(model: Model | StrPath | None) -> Model:
@@ -105,9 +116,10 @@ def _held_out_scores(
 ) -> dict[str, Scores]:
     on_w = {name: appliance.on_w for name, appliance in model.card.appliances.items()}
     tallies: dict[str, Tally] = defaultdict(Tally)
-    for site in readings:
-        if site.observed_seconds(site.column(MAINS)) >= 2 * MIN_SECONDS:
+    for site, spans in zip(readings, data.spans, strict=True):
+        long_enough = site.observed_seconds(site.column(MAINS)) >= 2 * MIN_SECONDS
+        if long_enough and site.appliances and site.step <= model.card.max_step:
             estimates = split_readings(site, model).table
-            for name, tally in tally_site(held_out_part(site, data), estimates, on_w).items():
+            for name, tally in tally_site(held_out_part(site, spans), estimates, on_w).items():
                 tallies[name] += tally
     return {name: tallies[name].scores(on_w[name]) for name in on_w if name in tallies}

@@ -13,7 +13,17 @@ StrPath = str | os.PathLike[str]
 
 def check_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> Path:
     """Refuse an output that cannot or must not be written. Call it before long work too."""
-    path = Path(path)
+    try:
+        return _check(Path(path), inputs)
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+
+
+def _cannot_write(path: StrPath, error: OSError) -> WattsplitError:
+    return WattsplitError(f"cannot write {path}: {error.strerror or error}. Choose another place.")
+
+
+def _check(path: Path, inputs: Iterable[StrPath]) -> Path:
     if path.is_dir():
         raise WattsplitError(f"{path} is a folder. Give a file name for the output.")
     if not path.parent.is_dir():
@@ -40,5 +50,4 @@ def atomic_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> Iterator[Pat
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        cause = error.strerror or error
-        raise WattsplitError(f"cannot write {path}: {cause}. Choose another place.") from error
+        raise _cannot_write(path, error) from error

@@ -173,7 +173,7 @@ def test_mean_and_spread_are_over_the_seeds(add_method):
     assert errors.nunique() == 3
     assert figure == pytest.approx({"mean": errors.mean(), "spread": statistics.stdev(errors)})
     assert result.summary()["always-off"]["accuracy"] == {"mean": 0.5, "spread": 0}
-    assert list(result.training) == ["the readings (1)", "the readings (2)"]
+    assert list(result.training) == ["the data (1)", "the data (2)"]
     assert done == sorted(done)
     assert done[-1] == 1
 

@@ -77,6 +77,8 @@ def test_train_then_split_and_evaluate(cli, folder, workshop):
         ("split home.csv -o no/out.csv", "no folder"),
         ("split home.csv -o out.txt", ".parquet or .csv"),
         ("train home.csv -o home.csv", "is an input"),
+        ("train -o hourly.csv home.csv", "looks like readings"),
+        pytest.param(f"split home.csv -o {'x' * 300}.csv", "too long", id="long name"),
     ],
 )
 def test_bad_input_gets_one_line_and_loses_nothing(cli, folder, arguments, cause):

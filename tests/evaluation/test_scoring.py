@@ -67,3 +67,10 @@ def test_training_data_is_recognised_in_any_form_and_other_data_is_not():
     assert share(home[1000:4000].resample("1min").mean().tz_convert("UTC")) == 1
     assert share(home[len(home) // 2 :]) == 0
     assert share(simulate_home(days=4, seed=1)) == 0
+
+
+def test_training_data_is_recognised_without_its_time_zone(workshop):
+    marks = fingerprint(wattsplit.read(workshop))
+    training = [TrainingSite(name="a", days=70, step=900, appliances=(), fingerprint=marks)]
+    assert trained_share(wattsplit.read(workshop.tz_localize(None)), training) > 0.99
+    assert trained_share(wattsplit.read(workshop.shift(7, freq="D")), training) == 0

@@ -104,7 +104,7 @@ def test_too_little_data_is_refused(rule_model):
         wattsplit.split(meter([300] * 50), rule_model(constant(1), LOAD))
 
 
-@pytest.mark.parametrize("zone", ["Europe/Berlin", "UTC", None])
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "UTC", "+02:00", None])
 def test_the_calendar_is_the_sites_however_the_stamps_are_written(rule_model, zone):
     mains = meter([1000] * 72, step=3600, start="2024-07-01", tz="Europe/Berlin")
     model = rule_model(
@@ -136,3 +136,24 @@ def test_a_row_does_not_depend_on_chunks_or_on_where_the_file_begins():
     late = wattsplit.split(mains[1234:], replace(model, networks=(small,))).table
     context = network.card.context
     np.testing.assert_allclose(late[context:], whole[1234 + context :], atol=0.05)
+
+
+@pytest.mark.parametrize(("rows", "kwh"), [(1, 3.999), (3, 3.997 + 25)])
+def test_a_lone_impossible_reading_is_a_gap_and_a_lasting_one_a_load(rule_model, rows, kwh):
+    watts = np.full(4000, 360.0)
+    watts[50 : 50 + rows] = 3e6
+    result = wattsplit.split(meter(watts), rule_model(constant(1), LOAD))
+    assert result.mains_kwh == pytest.approx(kwh)
+
+
+def test_shares_allow_for_more_generation_than_the_model_explains(rule_model):
+    model = rule_model(constant(100, -50), LOAD | {"solar": "generation"})
+    result = wattsplit.split(meter([-3000, 850] * 500), model)
+    assert result.energy.loc["heater", "share"] == pytest.approx(0.2)
+    assert [finding.name for finding in result.findings] == ["unexplained_generation"]
+
+
+def test_an_offset_is_local_time_for_a_model_from_elsewhere(rule_model):
+    mains = meter([1000] * 24, step=3600, tz="-08:00")
+    model = rule_model(lambda x: x[1:], LOAD, 3600, inputs=("mains", "hour"), zone="Europe/Berlin")
+    assert wattsplit.split(mains, model)["heater"].tolist() == list(range(24))

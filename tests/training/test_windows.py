@@ -63,3 +63,9 @@ def test_swapping_keeps_the_time_of_day(workshop):
     inputs, watts = batch([workshop], Recipe(**PLAIN), ["solar"], ("mains", "hour"))
     assert np.nanmax(np.abs(watts[:, 0][inputs[:, 1] < 4])) == 0
     assert np.nanmin(watts) < -1000
+
+
+def test_a_small_appliance_is_learnt_from_its_plug(home):
+    time = pd.date_range("2020-01-01", periods=3000, freq="30s", tz="UTC")
+    plug = pd.DataFrame({"router": np.resize([0.0] * 20 + [25] * 10, 3000)}, time)
+    assert np.nanmax(batch([home, plug], Recipe(**PLAIN), ["router"])[1]) == 25

@@ -13,6 +13,9 @@ from wattsplit.errors import WattsplitError
 from wattsplit.files import check_output
 from wattsplit.methods import DEFAULT, get_method
 
+# `train -o *.csv`, with the model's name forgotten, must not cost the first file.
+_DATA_FILES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".xml", ".gz", ".h5", ".dat")
+
 
 @with_read_options
 def train(
@@ -36,7 +39,8 @@ def train(
     reading: dict[str, Any],
 ) -> None:
     """Train a model on sub-metered sites and smart plugs' logs."""
-    check_output(output, sites)
+    if check_output(output, sites).exists() and output.suffix.lower() in _DATA_FILES:
+        raise WattsplitError(f"{output} looks like readings, not a model. Give -o another name.")
     if not get_method(method).saves:
         raise WattsplitError(f"{method} is a baseline, with no model file. Use it in a benchmark.")
     settings: dict[str, Any] = {} if epochs is None else {"epochs": epochs}

@@ -7,12 +7,14 @@ match a recording, and too little to read the site's power from a shared model.
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from wattsplit.model import TrainingSite
 from wattsplit.readings import MAINS, Readings, resample
 
 _GAP = "-"
 _MIN_HOURS = 5
+_MIN_SHIFTED_HOURS = 72
 _MIN_MATCH = 0.8  # by chance, 3 hours in 16 match
 
 
@@ -32,20 +34,28 @@ def fingerprint(readings: Readings) -> dict[int, str]:
 def trained_share(readings: Readings, training: Iterable[TrainingSite]) -> float:
     """Return the share of the readings' hours that were in the training data."""
     own = _by_hour(fingerprint(readings))
-    seen: set[int] = set()
-    for site in training:
-        theirs = _by_hour(site.fingerprint)
-        shared = own.keys() & theirs.keys()
-        matches = sum((own[hour] - theirs[hour]) % 16 in (15, 0, 1) for hour in shared)
-        if len(shared) >= _MIN_HOURS and matches >= _MIN_MATCH * len(shared):
-            seen |= shared
-    return len(seen) / len(own) if own else 0.0
+    seen = np.zeros(len(own), bool)
+    for theirs in (_by_hour(site.fingerprint) for site in training if site.fingerprint):
+        # Wall-clock stamps are some whole hours off, and in summer one more.
+        for shifts in [(0,), *((hours, hours + 1) for hours in range(-14, 14))]:
+            apart = np.array([theirs.reindex(own.index + by).to_numpy() for by in shifts])
+            apart = (apart - own.to_numpy() + 1) % 16
+            shared = ~np.isnan(apart).all(axis=0)
+            least = _MIN_SHIFTED_HOURS if any(shifts) else _MIN_HOURS
+            if (
+                shared.sum() >= least
+                and (apart <= 2).any(axis=0).sum() >= _MIN_MATCH * shared.sum()
+            ):
+                seen |= shared
+                break
+    return float(seen.mean()) if len(own) else 0.0
 
 
-def _by_hour(stretches: dict[int, str]) -> dict[int, int]:
-    return {
+def _by_hour(stretches: dict[int, str]) -> pd.Series:
+    codes = {
         hour: code
         for first, digits in stretches.items()
         for hour, digit in enumerate(digits, first)
         if (code := "0123456789abcdef".find(digit)) >= 0
     }
+    return pd.Series(list(codes.values()), pd.Index(list(codes), dtype="int64"), dtype=float)

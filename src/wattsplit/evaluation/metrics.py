@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from wattsplit.model import Scores
+from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
 
 # Kelly and Knottenbelt (2015), table 4, but for the kettle: their 2000 W misses 120 V kettles.
@@ -28,8 +29,8 @@ def on_threshold(name: str, watts: Floats) -> float:
     size = np.abs(watts[~np.isnan(watts)])
     running = size[size > 10]
     peak = float(np.quantile(running, 0.99)) if len(running) else 0.0
-    if name in ON_W and not 0 < peak < 1.5 * ON_W[name]:
-        return ON_W[name]
+    if (usual := ON_W.get(name_key(name))) and not 0 < peak < 1.5 * usual:
+        return usual
     return max(10.0, float(f"{peak / 10:.2g}"))
 
 

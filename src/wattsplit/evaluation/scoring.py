@@ -12,7 +12,8 @@ from wattsplit.errors import WattsplitError
 from wattsplit.evaluation.fingerprint import trained_share
 from wattsplit.evaluation.metrics import Tally, overall
 from wattsplit.model import Model, Scores, split_readings
-from wattsplit.readings import Finding, Readings
+from wattsplit.readings import Finding, Readings, check_submeters
+from wattsplit.readings.names import spelt_as
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +80,7 @@ def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
     always_off: dict[str, Tally] = defaultdict(Tally)
     trained_on: dict[str, float] = {}
     findings: list[Finding] = []
-    for site in sites:
+    for site in (spelt_as(site, on_w) for site in sites):
         result = split_readings(site, model)
         scored = tally_site(site, result.table, on_w)
         if not scored:
@@ -91,6 +92,12 @@ def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
             tallies[name] += scored[name]
             always_off[name] += off
         findings += result.findings
+        if len(check_submeters(site).findings) > len(site.findings):  # a wrong unit raises
+            message = (
+                f"{site.name} has sub-meters that lag, spike or exceed the mains. They are scored "
+                "as recorded; `wattsplit check` lists them."
+            )
+            findings.append(Finding("faulty_submeters", message))
         if unscored := [name for name in site.appliances if name not in on_w]:
             message = f"{site.name} also meters {', '.join(unscored)}, which the model lacks."
             findings.append(Finding("not_in_model", message))

@@ -9,6 +9,7 @@ from wattsplit.model.inputs import INPUTS
 from wattsplit.readings import MAINS, Finding, is_appliance
 
 FORMAT_VERSION = 1
+MAX_APPLIANCES = 256
 
 Sign = Literal["load", "generation", "both"]
 Step = Annotated[int, Field(ge=1, le=86400)]
@@ -45,7 +46,7 @@ class NetworkCard(Record):
 
     step: Step
     max_step: Step  # the coarsest meter that it was trained for
-    appliances: Annotated[tuple[Appliance, ...], Field(min_length=1, max_length=256)]
+    appliances: Annotated[tuple[Appliance, ...], Field(min_length=1, max_length=MAX_APPLIANCES)]
     inputs: tuple[str, ...] = (MAINS,)
     zone: str | None = None  # that of the calendar inputs in training
     context: Annotated[int, Field(ge=0, le=1 << 17)] = 0

@@ -58,11 +58,15 @@ def hold_through_gaps(values: Floats) -> None:
     values[gaps] = np.repeat(values[before], lengths)
 
 
-def site_zone(readings: Readings) -> str | None:
-    """Return the zone that the stamps name. UTC and bare offsets say nothing about the site."""
+def zone_name(readings: Readings) -> str | None:
+    """Return a name for the stamps' zone or whole-hour offset; None for wall-clock time."""
     zone = pd.DatetimeIndex(readings.table.index).tz
-    name = getattr(zone, "key", None) or getattr(zone, "zone", None)
-    return name if name and "/" in name and not name.startswith("Etc/") else None
+    if zone is None:
+        return None
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return name
+    hours, rest = divmod(readings.table.index[0].utcoffset().total_seconds(), 3600)
+    return None if rest else f"Etc/GMT{-hours:+.0f}" if hours else "UTC"  # POSIX's sign
 
 
 def local_seconds(
@@ -70,13 +74,13 @@ def local_seconds(
 ) -> NDArray[np.int64]:
     """Return the wall-clock time of each step of `grid`, in seconds since 1970.
 
-    Stamps that name no zone are read in `zone`, the one that the network was trained in.
+    UTC says nothing about a site, so such stamps are read in `zone`, that of training. A network
+    trained in UTC gets UTC.
     """
     seconds = grid.start + np.arange(grid.size) * grid.step
     rows = ((seconds - stretch.grid.start) // stretch.step).clip(0, stretch.grid.size - 1)
     stamps = pd.DatetimeIndex(readings.table.index[stretch.first_row + rows])
-    if stamps.tz is not None and zone is not None:
-        own = site_zone(readings)
-        stamps = stamps.tz_convert(own if own and zone != "UTC" else zone)
+    if stamps.tz is not None and zone is not None and "UTC" in (zone, zone_name(readings)):
+        stamps = stamps.tz_convert(zone)
     wall = stamps.tz_localize(None).to_numpy().astype("datetime64[s]").astype(np.int64)
     return wall + seconds - (stretch.grid.start + rows * stretch.step)

@@ -10,6 +10,7 @@ from wattsplit.model.network import Network, run_network
 from wattsplit.model.result import Split
 from wattsplit.readings import MAINS, OTHER, Finding, Readings, Stretch, describe_seconds, resample
 from wattsplit.readings.resample import Floats
+from wattsplit.readings.spikes import drop_mains_spikes
 
 MIN_SECONDS = 2 * 3600
 MIN_READINGS = 4
@@ -20,6 +21,7 @@ _LIMITS = {"load": (0, np.inf), "generation": (-np.inf, 0), "both": (-np.inf, np
 def split_readings(readings: Readings, model: Model, profile: SiteProfile | None = None) -> Split:
     """Split a meter so that in every row the appliances and `other` add up to the mains."""
     findings = _check(readings, model)
+    readings = drop_mains_spikes(readings)
     profile = profile or SiteProfile.of(readings)
     mains = readings.column(MAINS)
     peak = max(np.nanmax(mains), -np.nanmin(mains))
@@ -38,14 +40,20 @@ def split_readings(readings: Readings, model: Model, profile: SiteProfile | None
         np.subtract(meter, parts.sum(axis=0), out=table[-1, stretch.rows])
         parts[unseen] = np.nan
     frame = pd.DataFrame(table.T, readings.table.index, columns, copy=False)
-    unexplained = only_loads and profile.generates
+    unexplained = profile.generates and (only_loads or _hides_generation(readings, table[1:]))
     if unexplained:
         message = (
-            f"{readings.name} exports power, and the model knows of no generation. `other` is net "
+            f"{readings.name} generates power that the model does not explain. `other` is net "
             "of it, so the appliances' true shares of the energy used are lower than those shown."
         )
         findings.append(Finding("unexplained_generation", message))
     return Split(frame, readings, model, (*readings.findings, *findings), unexplained)
+
+
+def _hides_generation(readings: Readings, parts: Floats) -> bool:
+    """Return whether `other`, the last part, goes negative by more than estimates usually err."""
+    used = sum(readings.kwh(part.clip(min=0)) for part in parts)
+    return -readings.kwh(parts[-1].clip(max=0)) > 0.15 * used
 
 
 def estimate(readings: Readings, model: Model) -> pd.DataFrame:

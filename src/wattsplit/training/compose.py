@@ -66,10 +66,10 @@ class Composer:
         self.card, self.names, self.recipe, self.rng = card, card.names, recipe, rng
         self.sites = [Parts(site, card.step) for site in data.sites if site.trainable.any()]
         plugs = [real_donors(plug, card.step) for plug in data.plugs]
-        self.bank = DonorBank([*(parts.donors for parts in self.sites), *plugs])
         self.countries = [p.low_volts for p in self.sites if p.low_volts is not None]
         # An appliance that only a plug logged can be learnt only by taking it to be absent.
         self.absent = [n for n in self.names if not any(n in p.donors for p in self.sites)]
+        self.bank = DonorBank([*(parts.donors for parts in self.sites), *plugs], self.absent)
 
         kinds = [*KINDS] if recipe.simulated else ["unknown"] if recipe.devices else []
         if recipe.simulated and all(appliance.sign == "load" for appliance in card.appliances):

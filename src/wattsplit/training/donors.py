@@ -1,7 +1,7 @@
 """Recordings of single appliances, real and simulated, to paste into training windows."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from wattsplit.model.inputs import DAY
 from wattsplit.model.network import Array
 from wattsplit.readings import MAINS, is_appliance
+from wattsplit.readings.names import name_key
 from wattsplit.simulate import KINDS, simulate_device
 from wattsplit.simulate.homes import simulate_sun
 from wattsplit.training.data import FINE_STEP, Site
@@ -68,13 +69,14 @@ class Donor:
 class DonorBank:
     """Every device that can stand in for an appliance."""
 
-    def __init__(self, recordings: Iterable[dict[str, Donor]]) -> None:
+    def __init__(self, recordings: Iterable[dict[str, Donor]], however_small: Container[str]):
+        """Take the devices that ever run, and all those of the appliances in `however_small`."""
         self.real: dict[str, list[Donor]] = defaultdict(list)
         self.simulated: dict[str, list[Donor]] = {}
         self._pools: dict[tuple[str, bool], list[list[Donor]]] = {}
         for donors in recordings:
             for name, donor in donors.items():
-                if len(donor.running):
+                if len(donor.running) or name in however_small:
                     self.real[name].append(donor)
 
     def simulate(self, names: Iterable[str], rng: Generator, count: int, step: int) -> None:
@@ -98,7 +100,7 @@ class DonorBank:
 
 def simulated_kinds(name: str) -> tuple[str, ...]:
     """Return the simulator's kinds that an appliance's name stands for."""
-    return _METERED_AS_ONE.get(name, (name,))
+    return _METERED_AS_ONE.get(name_key(name), (name_key(name),))
 
 
 def week_row(site: Site, step: int) -> int:
@@ -132,7 +134,7 @@ def _low_volts(donors: dict[str, Donor]) -> bool | None:
     peaks = [
         np.quantile(donor.watts[donor.running], 0.97)
         for name, donor in donors.items()
-        if name in ("kettle", "dishwasher") and len(donor.running)
+        if name_key(name) in ("kettle", "dishwasher") and len(donor.running)
     ]
     return bool(max(peaks) < 1650) if peaks and max(peaks) > 500 else None
 
