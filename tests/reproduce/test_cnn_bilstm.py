@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,7 +100,7 @@ def test_a_smoke_run_writes_everything_and_resumes(tmp_path):
 
     sorted((folder / "steps").glob("*no-attention*"))[0].unlink()
     again = CliRunner().invoke(app, [*command, "--quick"], catch_exceptions=False)
-    assert again.stderr.split() == ["Running", "redd_1-by-time-no-attention"]
+    assert re.findall(r"Running (\S+)", again.stderr) == ["redd_1-by-time-no-attention"]
     assert again.stdout == first.stdout
 
 
