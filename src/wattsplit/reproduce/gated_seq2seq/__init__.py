@@ -23,8 +23,8 @@ from wattsplit.reproduce.workspace import Workspace
 from wattsplit.simulate import station
 
 STATION = "simulated_station"
-MOST_DAYS = {"opsd_industrial_3": 730, "combed_academic": 730, "uci_home": 365}
-MAIN_SITES = (STATION, "opsd_industrial_3", "combed_academic")
+MOST_DAYS = {"opsd_industrial_3": 730, "combed_academic": 730, "uci_home": 365, "honda_campus": 365}
+MAIN_SITES = (STATION, "opsd_industrial_3", "combed_academic", "honda_campus")
 ELECTRICAL_SITES = (STATION, "uci_home", "combed_academic")
 DRAWN_SITES = (STATION, "opsd_industrial_3")
 OTHER_METHODS = (DEFAULT, "weekly-profile", "always-off")
