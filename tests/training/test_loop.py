@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from wattsplit import WattsplitError
-from wattsplit.training.loop import Plan, run_training
+from wattsplit.training.loop import Plan, run_training, seeded
 from wattsplit.training.muon import Muon
 
 
@@ -40,3 +40,14 @@ def test_muon_moves_every_direction_at_nearly_one_pace():
     weight.grad = torch.eye(3, 5) * torch.tensor([[1.0], [0.2], [0.03]])
     Muon([weight], lr=1, decay=0).step()
     assert -weight.diagonal().detach().numpy() == pytest.approx([1, 1, 1], abs=0.35)
+
+
+def test_a_seeded_block_has_one_thread_and_gives_the_callers_state_back():
+    threads, state = torch.get_num_threads(), torch.get_rng_state()
+    torch.set_num_threads(3)
+    with seeded(5):
+        torch.rand(1)
+        assert torch.get_num_threads() == 1
+    assert torch.get_num_threads() == 3
+    assert torch.equal(torch.get_rng_state(), state)
+    torch.set_num_threads(threads)

@@ -37,10 +37,20 @@ class History:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed PyTorch for a block, and leave the caller's random state as it was."""
+    """Make a block repeatable, and leave the caller's random state and threads as they were.
+
+    It runs on one thread. Results then do not depend on the number of cores, and these small
+    networks avoid a trap: with one core busy, two threads that wait for each other train them
+    dozens of times slower than one.
+    """
+    threads = torch.get_num_threads()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        yield
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 def best_device() -> torch.device:
