@@ -45,8 +45,7 @@ ABLATIONS: dict[str, dict[str, bool]] = {
     "one direction": {"bidirectional": False},
     "no cut": {"cut": False},
 }
-ABLATION_HOUSE, ABLATION_EPOCHS = "redd_1", 2
-DEFAULT_EPOCHS = 15  # about a quarter of the default method's usual training
+ABLATION_HOUSE, ABLATION_EPOCHS = "redd_1", 6
 _QUICK = {"epochs": 2, "max_windows": 400}
 _ATTENTION_HOURS = 2
 
@@ -68,7 +67,7 @@ def run(data: Path, workspace: Workspace, quick: bool) -> None:
 
     rows = [row for run in runs for row in _scores(run.case, METHOD, run.estimates)]
     for case in (run.case for run in by_time.values()):
-        estimates = run_default(workspace, case, epochs=1 if quick else DEFAULT_EPOCHS)
+        estimates = run_default(workspace, case, epochs=1 if quick else None)
         rows += _scores(case, DEFAULT, estimates)
         rows += _scores(case, "always off", np.zeros_like(estimates))
     _main_table(workspace, pd.DataFrame(rows))
@@ -102,7 +101,7 @@ def _main_table(workspace: Workspace, scores: pd.DataFrame) -> None:
         workspace.note(
             f"Mean F1 of {len(f1.dropna())} appliances: {means['paper', '']:.3f} in the paper; "
             f"{shuffled:.3f} shuffled, which leaks; {by_time:.3f} by time; and "
-            f"{means[DEFAULT, BY_TIME]:.3f} for {DEFAULT} by time, with shortened training. "
+            f"{means[DEFAULT, BY_TIME]:.3f} for {DEFAULT} by time. "
             "One seed, before balancing."
         )
     most = scores.groupby(["house", "appliance"])["readings_on"].max().reset_index()
