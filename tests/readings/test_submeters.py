@@ -6,6 +6,7 @@ import pytest
 
 from wattsplit import WattsplitError
 from wattsplit.readings import check_submeters, from_table
+from wattsplit.simulate import simulate_home
 
 
 @pytest.fixture
@@ -67,3 +68,10 @@ def test_a_thousandfold_error_stops_the_run(site, column, factor):
     site[column] *= factor
     with pytest.raises(WattsplitError, match="a thousand times too"):
         checked(site)
+
+
+def test_a_load_in_kw_is_refused_even_when_it_lags_the_mains():
+    home = simulate_home(days=4)
+    table = home[["mains"]].assign(kettle=home["kettle"].shift(3) / 1000)
+    with pytest.raises(WattsplitError, match="thousand times too small"):
+        check_submeters(from_table(table))

@@ -11,6 +11,7 @@ from wattsplit.readings.steps import Flags, Ticks
 from wattsplit.readings.types import Finding, Readings, describe_seconds
 
 _LEAST_EDGES = 10  # switchings that it takes to show a lag or a wrong unit
+_BLOCK = 40  # rows
 _MOST_EDGES = 1_000
 _MOST_LAG = 15  # rows; whole hours are tried too, for a wrong time zone
 _SPIKE = 3  # times the most that the site ever draws
@@ -126,7 +127,16 @@ def _is_in_kw(watts: Floats, room: Floats, site: float) -> bool:
     An idle clamp picks up a little of its neighbours' current, and must not pass for this.
     """
     fits = 0 < np.nanmean(np.abs(watts)) < 3 * site
-    return bool(fits and (_switches_with(watts, room) or _moves_the_mains(watts, room)))
+    if not fits:
+        return False
+    if _switches_with(watts, room) or _moves_the_mains(watts, room):
+        return True
+    # Over blocks of rows, it no longer matters that two meters are a few rows out of step.
+    watts, room = (
+        v[: len(v) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).mean(1) for v in (watts, room)
+    )
+    under = np.sum(watts > 1.25 * room + 50) < 0.2 * np.sum(watts > 50)
+    return bool(under and _moves_the_mains(watts, room))
 
 
 def _switches_with(watts: Floats, mains: Floats) -> bool:
