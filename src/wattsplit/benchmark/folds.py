@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.errors import WattsplitError
-from wattsplit.evaluation import fingerprint, trained_share
-from wattsplit.model import TrainingSite
+from wattsplit.evaluation import fingerprint, matching_share
 from wattsplit.readings import MAINS, Finding, Grid, Readings, Stretch, from_table
 
 TRAINING_SHARE = 0.8
@@ -97,12 +96,9 @@ def _homes(sites: Sequence[Readings]) -> list[int]:
         clocks.append([_on_wall_clock(site) for site in sites])
     homes = list(range(len(sites)))
     for copies in clocks:
-        marks = [
-            TrainingSite(name="", days=0, step=0, appliances=(), fingerprint=fingerprint(site))
-            for site in copies
-        ]
+        marks = [fingerprint(site) for site in copies]
         for a, b in combinations(range(len(sites)), 2):
-            if homes[a] != homes[b] and trained_share(copies[a], [marks[b]]):
+            if homes[a] != homes[b] and matching_share(marks[a], [marks[b]]):
                 homes = [homes[a] if home == homes[b] else home for home in homes]
     return homes
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wattsplit.cli.console import out, plain, print_json
+from wattsplit.cli.console import coverage_figure, out, plain, print_json
 from wattsplit.cli.options import JsonOption
 from wattsplit.cli.reading import with_read_options
 from wattsplit.errors import WattsplitError
@@ -72,7 +72,7 @@ def _describe(summary: dict[str, Any], local: bool) -> dict[str, list[str]]:
     findable = {stretch["step_seconds"]: stretch["findable"] for stretch in summary["stretches"]}
     steps = {describe_seconds(step): findable[step] for step in sorted(findable)}
     start, end = (summary[edge][:16].replace("T", " ") for edge in ("start", "end"))
-    covered = min(summary["coverage"], 0.999) if summary["coverage"] < 1 else 1
+    covered = coverage_figure(summary["coverage"])
     zone = summary["zone"] or "none: wall-clock time"
     if summary["zone"] and not local:
         zone += ", which does not give the site's own; add --tz for local time"
@@ -87,7 +87,7 @@ def _describe(summary: dict[str, Any], local: bool) -> dict[str, list[str]]:
         "Inputs": [", ".join(summary["inputs"])] if summary["inputs"] else [],
         "Step": [f"{', '.join(steps)}; {', or '.join(stamps)}"],
         "Zone": [zone],
-        "Span": [f"{start} to {end}, {covered:.1%} with readings"],
+        "Span": [f"{start} to {end}, {covered} with readings"],
         **{flow.title(): [f"{summary[f'{flow}_kwh']:,.3f} kWh"] for flow in flows},
         "Sub-meters": [f"{name}: {kwh:,.3f} kWh" for name, kwh in summary["submeters_kwh"].items()],
         "Can find": [

@@ -51,6 +51,11 @@ def figure(value: float | None, spec: str) -> str:
     return "-" if value is None or value != value else format(value, spec)
 
 
+def coverage_figure(share: float) -> str:
+    """Format the share of a period that had readings, never rounding a gap away."""
+    return f"{min(share, 0.999) if share < 1 else 1:.1%}"
+
+
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """Show a bar on the error stream, and yield the function that sets its share done."""

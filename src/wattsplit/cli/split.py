@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wattsplit.cli.console import figure, out, plain, print_findings, print_json, print_table
+from wattsplit.cli.console import (
+    coverage_figure,
+    figure,
+    out,
+    plain,
+    print_findings,
+    print_json,
+    print_table,
+)
 from wattsplit.cli.options import JsonOption, ModelOption
 from wattsplit.cli.reading import with_read_options
 
@@ -61,8 +69,8 @@ def print_period(result: "Split") -> None:
     start, end = result.period
     steps = sorted({stretch.step for stretch in result.readings.stretches})
     out.print(plain(f"{result.readings.name}: {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}"))
-    covered = min(result.coverage, 0.999) if result.coverage < 1 else 1  # never round a gap away
+    covered = coverage_figure(result.coverage)
     out.print(
-        f"Readings every {' or '.join(map(describe_seconds, steps))} cover {covered:.1%} "
+        f"Readings every {' or '.join(map(describe_seconds, steps))} cover {covered} "
         f"of these {describe_seconds(result.readings.span_seconds)}.\n"
     )

@@ -1,6 +1,6 @@
 """Scoring estimates against sub-meters."""
 
-from wattsplit.evaluation.fingerprint import fingerprint, trained_share
+from wattsplit.evaluation.fingerprint import fingerprint, matching_share, trained_share
 from wattsplit.evaluation.metrics import Tally, on_threshold, overall
 from wattsplit.evaluation.scoring import Evaluation, evaluate_model, tally_site
 
@@ -9,6 +9,7 @@ __all__ = [
     "Tally",
     "evaluate_model",
     "fingerprint",
+    "matching_share",
     "on_threshold",
     "overall",
     "tally_site",

@@ -33,9 +33,14 @@ def fingerprint(readings: Readings) -> dict[int, str]:
 
 def trained_share(readings: Readings, training: Iterable[TrainingSite]) -> float:
     """Return the share of the readings' hours that were in the training data."""
-    own = _by_hour(fingerprint(readings))
+    return matching_share(fingerprint(readings), (site.fingerprint for site in training))
+
+
+def matching_share(mark: dict[int, str], others: Iterable[dict[int, str]]) -> float:
+    """Return the share of a fingerprint's hours that others of the same recording also hold."""
+    own = _by_hour(mark)
     seen = np.zeros(len(own), bool)
-    for theirs in (_by_hour(site.fingerprint) for site in training if site.fingerprint):
+    for theirs in (_by_hour(other) for other in others if other):
         # Wall-clock stamps are some whole hours off, and in summer one more.
         for shifts in [(0,), *((hours, hours + 1) for hours in range(-14, 14))]:
             apart = np.array([theirs.reindex(own.index + by).to_numpy() for by in shifts])

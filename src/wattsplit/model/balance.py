@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wattsplit.readings import MAINS, Grid, Readings, resample
+from wattsplit.readings.columns import EXPORT
 from wattsplit.readings.resample import Floats
 
 _EXPORT_W = -20.0  # below a current clamp's zero error
@@ -22,8 +23,8 @@ class SiteProfile:
     def of(cls, readings: Readings) -> "SiteProfile":
         mains = readings.column(MAINS)
         exports = mains < _EXPORT_W
-        if "mains_export" in readings.table:
-            exports |= readings.column("mains_export") > -_EXPORT_W
+        if EXPORT in readings.table:
+            exports |= readings.column(EXPORT) > -_EXPORT_W
         least = max(_EXPORT_ROWS, _EXPORT_SHARE * np.count_nonzero(mains == mains))
         return cls(generates=bool(np.count_nonzero(exports) >= least))
 

@@ -53,8 +53,7 @@ class Split:
     @property
     def coverage(self) -> float:
         """The share of the period that had readings."""
-        observed = self.readings.observed_seconds(self.readings.column(MAINS))
-        return observed / self.readings.span_seconds
+        return self.readings.coverage(self.readings.column(MAINS))
 
     @property
     def period(self) -> tuple[pd.Timestamp, pd.Timestamp]:

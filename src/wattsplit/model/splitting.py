@@ -18,11 +18,11 @@ _FLOAT32_W = 100_000  # up to here, float32 parts add up well within 0.1 W
 _LIMITS = {"load": (0, np.inf), "generation": (-np.inf, 0), "both": (-np.inf, np.inf)}
 
 
-def split_readings(readings: Readings, model: Model, profile: SiteProfile | None = None) -> Split:
+def split_readings(readings: Readings, model: Model) -> Split:
     """Split a meter so that in every row the appliances and `other` add up to the mains."""
     findings = _check(readings, model)
     readings = drop_mains_spikes(readings)
-    profile = profile or SiteProfile.of(readings)
+    profile = SiteProfile.of(readings)
     mains = readings.column(MAINS)
     peak = max(np.nanmax(mains), -np.nanmin(mains))
     columns = [MAINS, *model.appliances, OTHER]

@@ -18,17 +18,16 @@ def drop_mains_spikes(readings: Readings) -> Readings:
         return readings
     size = np.abs(mains)
     usual_peak = np.nanquantile(size, 0.999, method="lower")
-    high = np.pad(size > max(_LEAST_W, _TIMES_USUAL_PEAK * usual_peak), 1)
-    lone = high[1:-1] & ~(high[:-2] & high[2:])
-    if not high.any() or (lone != high[1:-1]).any():  # three in a row are a real load
+    high = size > max(_LEAST_W, _TIMES_USUAL_PEAK * usual_peak)
+    if not high.any() or (high[:-2] & high[1:-1] & high[2:]).any():  # three in a row are a load
         return readings
-    kwh = readings.kwh(np.where(lone, mains, 0))
+    kwh = readings.kwh(np.where(high, mains, 0))
     message = (
         f"{readings.name} spikes to {np.nanmax(size) / 1000:,.0f} kW in {high.sum()} row(s), which "
         f"is taken for a fault. They are now gaps, and their {kwh:,.1f} kWh are left out."
     )
     return replace(
         readings,
-        table=readings.table.assign(**{MAINS: np.where(lone, np.nan, mains)}),
+        table=readings.table.assign(**{MAINS: np.where(high, np.nan, mains)}),
         findings=(*readings.findings, Finding("mains_spikes", message, {"kwh": kwh})),
     )

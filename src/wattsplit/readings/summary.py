@@ -27,7 +27,6 @@ def summarise(readings: Readings) -> dict[str, Any]:
         {**period(s.rows.start, s.rows.stop - 1, s.step), "step_seconds": s.step}
         for s in readings.stretches
     ]
-    coverage = readings.observed_seconds(watts) / readings.span_seconds
     findings = [*readings.findings, *_gaps(readings, watts)]
     if not has_mains:
         message = f"{readings.name} has only appliances. To read one as the meter, add --column."
@@ -41,7 +40,7 @@ def summarise(readings: Readings) -> dict[str, Any]:
         **period(0, -1, readings.stretches[-1].step),
         "rows": len(index),
         "stretches": stretches,
-        "coverage": coverage,
+        "coverage": readings.coverage(watts),
         "import_kwh": readings.import_kwh if has_mains else None,
         "export_kwh": readings.export_kwh if has_mains else None,
         "kwh_in_gaps": readings.gap_import_kwh + readings.gap_export_kwh,

@@ -112,6 +112,10 @@ class Readings:
             s.step * int(np.count_nonzero(~np.isnan(values[s.rows]))) for s in self.stretches
         )
 
+    def coverage(self, values: Floats) -> float:
+        """Return the share of the span in which `values`, one for each row, are not NaN."""
+        return self.observed_seconds(values) / self.span_seconds
+
     def kwh(self, watts: Floats) -> float:
         """Return the energy [kWh] of `watts`, one for each row. Gaps add nothing."""
         joules = sum(s.step * np.nansum(watts[s.rows], dtype=np.float64) for s in self.stretches)

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsplit.evaluation import fingerprint, trained_share
-from wattsplit.model import TrainingSite
+from wattsplit.evaluation import fingerprint, matching_share
 from wattsplit.readings import MAINS, Grid, Readings, resample
 
 Spans = tuple[tuple[int, int], ...]  # from and until, in the seconds of a Grid
@@ -22,26 +21,16 @@ def choose_spans(readings: Sequence[Readings], step: int, max_step: int) -> list
     Those are files of the same recording, and plug logs, which may be from any of the sites.
     """
     own = [_blocks(site, step, max_step) if MAINS in site.table else () for site in readings]
-    marks = [
-        TrainingSite(name="", days=0, step=0, appliances=(), fingerprint=fingerprint(site))
-        if spans and len(readings) > 1
-        else None
-        for site, spans in zip(readings, own, strict=True)
-    ]
+    marks = [fingerprint(site) if len(readings) > 1 else {} for site in readings]
 
-    def shares(site: Readings, other: Readings, mark: TrainingSite | None) -> bool:
-        if site is other or MAINS not in site.table:
+    def shares(a: int, b: int) -> bool:
+        if a == b or MAINS not in readings[a].table:
             return True
-        return mark is not None and _overlap(site, other) and trained_share(site, [mark]) > 0
+        return _overlap(readings[a], readings[b]) and matching_share(marks[a], [marks[b]]) > 0
 
     return [
-        tuple(
-            span
-            for other, spans, mark in zip(readings, own, marks, strict=True)
-            if shares(site, other, mark)
-            for span in spans
-        )
-        for site in readings
+        tuple(span for b, spans in enumerate(own) if spans and shares(a, b) for span in spans)
+        for a in range(len(readings))
     ]
 
 
