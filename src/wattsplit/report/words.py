@@ -1,0 +1,43 @@
+"""Names and figures as a reader says them."""
+
+import math
+
+import pandas as pd
+
+from wattsplit.readings import OTHER
+
+_NAMES = {OTHER: "Everything else", "ev": "Electric car", "pv": "PV", "chp": "CHP"}
+
+
+def label(part: str) -> str:
+    """Return `Washing machine` for `washing_machine`."""
+    words = part.replace("_", " ")
+    return _NAMES.get(part, words[:1].upper() + words[1:])
+
+
+def amount(value: float | None) -> str:
+    """Return three figures or so: `1,234`, `12.3`, `1.23`. What is unknown is a dash."""
+    if value is None or math.isnan(value):
+        return "\N{EN DASH}"
+    decimals = 0 if abs(value) >= 99.95 or not value else 1 if abs(value) >= 9.995 else 2
+    return f"{value:z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
+
+
+def power(watts: float) -> str:
+    """Return `85 W`, `2.40 kW` or `1.20 MW`."""
+    for unit, size in (("MW", 1e6), ("kW", 1e3)):
+        if abs(watts) >= size:
+            return f"{amount(watts / size)} {unit}"
+    return f"{watts:z,.0f} W".replace("-", "\N{MINUS SIGN}")
+
+
+def percent(share: float | None) -> str:
+    """Return a whole percentage, never rounding something to nothing or to everything."""
+    if share is None or math.isnan(share):
+        return ""
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def date(stamp: pd.Timestamp) -> str:
+    """Return `8 Apr 2024`."""
+    return f"{stamp.day} {stamp:%b %Y}"
