@@ -1,0 +1,88 @@
+"""The options that price a split, and how bills and findings look in a terminal."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wattsplit.cli.console import out, plain, print_findings, print_table
+
+if TYPE_CHECKING:
+    from wattsplit.insight import Bill, Insight, OpeningHours, Tariff
+
+PriceOption = Annotated[
+    float | None,
+    typer.Option("--price", metavar="PRICE", help="The price of one kWh, such as 0.30."),
+]
+TariffOption = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--tariff", metavar="FILE", help="A tariff in TOML. Give it again to compare tariffs."
+    ),
+]
+OpeningHoursOption = Annotated[
+    str | None,
+    typer.Option(
+        "--opening-hours",
+        metavar="HOURS",
+        help='When a business is open, such as "mon-fri 08:00-18:00; sat 09:00-13:00".',
+    ),
+]
+
+
+def load_tariffs(price: float | None, files: Sequence[Path] | None) -> list["Tariff"]:
+    """Return the tariffs, the one that prices the parts first. Call it before long work."""
+    if price is None and not files:
+        return []
+    from wattsplit.insight import Tariff, load_tariff
+
+    flat = [] if price is None else [Tariff.flat(price)]
+    return [*map(load_tariff, files or ()), *flat]
+
+
+def load_opening_hours(text: str | None) -> "OpeningHours | None":
+    """Check `--opening-hours`. Call it before long work."""
+    if text is None:
+        return None
+    from wattsplit.insight import OpeningHours
+
+    return OpeningHours.parse(text)
+
+
+def print_bills(bills: Sequence["Bill"]) -> None:
+    """Print the first bill line by line, and how any others compare with it."""
+    if not bills:
+        return
+    first = bills[0]
+    money = first.tariff.money
+    lines = [
+        (f"import, {first.import_kwh:,.1f} kWh", first.import_cost, True),
+        ("demand charges", first.demand_charge, False),
+        ("standing charge", first.standing_charge, False),
+        (f"export, {first.export_kwh:,.1f} kWh", -first.export_credit, first.export_kwh >= 0.05),
+    ]
+    rows = [(label, money(amount)) for label, amount, always in lines if always or amount]
+    out.print("\n" + plain(f"Bill under {first.tariff.name}"), soft_wrap=True)
+    print_table(("", "cost"), rows, ("total", money(first.total)))
+    if first.avoided_import:
+        out.print(plain(f"Your own power also avoided {money(first.avoided_import)} of import."))
+    if len(bills) > 1:
+        out.print()
+        print_table(("tariff", "total", "difference"), [_compared(each, first) for each in bills])
+    print_findings(note for each in bills for note in each.notes)
+
+
+def _compared(bill: "Bill", first: "Bill") -> tuple[str, str, str]:
+    currencies = {bill.tariff.currency, first.tariff.currency} - {""}
+    comparable = bill is not first and len(currencies) < 2
+    difference = f"{bill.total - first.total:+,.2f}" if comparable else ""
+    return bill.tariff.name, bill.tariff.money(bill.total), difference
+
+
+def print_insights(insights: Sequence["Insight"]) -> None:
+    """Print each finding's sentence."""
+    if insights:
+        out.print("\nFindings")
+    for insight in insights:
+        out.print(plain(f"- {insight.message}"), soft_wrap=True)
