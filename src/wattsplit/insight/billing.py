@@ -1,10 +1,191 @@
 """A split and a tariff to a Bill."""
 
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.insight.cents import apportion, to_cents
+from wattsplit.insight.pricing import Pricing
 from wattsplit.insight.results import Bill
 from wattsplit.insight.tariff import Tariff
 from wattsplit.model import Split
+from wattsplit.readings import Finding, describe_seconds
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import Ticks
+
+_LINES = ("import_cost", "demand_charge", "export_credit", "standing_charge")
+_SIGNS = np.array([1, 1, -1, 1])
 
 
 def bill(split: Split, tariff: Tariff) -> Bill:
-    """Return what the split's period costs, and each part's share of it."""
-    raise NotImplementedError
+    """Return what the split's period costs, and each part's share of it.
+
+    Each row's import is shared among its loads by energy, and its export among its sources.
+    A part of a billing period pays its share of whatever is monthly.
+    """
+    pricing, readings = Pricing.of(split, tariff), split.readings
+    monthly = _monthly_lines(pricing)
+    total = int(to_cents(monthly.sum()))
+    lines = apportion(monthly.sum(axis=1), total)
+    parts, gap_cents = _parts(pricing, lines)
+    return Bill(
+        tariff,
+        parts,
+        _months(pricing, monthly, lines),
+        _peaks(pricing, lines[1]),
+        total=total / 100,
+        **dict(zip(_LINES, (lines * _SIGNS / 100).tolist(), strict=True)),
+        gap_cost=gap_cents / 100,
+        avoided_import=round(float(parts["avoided_import"].sum()), 2),
+        import_kwh=float(pricing.imported.sum()),
+        export_kwh=float(pricing.exported.sum()),
+        gap_import_kwh=readings.gap_import_kwh,
+        gap_export_kwh=readings.gap_export_kwh,
+        notes=(*_gap_notes(pricing, gap_cents / 100), *_tariff_notes(pricing)),
+    )
+
+
+def _monthly_lines(pricing: Pricing) -> Floats:
+    """Return the amounts `[line, billing period]`, not rounded, with credits negative."""
+    periods, standing = pricing.periods, pricing.tariff.standing
+    demand = np.zeros(len(periods.days))
+    for peak in pricing.peaks:
+        demand[peak.period] += peak.charge
+    monthly = standing.per_month + standing.per_year / 12
+    return np.array(
+        [
+            periods.total(pricing.imported * pricing.import_price),
+            demand,
+            -periods.total(pricing.exported * pricing.export_price),
+            standing.per_day * periods.days + monthly * periods.share,
+        ]
+    )
+
+
+def _parts(pricing: Pricing, lines: Ticks) -> tuple[pd.DataFrame, int]:
+    """Share the bill's lines among the parts. Return them, and the cents that fell in gaps."""
+    usage, buying, selling = pricing.usage, pricing.import_price, pricing.export_price
+    demand = pricing.demand_by_part.sum(axis=1) if pricing.peaks else np.zeros(len(usage.parts))
+    exact = np.array(
+        [
+            [*usage.bought @ buying, (pricing.imported - usage.imported) @ buying],
+            [*demand, 0],
+            [*-(usage.sold @ selling), (usage.exported - pricing.exported) @ selling],
+        ]
+    )
+    cents = np.array([apportion(*line) for line in zip(exact, lines, strict=False)])
+    cost = cents.sum(axis=0)[:-1]
+    low, high = cost + to_cents(_doubt(pricing, exact[:, :-1]))
+    columns = {
+        "cost": cost,
+        "cost_low": low,
+        "cost_high": high,
+        **dict(zip(_LINES, cents[:, :-1] * _SIGNS[:3, None], strict=False)),
+        "avoided_import": to_cents(usage.spared @ buying),
+    }
+    index = pd.Index(usage.parts, name="part")
+    table = pd.DataFrame(np.array(list(columns.values())).T / 100, index, list(columns))
+    return table, int(cents[:, -1].sum())
+
+
+def _doubt(pricing: Pricing, lines: Floats) -> Floats:
+    """Return how much less and more each part may cost: its range in kWh, at its own mean rate."""
+    usage = pricing.usage
+    energy = pricing.split.energy.loc[usage.parts]
+    kwh, low, high = (
+        energy.get(name, energy["kwh"]).to_numpy(float) for name in ("kwh", "kwh_low", "kwh_high")
+    )
+    moved = np.abs(usage.kwh).sum(axis=1)
+    # A part that was not found has no rate of its own, and takes the site's.
+    buying, selling = (
+        flow @ prices / flow.sum() if flow.any() else 0.0
+        for flow, prices in (
+            (pricing.imported, pricing.import_price),
+            (pricing.exported, pricing.export_price),
+        )
+    )
+    own = np.array([1, 1, -1]) @ lines / np.maximum(moved, 1e-9)
+    rate = np.where(moved > 1e-6, own, np.where(low < 0, selling, buying))
+    return np.sort(np.nan_to_num([low - kwh, high - kwh]) * rate, axis=0)
+
+
+def _months(pricing: Pricing, monthly: Floats, lines: Ticks) -> pd.DataFrame:
+    periods, slots = pricing.periods, pricing.slots
+    cents = np.array([apportion(*line) for line in zip(monthly, lines, strict=True)])
+    totals = apportion(monthly.sum(axis=0), lines.sum())
+    if monthly[0].all():  # the import takes up the rounding, so that each total is the nearest
+        cents[0] += totals - cents.sum(axis=0)
+    firsts = np.maximum.accumulate(periods.of_slot).searchsorted(np.arange(len(totals) + 1))
+    edges = slots.stamps(slots.edges[firsts])
+    return pd.DataFrame(
+        {
+            "start": edges[:-1],
+            "end": edges[1:],
+            "share": periods.share,
+            "import_kwh": periods.total(pricing.imported),
+            "export_kwh": periods.total(pricing.exported),
+            **dict(zip(_LINES, cents * _SIGNS[:, None] / 100, strict=True)),
+            "total": cents.sum(axis=0) / 100,
+        }
+    )
+
+
+def _peaks(pricing: Pricing, cents: int) -> pd.DataFrame:
+    peaks, slots = pricing.peaks, pricing.slots
+    return pd.DataFrame(
+        {
+            "name": [peak.demand.name or "demand" for peak in peaks],
+            "time": slots.stamps(slots.edges[[peak.slots[0] for peak in peaks]]),
+            "kw": [peak.kw for peak in peaks],
+            "charge": apportion([peak.charge for peak in peaks], cents) / 100,
+        }
+    )
+
+
+def _gap_notes(pricing: Pricing, cost: float) -> Iterator[Finding]:
+    readings = pricing.split.readings
+    missing = float(pricing.slots.seconds.sum() - pricing.usage.seen.sum())
+    if kwh := readings.gap_import_kwh + readings.gap_export_kwh:
+        message = (
+            f"The bill includes {pricing.tariff.money(cost)} for {kwh:,.2f} kWh that fell in gaps, "
+            "priced as if spread evenly over them. No appliance is charged for it."
+        )
+        yield Finding("billed_in_gaps", message, {"kwh": kwh, "cost": cost})
+    elif missing:
+        message = f"The bill leaves out whatever was used in {describe_seconds(missing)} of gaps."
+        yield Finding("unbilled_gaps", message, {"seconds": missing})
+
+
+def _tariff_notes(pricing: Pricing) -> Iterator[Finding]:
+    tariff, readings, slots = pricing.tariff, pricing.split.readings, pricing.slots
+    both = (tariff.imports, tariff.exports)
+    tiered = any(priced.tiers for rates in both for priced in (rates, *rates.periods))
+    if (tiered or tariff.demand) and (part := int(np.sum(pricing.periods.share < 0.999))):
+        message = (
+            f"{tariff.name}: the readings span only part of {part} billing period(s), "
+            "whose monthly charges and tier limits are scaled down to match."
+        )
+        yield Finding("part_period", message, {"periods": part})
+    if tariff.demand and 60 * (minutes := min(d.minutes for d in tariff.demand)) < readings.step:
+        message = (
+            f"{tariff.name} charges for peaks of {minutes} min, and the readings are "
+            f"{describe_seconds(readings.step)} apart, so the true demand charge may be higher."
+        )
+        yield Finding("coarse_demand", message, {"minutes": minutes})
+    for rates in both:
+        if rates.series and rates.has_price:
+            unpriced = np.isnan(pricing.series_prices(rates.series))
+            if seconds := float(pricing.usage.seen @ unpriced):
+                message = (
+                    f"{rates.series.prices.path.name} has no price for "
+                    f"{describe_seconds(seconds)} of readings, which take {rates.price:g} a kWh."
+                )
+                yield Finding("prices_missing", message, {"seconds": seconds})
+    shown = pricing.split.table.index[0].tz_localize(None).timestamp()
+    if readings.zone and abs(shown - slots.wall[0]) > 3601:
+        message = (
+            f"{readings.name} is stamped in {readings.zone}, and {tariff.name} is for "
+            f"{tariff.zone}. The bill follows the tariff's clock."
+        )
+        yield Finding("other_zone", message)

@@ -1,15 +1,89 @@
-"""When a part runs."""
+"""When a part runs: its runs, and its pattern over the day and the week."""
 
 from datetime import tzinfo
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from wattsplit.errors import WattsplitError
+from wattsplit.insight.kinds import longest_pause
+from wattsplit.insight.slots import Slots
+from wattsplit.insight.usage import JOULES, usage_of
 from wattsplit.model import Split
+from wattsplit.readings import MAINS, Stretch
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import Ticks
+from wattsplit.readings.steps import runs as true_runs
+
+_FLICKER = 0.05  # of a typical run's energy
+
+
+class Runs(NamedTuple):
+    """A part's runs, in order. Times are in seconds on the readings' own clock."""
+
+    start: Ticks
+    end: Ticks
+    kwh: Floats
+    peak_w: Floats
 
 
 def runs(split: Split, part: str) -> pd.DataFrame:
-    """Return a row for each run: `start`, `end`, `minutes`, `kwh`, `peak_w`."""
-    raise NotImplementedError
+    """Return a row for each of an appliance's runs: `start`, `end`, `minutes`, `kwh`, `peak_w`.
+
+    A run is a time above the appliance's on-threshold, with short pauses bridged. One with under a
+    twentieth of a typical run's energy is taken for a flicker of the estimate, and left out.
+    """
+    found, slots = find_runs(split, part), Slots.of(split.readings)
+    return pd.DataFrame(
+        {
+            "start": slots.stamps(found.start),
+            "end": slots.stamps(found.end),
+            "minutes": (found.end - found.start) / 60,
+            "kwh": found.kwh,
+            "peak_w": found.peak_w,
+        }
+    )
+
+
+def find_runs(split: Split, part: str) -> Runs:
+    """Return what `runs` does, as arrays."""
+    known = {name: a for name, a in split.model.card.appliances.items() if name in split.table}
+    if part not in known:
+        raise WattsplitError(f'"{part}" has no runs. Choose one of: {", ".join(known) or "none"}.')
+    sign = -1 if known[part].sign == "generation" else 1  # a battery's runs are its charges
+    watts = split.table[part].to_numpy()
+    watts = watts if sign > 0 else -watts
+    pieces = [
+        _runs_in(watts[stretch.rows], stretch, known[part].on_w, longest_pause(part))
+        for stretch in split.readings.stretches
+    ]
+    start, end, kwh, peak_w = map(np.concatenate, zip(*pieces, strict=True))
+    keep = kwh >= _FLICKER * typical(kwh, kwh)
+    return Runs(start[keep], end[keep], sign * kwh[keep], sign * peak_w[keep])
+
+
+def typical(values: Floats, weights: Floats) -> float:
+    """Return the weighted median, or 0 if there are no values."""
+    if not len(values):
+        return 0.0
+    order = values.argsort()
+    total = weights[order].cumsum()
+    return float(values[order[total.searchsorted(total[-1] / 2)]])
+
+
+def _runs_in(watts: Floats, stretch: Stretch, on_w: float, pause: int) -> Runs:
+    first, last = true_runs(watts > on_w).T
+    apart = (first[1:] - last[:-1]) * stretch.step > pause
+    if not len(first):
+        return Runs(first, last, np.zeros(0), np.zeros(0))
+    first, last = first[np.append(True, apart)], last[np.append(apart, True)]
+    lengths = last - first
+    offsets = lengths.cumsum() - lengths
+    inside = np.fmax(watts[np.arange(lengths.sum()) + np.repeat(first - offsets, lengths)], 0)
+    kwh = np.add.reduceat(inside, offsets, dtype=np.float64) * stretch.step / JOULES
+    start, end = (stretch.grid.start + row * stretch.step for row in (first, last))
+    return Runs(start, end, kwh, np.maximum.reduceat(inside, offsets).astype(np.float64))
 
 
 def day_pattern(split: Split, zone: tzinfo | None = None) -> pd.DataFrame:
@@ -17,9 +91,23 @@ def day_pattern(split: Split, zone: tzinfo | None = None) -> pd.DataFrame:
 
     `zone` places stamps that are in UTC; pass `tariff.tzinfo`. An hour with no readings is NaN.
     """
-    raise NotImplementedError
+    return _pattern(split, zone, pd.RangeIndex(24, name="hour"))
 
 
 def week_pattern(split: Split, zone: tzinfo | None = None) -> pd.DataFrame:
     """As `day_pattern`, in 168 rows indexed by `weekday` (Monday is 0) and `hour`."""
-    raise NotImplementedError
+    hours = pd.MultiIndex.from_product([range(7), range(24)], names=["weekday", "hour"])
+    return _pattern(split, zone, hours)
+
+
+def _pattern(split: Split, zone: tzinfo | None, hours: pd.Index) -> pd.DataFrame:
+    slots = Slots.of(split.readings, None if split.readings.zone else zone)
+    usage = usage_of(split, slots)
+    hour = (slots.weekday * 24 + slots.minute // 60) % len(hours)
+
+    def mean_watts(kwh: Floats, seen: Floats) -> Floats:
+        seconds = np.bincount(hour, seen, len(hours))
+        return np.bincount(hour, kwh, len(hours)) * JOULES / np.where(seconds > 0, seconds, np.nan)
+
+    columns = dict(zip(usage.parts, map(mean_watts, usage.kwh, usage.part_seen), strict=True))
+    return pd.DataFrame({MAINS: mean_watts(usage.kwh.sum(axis=0), usage.seen), **columns}, hours)

@@ -1,22 +1,183 @@
 """Dynamic prices, from a table as a supplier or an exchange hands it out."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
+import pandas as pd
+
+from wattsplit.errors import WattsplitError
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import Ticks
+from wattsplit.readings.steps import MINUTE, SECOND, Ticks
+from wattsplit.readings.wallclock import in_zone, on_wall, second_passes, to_index
+
+if TYPE_CHECKING:
+    from wattsplit.formats.fields import Field
+    from wattsplit.formats.options import Options
+    from wattsplit.formats.sheet import Sheet
+
+_MONEY = r"pri[csxj]|preis|pre[czç]|cena|hinta|rate|tarif|cost|lmp|rrp|spot|[$€£¢]"
+_HUNDREDTHS = (
+    r"(?<![^\W\d])(?:p|c|ct|cts|pence|snt|gr|rp|rappen|[öø]re|\w*cent(?:s|imes|imos)?)\b|¢"
+)
+_ENERGY = r"([km])wh"
 
 
 @dataclass(frozen=True, eq=False)
 class PriceSeries:
+    """The price of a kWh from each start to its end, which are in order, in Unix seconds."""
+
     path: Path
     starts: Ticks
     ends: Ticks
     values: Floats
 
+    def adjusted(self, add: float, factor: float) -> "PriceSeries":
+        return replace(self, values=(self.values + add) * factor)
+
+    def at(self, times: Ticks) -> Floats:
+        """Return the price at each time; NaN where there is none."""
+        row = self.starts.searchsorted(times, "right") - 1
+        return np.where((row >= 0) & (times < self.ends[row]), self.values[row], np.nan)
+
 
 def read_prices(
     path: Path, zone: tzinfo, column: str | None, unit: str | None, date_order: str | None
 ) -> PriceSeries:
-    raise NotImplementedError
+    """Read any table that would open as a meter's file. `zone` is that of stamps with none."""
+    from wattsplit.formats.options import Options
+    from wattsplit.formats.table import read_table
+
+    options = Options(zone=zone, date_order=date_order)
+    try:
+        sheet = _open(path, options)
+        field = _choose(path.name, read_table(sheet, options)[0], column)
+    except WattsplitError as error:  # the reader's options are settings of the series here
+        message = re.sub(r"--date-order (\w+)", r'date_order = "\1"', str(error))
+        raise WattsplitError(message.replace("a meter file", "a table")) from None
+    if field.spoilt:
+        raise WattsplitError(f'{path.name} has "{field.spoilt[0][:40]}" for a price. Correct it.')
+    headers = [field.label, *(" ".join(row) for row in sheet.titles)]
+    starts, ends, values = _in_time(path.name, field, zone)
+    return PriceSeries(path, starts, ends, values * _scale(path.name, headers, unit))
+
+
+def _open(path: Path, options: "Options") -> "Sheet":
+    from wattsplit.formats.containers import open_documents
+    from wattsplit.formats.delimited import read_delimited, to_utf8
+    from wattsplit.formats.sheet import from_rows
+    from wattsplit.formats.typed import read_parquet, read_workbook
+
+    documents = list(open_documents(path))
+    if len(documents) != 1:
+        raise WattsplitError(f"{path.name} holds {len(documents)} files. Give one table of prices.")
+    document = documents[0]
+    if document.kind == "parquet":
+        return read_parquet(document)
+    if document.kind == "workbook":
+        return from_rows(
+            path.name, max(read_workbook(document).values(), key=len, default=[]), None
+        )
+    return read_delimited(path.name, to_utf8(path.name, document.data), options)
+
+
+def _choose(name: str, fields: list["Field"], column: str | None) -> "Field":
+    from wattsplit.formats.options import listed, matching
+
+    if not fields:
+        raise WattsplitError(
+            f"{name} has no column of prices. Give a time and a price in each row."
+        )
+    if column is not None:
+        picked = [fields[at] for at in matching(column, [(f.label, *f.names) for f in fields])]
+    elif len(fields) > 1:
+        picked = [field for field in fields if re.search(_MONEY, field.label.lower())]
+    else:
+        picked = fields
+    if len(picked) != 1:
+        cause = f'has no one column "{column}"' if column else "has several columns of numbers"
+        raise WattsplitError(
+            f"{name} {cause}: {listed(field.label for field in fields)}. "
+            f'Name that of the prices, such as column = "{(picked or fields)[0].label}".'
+        )
+    return picked[0]
+
+
+def _unit_in(text: str) -> tuple[float, float | None] | None:
+    """Return the kWh that a unit such as `ct/kWh` is for, and the money, if that is said too."""
+    text = text.lower().replace("_", " ")
+    if not (energy := re.search(_ENERGY, text)):
+        return None
+    kwh, rest = 1000.0 if energy[1] == "m" else 1.0, text.replace(energy[0], " ")
+    if re.search(_HUNDREDTHS, rest):
+        return kwh, 0.01
+    whole = r"[$€£¥]|\b(?:eur|euros?|usd|gbp|aud|cad|nzd|chf|sek|nok|dkk|pln|czk|kr|dollars?)\b"
+    return kwh, 1.0 if re.search(whole, rest) else None
+
+
+def _scale(name: str, headers: list[str], unit: str | None) -> float:
+    """Return what turns the file's numbers into the price of a kWh."""
+    written = _unit_in(headers[0]) or _unit_in(" ".join(headers))
+    said = None if unit is None else _unit_in(unit)
+    examples = 'such as unit = "EUR/MWh", "EUR/kWh" or "ct/kWh"'
+    if unit is not None and said is None:
+        raise WattsplitError(f'"{unit}" is no unit of price. Give one {examples}.')
+    if said and written and (said[0] != written[0] or written[1] not in (None, said[1] or 1.0)):
+        raise WattsplitError(
+            f'{name} has prices in "{headers[0]}", and the tariff says unit = "{unit}". '
+            "Correct the unit, or leave it out."
+        )
+    # "Price per kWh" could be in cents; nobody quotes a MWh in them.
+    known = said or (written if written and (written[1] or written[0] > 1) else None)
+    if known is None:
+        raise WattsplitError(
+            f'{name} does not say what unit "{headers[0]}" is in. Give the series one, {examples}.'
+        )
+    return (known[1] or 1.0) / known[0]
+
+
+def _in_time(name: str, field: "Field", zone: tzinfo) -> tuple[Ticks, Ticks, Floats]:
+    """Return the starts, ends and values of the rows that have a price, in order."""
+    timing, values = field.rows.timing, field.values
+    ticks = (timing.ticks + MINUTE // 2) // MINUTE * MINUTE
+    lengths = timing.lengths
+    rows = np.arange(len(ticks))
+    if timing.zone is None:
+        second = second_passes(ticks, values)
+        ticks, keep, _ = in_zone(ticks, second, values, timing.named_zone or zone)
+        rows = rows[keep]
+    rows = rows[np.argsort(ticks[rows], kind="stable")]
+    stamps, place = np.unique(ticks[rows], return_inverse=True)
+    prices = np.full(len(stamps), np.nan)
+    given = ~np.isnan(values[rows])
+    prices[place[given]] = values[rows][given]
+    if (clash := given & (prices[place] != values[rows])).any():
+        when = to_index(on_wall(stamps[place[clash][:1]], zone))[0]
+        raise WattsplitError(f"{name} has two prices for {when:%Y-%m-%d %H:%M}. Keep one.")
+    if lengths is not None:
+        starts, ends = stamps, stamps.copy()
+        ends[place] += lengths[rows]
+        ends[:-1] = np.minimum(ends[:-1], starts[1:])
+    elif len(stamps) < 2:
+        raise WattsplitError(f"{name} has only one price. Put that in the tariff as its price.")
+    elif field.rows.end_stamps:
+        starts, ends = stamps - _lengths(-stamps[::-1])[::-1], stamps
+    else:
+        starts, ends = stamps, stamps + _lengths(stamps)
+    if not (priced := ~np.isnan(prices)).any():
+        raise WattsplitError(f'{name} has no prices under "{field.label}". Download it again.')
+    return starts[priced] // SECOND, ends[priced] // SECOND, prices[priced]
+
+
+def _lengths(stamps: Ticks) -> Ticks:
+    """Return how long each price holds: until the next, unless rows are missing between them.
+
+    The usual wait is that of the neighbours, since markets change their step.
+    """
+    waits = np.diff(stamps)
+    rolling = pd.Series(waits).rolling(9, min_periods=1, center=True)
+    usual = rolling.quantile(0.5, interpolation="lower").to_numpy(np.int64)
+    return np.append(np.where(waits < 1.5 * usual, waits, usual), usual[-1])

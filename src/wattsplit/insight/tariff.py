@@ -206,7 +206,7 @@ class Demand(When):
     """A charge on each billing period's highest import, as a mean over `minutes` of the clock."""
 
     price_per_kw: Charge
-    minutes: Literal[1, 5, 10, 15, 20, 30, 60] = 15
+    minutes: Literal[5, 10, 15, 20, 30, 60] = 15
 
 
 class Tariff(Record):
