@@ -33,7 +33,7 @@ def files_in(path: Path) -> list[Path]:
     return files
 
 
-def _is_mains(name: str) -> bool:
+def is_mains(name: str) -> bool:
     return bool(re.match(r"(?i)mains(?![a-z])", stem_of(name)))
 
 
@@ -62,13 +62,13 @@ def _as_load(channel: Channel, load: str) -> Channel:
 
 def readers_of(files: list[Path], in_folder: bool) -> Iterator[Reader]:
     """Yield a reader for each file. Beside `mains.*` in a folder or zip, the others are loads."""
-    has_mains = in_folder and any(_is_mains(file.name) for file in files)
+    has_mains = in_folder and any(is_mains(file.name) for file in files)
     for file in files:
         documents = list(open_documents(file))
-        is_site = len(documents) > 1 and any(_is_mains(document.name) for document in documents)
+        is_site = len(documents) > 1 and any(is_mains(document.name) for document in documents)
         for document in documents:
             name = document.name if is_site else file.name
-            if (is_site or has_mains) and not _is_mains(name):
+            if (is_site or has_mains) and not is_mains(name):
                 yield partial(_read_load, document, stem_of(name))
             else:
                 yield partial(read_document, document)
