@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -24,13 +24,20 @@ Sites = Source | Sequence[Source]
 MAX_SEED = 2**32 - 1
 
 
-def split(meter: Source, model: Model | StrPath | None = None) -> Split:
+def split(
+    meter: Source,
+    model: Model | StrPath | None = None,
+    *,
+    has: Iterable[str] = (),
+    has_not: Iterable[str] = (),
+) -> Split:
     """Split a main meter into its appliances.
 
     `meter` is a Series of watts indexed by time, a DataFrame with a `mains` column, a file, or
     what `read` returned. `model` is a model or its file; the default is the built-in one for homes.
+    `has` and `has_not` name appliances that the site is known to own or to lack.
     """
-    return split_readings(read(meter), _as_model(model))
+    return split_readings(read(meter), _as_model(model), has, has_not)
 
 
 def evaluate(sites: Sites, model: Model | StrPath | None = None) -> Evaluation:

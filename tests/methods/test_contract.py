@@ -64,7 +64,7 @@ def test_chunks_join_without_seams(method, trained, workshop):
             replace(network, card=network.card.model_copy(update={"chunk": chunk})),
             readings,
             readings.stretches[0],
-        )[0]
+        ).watts
         for chunk in (4096, 50)
     )
     np.testing.assert_allclose(pieces, whole, atol=0.05)

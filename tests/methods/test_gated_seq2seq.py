@@ -168,7 +168,7 @@ def test_the_graph_gives_the_watts_of_the_predicted_states(changes):
     coding = gated.encode(data, settings, 0)
     trained = gated.train(data, coding, settings, 0, lambda done: None)
     network = export_network(trained.module, trained.card)
-    states, watts = (run_network(n, site, site.stretches[0])[0] for n in (trained, network))
+    states, watts = (run_network(n, site, site.stretches[0]).watts for n in (trained, network))
     expected = [load.watts[own.astype(int)] for load, own in zip(coding.loads, states, strict=True)]
     assert np.ptp(states) > 0
     assert np.mean(watts == expected) > 0.995  # a near tie may fall the other way

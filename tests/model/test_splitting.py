@@ -79,7 +79,7 @@ def test_a_finer_meter_sharpens_edges_and_keeps_the_energy(rule_model):
 def test_energy_share_and_coverage(rule_model):
     watts = [1000.0] * 1080 + [np.nan] * 360
     summary = wattsplit.split(meter(watts), rule_model(constant(250), LOAD)).to_dict()
-    assert summary["appliances"] == {"heater": {"kwh": 0.75, "share": 0.25}}
+    assert summary["appliances"]["heater"].items() >= {"kwh": 0.75, "share": 0.25}.items()
     assert (summary["other"]["kwh"], summary["mains"]["kwh"]) == (2.25, 3)
     assert summary["coverage"] == 0.75
 

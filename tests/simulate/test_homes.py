@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wattsplit.simulate import KINDS, simulate_device, simulate_home
+from wattsplit.simulate import OWNED, simulate_device, simulate_home
 
 
 def test_a_home_follows_its_seed_and_holds_its_parts():
@@ -15,11 +15,11 @@ def test_a_home_follows_its_seed_and_holds_its_parts():
 
 
 @pytest.mark.parametrize("low_volts", [False, True])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", OWNED)
 def test_a_device_uses_the_same_energy_at_any_step(kind, low_volts):
     fine, coarse = (
         simulate_device(kind, np.random.default_rng(0), 3, step, low_volts) for step in (2, 900)
     )
-    assert fine.min() >= 0
+    assert (-fine if kind == "solar" else fine).min() >= 0
     assert 20 < fine.max() < 12_000
     np.testing.assert_allclose(fine.reshape(-1, 450).mean(axis=1), coarse, atol=0.05)

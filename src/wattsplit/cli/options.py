@@ -14,3 +14,16 @@ SitesArgument = Annotated[
     list[Path],
     typer.Argument(metavar="SITE...", help="Readings of the mains and of each appliance."),
 ]
+HasOption = Annotated[
+    list[str] | None,
+    typer.Option("--has", metavar="A,B", help="Appliances that you own: never 'not found'."),
+]
+HasNotOption = Annotated[
+    list[str] | None,
+    typer.Option("--has-not", metavar="A,B", help="Appliances that you do not own."),
+]
+
+
+def names(options: list[str] | None) -> list[str]:
+    """Return the names in an option that may be repeated, and may hold several."""
+    return [name.strip() for option in options or () for name in option.split(",") if name.strip()]

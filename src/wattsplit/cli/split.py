@@ -14,7 +14,7 @@ from wattsplit.cli.console import (
     print_json,
     print_table,
 )
-from wattsplit.cli.options import JsonOption, ModelOption
+from wattsplit.cli.options import HasNotOption, HasOption, JsonOption, ModelOption, names
 from wattsplit.cli.reading import with_read_options
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ def split(
         Path | None,
         typer.Option("--output", "-o", help="Write every row's watts to a .parquet or .csv file."),
     ] = None,
+    has: HasOption = None,
+    has_not: HasNotOption = None,
     as_json: JsonOption = False,
     *,
     reading: dict[str, Any],
@@ -43,7 +45,7 @@ def split(
     chosen = load_model(model)
     if output:
         check_table_output(output, [*meter, *chosen.sources])
-    result = split_readings(read(meter, **reading), chosen)
+    result = split_readings(read(meter, **reading), chosen, names(has), names(has_not))
     if output:
         result.save(output)
     if as_json:
@@ -54,7 +56,7 @@ def split(
     order = [*energy["kwh"].iloc[:-1].sort_values(ascending=False).index, energy.index[-1]]
     rows = [
         (part, f"{kwh:,.2f}", figure(share, ".1%"))
-        for part, kwh, share in energy.loc[order].itertuples()
+        for part, kwh, share in energy.loc[order, ["kwh", "share"]].itertuples()
     ]
     print_table(("", "kWh", "share"), rows, ("mains", f"{result.mains_kwh:,.2f}", ""))
     print_findings(result.findings)

@@ -65,7 +65,7 @@ def tally_site(
 ) -> dict[str, Tally]:
     """Compare `estimates`, on the site's own rows, with each sub-meter that has readings."""
     tallies = {}
-    for name in on_w:
+    for name in filter(estimates.__contains__, on_w):
         truth, said = site.column(name), estimates[name].to_numpy()
         parts = (Tally.of(truth[s.rows], said[s.rows], on_w[name], s.step) for s in site.stretches)
         if (tally := sum(parts, Tally())).seconds:

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from wattsplit.methods._unet_network import LOW, Shape, UNet
+from wattsplit.methods._unet_network import LOW, SHARPNESS, Shape, UNet, gated
 from wattsplit.model import NetworkCard
-from wattsplit.training.data import TrainingData, training_watts
-from wattsplit.training.loop import Batch
+from wattsplit.training.data import TrainingData
+from wattsplit.training.loop import Batch, short_floats
 
 _VALIDATION_WINDOWS = 120
 
@@ -38,11 +38,10 @@ class Objective:
         data: TrainingData,
         card: NetworkCard,
         shape: Shape,
+        means: np.ndarray,
         terms: Terms,
         device: torch.device,
     ) -> None:
-        everything = (*data.sites, *data.plugs)
-        means = np.array([np.abs(training_watts(everything, name)).mean() for name in card.names])
         means = np.maximum(means, 0.05 * means.mean() + 1e-3)
         # Halfway between counting every watt alike and counting every appliance alike.
         weights = 1 / np.sqrt(means * means.mean())
@@ -58,26 +57,48 @@ class Objective:
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         assert isinstance(network, UNet)
         terms, (inputs, truth) = self.terms, batch
+        # Neighbouring readings say nearly the same, so one of each patch is enough for a step.
+        phase = int(torch.randint(network.shape.patch, ()))
+        truth = truth[:, :, phase :: network.shape.patch].contiguous()
         known, truth = (truth == truth).float(), truth.nan_to_num()
         runs = (truth.abs() > self.running_w).float()
         high = (truth.abs() > LOW * network.usual_w.abs()).float()
-        heads = network.heads(inputs)
-        level = torch.lerp(*network.levels(heads), high)
-        errors = terms.level * runs * (level - truth).abs()
-        errors = errors + terms.output * known * (network.watts(heads) - truth).abs()
+        with short_floats():
+            fine, middle = network.hidden(inputs)
+            heads, doubt = network.heads(fine, phase), network.doubt(fine, middle)
+        sharp = heads._replace(runs=heads.runs * SHARPNESS, runs_high=heads.runs_high * SHARPNESS)
+        said = (gated(sharp) + network.standby_w) * known
+        error = said - truth
+        level = torch.lerp(heads.low, heads.high, high) + network.standby_w
+        errors = terms.level * runs * (level - truth).abs() + terms.output * error.abs()
         high_weights = known + (terms.missed_high - 1) * high
+        relative = (values.detach() / network.usual_w for values in (said, error))
         return (
             (errors.mean((0, 2)) * self.weights).mean()
             + terms.runs * binary_cross_entropy_with_logits(heads.runs, runs, known)
             + terms.runs_high
             * binary_cross_entropy_with_logits(heads.runs_high, high, high_weights)
+            + _doubt_loss(*doubt, *relative, known)
         )
 
     def validate(self, network: nn.Module) -> float:
-        watts = torch.cat([network(inputs) for inputs in self.inputs.split(8)])
+        if not len(self.inputs):
+            return 0.0
+        watts = torch.cat([network(inputs)[0] for inputs in self.inputs.split(8)])
         if not watts.isfinite().all():
             return float("nan")
         return float(((watts - self.truth).abs().nanmean((0, 2)) * self.weights).nansum())
+
+
+def _doubt_loss(
+    false: Tensor, missed: Tensor, said: Tensor, error: Tensor, known: Tensor
+) -> Tensor:
+    """Score the network's guess at its own errors. It teaches the rest of the network nothing."""
+    rows = torch.stack([said.relu(), error.relu(), (-error).relu(), known])
+    said, too_much, too_little, known = rows.unflatten(3, (-1, 4)) @ rows.new_full((4,), 0.25)
+    share = (too_much / (said + 1e-6)).clamp(max=1)
+    poisson = known * missed.exp() - too_little * missed
+    return binary_cross_entropy_with_logits(false, share, said) + poisson.mean()
 
 
 def _held_out_windows(data: TrainingData, card: NetworkCard) -> tuple[np.ndarray, np.ndarray]:

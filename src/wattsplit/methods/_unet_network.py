@@ -17,7 +17,9 @@ from wattsplit.model.card import Record
 _PERIODS = {"hour": 24.0, "weekday": 7.0, "season": 1.0}
 _HARMONICS = {"hour": 3, "weekday": 3, "season": 1}
 LOW = 0.4  # of an appliance's usual power: where its low level ends and its high one begins
+SHARPNESS = 6  # a gate opens as its chance goes from 38% to 62%, so unlikely runs add no watts
 _FLOOR_BLOCKS = 3  # on each side
+_NEAR_DAYS = 3  # likewise
 
 
 class Shape(Record):
@@ -25,6 +27,7 @@ class Shape(Record):
 
     patch: int  # readings that the first layer takes as one position
     widths: tuple[int, int, int]
+    day: int = 0  # steps in a day, if the network also compares each time with that on other days
     centres: tuple[float, ...]  # for each input
     spreads: tuple[float, ...]
     usual_w: tuple[float, ...]  # for each appliance: its usual power when it runs, signed
@@ -37,11 +40,16 @@ class Shape(Record):
     @property
     def context(self) -> int:
         """An upper limit on how far an output looks, in steps."""
-        return (10 + _FLOOR_BLOCKS + 1) * self.stride
+        return (11 + _FLOOR_BLOCKS + 1) * self.stride + (_NEAR_DAYS + 3) * self.day
+
+    @property
+    def block(self) -> int:
+        """The steps that share one figure of doubt."""
+        return 4 * self.patch
 
 
 class Heads(NamedTuple):
-    """For each appliance: the log-odds of two levels of running, and its power at each."""
+    """For each appliance: the log-odds of two levels of running, and its watts above standby."""
 
     runs: Tensor
     runs_high: Tensor
@@ -91,9 +99,13 @@ class UNet(nn.Module):
         self.bottom = nn.Sequential(
             *reduce(middle, coarse), *blocks(coarse, 1, 2, 4), nn.Conv2d(coarse, middle, 1)
         )
-        self.up_middle = nn.Sequential(*blocks(middle, 2, 1), nn.Conv2d(middle, fine, 1))
+        day = shape.day // shape.block
+        self.up_middle = nn.Sequential(*blocks(middle, *([day, 2 * day] if day else []), 2, 1))
+        self.narrow = nn.Conv2d(middle, fine, 1)
         self.up_fine = nn.Sequential(*blocks(fine, 2, 1))
-        self.head = nn.Conv2d(fine, 4 * appliances * patch, 1)
+        self.head = nn.ModuleList(nn.Conv2d(fine, appliances * patch, 1) for _ in Heads._fields)
+        self.judge_fine, self.judge_middle = nn.Conv2d(fine, 48, 1), nn.Conv2d(middle, 48, 1)
+        self.head_of_judge = nn.Conv2d(48, 2 * appliances, 1)
 
     def features(self, inputs: Tensor) -> Tensor:
         """Return the mains, its changes and its height above the nearby floor, at several scales.
@@ -111,6 +123,12 @@ class UNet(nn.Module):
             functional.softsign(height * self.knees[1:]) * 2,
             functional.softsign((mains - shape.centres[0]) / (4 * shape.spreads[0])) * 4,
         ]
+        if shape.day:
+            near = (2 * _NEAR_DAYS + 1, shape.day, _NEAR_DAYS * shape.day)
+            features += [
+                functional.softsign(other_days * self.knees[1]) * 2
+                for other_days in _across_days(mains, *near)
+            ]
         for row, name in enumerate(self.inputs[1:], 1):
             values = inputs[:, row : row + 1]
             present = values == values
@@ -125,35 +143,73 @@ class UNet(nn.Module):
                 features += [functional.softsign(scaled) * 4, flag]
         return torch.cat(features, 1)
 
-    def heads(self, inputs: Tensor) -> Heads:
-        """Return the raw outputs, each `[batch, appliances, steps]`."""
+    def hidden(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the last layers that have a position for each patch, and for each block."""
         features = self.features(inputs)[:, :, None]
         if self.training:
             features = features.contiguous(memory_format=torch.channels_last)
         fine = self.down_fine(self.stem(features))
         middle = self.down_middle(fine)
         middle = self.up_middle(middle + _expand(self.bottom(middle)))
-        out = self.head(self.up_fine(fine + _expand(middle)))
-        out = out.reshape(inputs.shape[0], 4 * len(self.shape.usual_w), self.shape.patch, -1)
-        return Heads(*out.transpose(2, 3).flatten(2).split(len(self.shape.usual_w), 1))
+        return self.up_fine(fine + _expand(self.narrow(middle))), middle
 
-    def levels(self, heads: Heads) -> tuple[Tensor, Tensor]:
-        """Return the watts at the low level and at the high one."""
-        return heads.low * (LOW * self.usual_w), (heads.high + 1) * self.usual_w
+    def heads(self, fine: Tensor, phase: int | None = None, sharpness: float = 1) -> Heads:
+        """Return the outputs for one reading of each patch, `[batch, appliances, patches]`.
 
-    def watts(self, heads: Heads) -> Tensor:
-        """Pick standby, low or high power. Only near even odds is the result a blend."""
-        low, high = self.levels(heads)
-        low = self.standby_w + _open(heads.runs) * (low - self.standby_w)
-        return low + _open(heads.runs_high) * (high - low)
+        Without `phase`, each appliance has a channel for every reading. The scales are applied to
+        the weights, where an exported graph has them for free.
+        """
+        patch = self.shape.patch
+        some = slice(None) if phase is None else slice(phase, None, patch)
+        usual, standby = (
+            watts.expand(-1, patch).flatten()[some] for watts in (self.usual_w, self.standby_w)
+        )
+        odds = torch.full_like(usual, sharpness), 0
+        scales = (odds, odds, (LOW * usual, -standby), (usual, usual - standby))
+        weights = [
+            (head.weight[some] * scale[:, None, None, None], head.bias[some] * scale + offset)
+            for head, (scale, offset) in zip(self.head, scales, strict=True)
+        ]
+        if phase is None:
+            return Heads(*(functional.conv2d(fine, *own) for own in weights))
+        together = functional.conv2d(fine, *map(torch.cat, zip(*weights, strict=True)))[:, :, 0]
+        return Heads(*together.to(usual.dtype, memory_format=torch.contiguous_format).chunk(4, 1))
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.watts(self.heads(inputs))
+    def doubt(self, fine: Tensor, middle: Tensor) -> tuple[Tensor, Tensor]:
+        """Return, for each block, the log-odds that a watt is false, and the log of the missed."""
+        pooled = functional.avg_pool2d(fine.detach(), (1, 4))
+        both = torch.relu(self.judge_fine(pooled) + self.judge_middle(middle.detach()))
+        false, missed = self.head_of_judge(both)[:, :, 0].float().contiguous().chunk(2, 1)
+        return false, missed.clamp(max=6) - 4
+
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the watts, and the doubt that `model.NetworkCard` describes."""
+        fine, middle = self.hidden(inputs)
+        patches = gated(self.heads(fine, sharpness=SHARPNESS)).reshape(
+            inputs.shape[0], len(self.shape.usual_w), self.shape.patch, -1
+        )
+        false, missed = self.doubt(fine, middle)
+        doubt = torch.cat([false.sigmoid(), missed.exp() * self.usual_w.abs()], 1)
+        return patches.transpose(2, 3).flatten(2) + self.standby_w, doubt
 
 
-def _open(odds: Tensor) -> Tensor:
-    """Go from 0 to 1 as the chance goes from 38% to 62%, so that unlikely runs add no watts."""
-    return functional.hardsigmoid(odds * 6)
+def gated(heads: Heads) -> Tensor:
+    """Pick nothing, the low level or the high one. Only near even odds is the result a blend."""
+    low = functional.hardsigmoid(heads.runs) * heads.low
+    return low + functional.hardsigmoid(heads.runs_high) * (heads.high - low)
+
+
+def _across_days(mains: Tensor, days: int, day: int, reach: int) -> list[Tensor]:
+    """Return the least and the mean of the mains at this time on nearby days, and its own lead."""
+    least = -functional.max_pool1d(
+        functional.pad(-mains, (reach, reach), value=-1e9), days, 1, 0, day
+    )
+    comb = torch.ones(1, 1, days, device=mains.device)
+    total, count = (
+        functional.conv1d(values, comb, padding=reach, dilation=day).float()
+        for values in (mains, torch.ones_like(mains))
+    )
+    return [least, total / count, mains - total / count]
 
 
 def _expand(x: Tensor) -> Tensor:

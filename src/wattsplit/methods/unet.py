@@ -13,6 +13,7 @@ from wattsplit.methods._unet_network import Shape, UNet
 from wattsplit.model import OnnxNetwork
 from wattsplit.model.card import Record
 from wattsplit.model.inputs import DAY
+from wattsplit.model.network import Array
 from wattsplit.training.compose import Recipe
 from wattsplit.training.data import FINE_STEP, TrainingData, training_watts
 from wattsplit.training.export import export_network
@@ -35,6 +36,8 @@ class Regime:
     max_epochs: int
     terms: Terms
     recipe: Recipe
+    calendar: bool = True  # whether it may read the clock, given enough weeks
+    compares_days: bool = False
 
 
 # One site at a fine step: learn its own devices closely.
@@ -53,6 +56,7 @@ ONE_SITE = Regime(
 # Several: learn what each kind of appliance has in common, to find it in other homes too.
 ANY_SITE = replace(
     ONE_SITE,
+    calendar=False,
     recipe=Recipe(
         untouched=0.1,
         swap=0.8,
@@ -85,30 +89,40 @@ class Settings(Record):
 
 
 def fit(data: TrainingData, settings: Settings, seed: int, progress: Progress) -> OnnxNetwork:
-    """Train the network on augmented windows, and keep the weights that validate best."""
+    """Train in the regime that suits the data."""
     regime = COARSE if data.card.step > FINE_STEP else ANY_SITE if data.sites[1:] else ONE_SITE
+    return fit_regime(data, regime, settings.epochs, seed, progress)
+
+
+def fit_regime(
+    data: TrainingData, regime: Regime, epochs: int | None, seed: int, progress: Progress
+) -> OnnxNetwork:
+    """Train the network on augmented windows, and keep the weights that validate best."""
     rows = sum(int(site.trainable.sum()) for site in data.sites)
     inputs = _choose_inputs(data, regime, rows * data.card.step / DAY)
-    shape = _measure(data, inputs, regime)
-    card = data.card.model_copy(
+    card = data.card.model_copy(update={"inputs": inputs})
+    windows = Windows(data, card, regime.recipe, regime.window, np.random.default_rng(seed))
+    samples = _sample_watts(data, windows)
+    shape = _measure(data, inputs, regime, samples)
+    card = card.model_copy(
         update={
-            "inputs": inputs,
             "context": shape.context,
             "stride": shape.stride,
+            "block": shape.block,
             "chunk": 512 * shape.stride,
             "settings": shape.model_dump(mode="json"),
         }
     )
-    windows = Windows(data, card, regime.recipe, regime.window, np.random.default_rng(seed))
 
     def batches() -> Iterator[Batch]:
         for _ in range(BATCHES_PER_EPOCH):
             yield [torch.from_numpy(array) for array in windows.batch(regime.batch)]
 
-    epochs = settings.epochs or min(max(10, rows // regime.rows_per_epoch), regime.max_epochs)
+    epochs = epochs or min(max(10, rows // regime.rows_per_epoch), regime.max_epochs)
     plan = Plan(epochs, patience=max(10, epochs // 2), rate=_rate, average=0.99, max_gradient=2.0)
     device = best_device()
-    objective = Objective(data, card, shape, regime.terms, device)
+    means = np.array([np.abs(watts).mean() for watts in samples])
+    objective = Objective(data, card, shape, means, regime.terms, device)
     with seeded(seed):
         network = UNet(inputs, shape).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         run_training(
@@ -126,18 +140,30 @@ def fit(data: TrainingData, settings: Settings, seed: int, progress: Progress) -
 
 def _choose_inputs(data: TrainingData, regime: Regime, days: float) -> tuple[str, ...]:
     """Use the calendar only where there is enough of it to learn habits rather than dates."""
-    habits = regime is COARSE or (regime is ONE_SITE and data.card.step >= 30 and days >= 21)
+    step = data.card.step
+    habits = regime.calendar and (step > FINE_STEP or (step >= 30 and days >= 21))
     wanted = {"hour": habits, "weekday": habits and days >= 24, "season": habits and days >= 730}
     return tuple(name for name in data.card.inputs if wanted.get(name, True))
 
 
-def _measure(data: TrainingData, inputs: tuple[str, ...], regime: Regime) -> Shape:
+def _sample_watts(data: TrainingData, windows: Windows) -> list[Array]:
+    """Return each appliance's training watts. One that never runs in them is simulated."""
+    samples = []
+    for name in data.card.names:
+        watts = training_watts((*data.sites, *data.plugs), name)
+        simulated = [donor.watts for donor in windows.composer.bank.simulated.get(name, ())]
+        samples.append(np.concatenate(simulated) if simulated and not watts.any() else watts)
+    return samples
+
+
+def _measure(
+    data: TrainingData, inputs: tuple[str, ...], regime: Regime, samples: list[Array]
+) -> Shape:
     """Take every scale from the training blocks."""
     values = np.concatenate([s.stack_inputs(inputs)[:, s.trainable] for s in data.sites], axis=1)
     known = [row[row == row] if (row == row).any() else np.zeros(1) for row in values]
     usual, standby = [], []
-    for appliance in data.card.appliances:
-        watts = training_watts((*data.sites, *data.plugs), appliance.name)
+    for appliance, watts in zip(data.card.appliances, samples, strict=True):
         size = np.abs(watts)
         active = size[size > min(10, size.max() / 2)].astype(float)
         power = float(np.sqrt(np.mean(active**2))) if len(active) else 1.0
@@ -147,6 +173,7 @@ def _measure(data: TrainingData, inputs: tuple[str, ...], regime: Regime) -> Sha
     return Shape(
         patch=regime.patch,
         widths=regime.widths,
+        day=DAY // data.card.step if regime.compares_days else 0,
         centres=tuple(float(row.mean(dtype=float)) for row in known),
         spreads=tuple(float(row.std(dtype=float)) or 1.0 for row in known),
         usual_w=tuple(usual),
@@ -166,7 +193,7 @@ def _optimisers(network: UNet) -> list[torch.optim.Optimizer]:
     rest = [weight for name, weight in weights.items() if name not in hidden]
     return [
         Muon([weights[name] for name in hidden], lr=0.015, decay=0.05),
-        torch.optim.AdamW(rest, lr=0.003, betas=(0.9, 0.98), weight_decay=0.01, foreach=True),
+        torch.optim.AdamW(rest, lr=0.003, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
     ]
 
 

@@ -1,47 +1,99 @@
 """Making the parts add up to the meter."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import groupby
 
 import numpy as np
 
-from wattsplit.readings import MAINS, Grid, Readings, resample
-from wattsplit.readings.columns import EXPORT
+from wattsplit.model.card import Appliance
+from wattsplit.model.network import Estimate
+from wattsplit.model.profile import ALWAYS_ON, EXPORT_W, QUARTER, SiteProfile
+from wattsplit.readings import Grid, resample
 from wattsplit.readings.resample import Floats
 
-_EXPORT_W = -20.0  # below a current clamp's zero error
-_EXPORT_SHARE = 0.001  # of the time; a few negative rows are glitches
-_EXPORT_ROWS = 4
+_LIMITS = {"load": (0, np.inf), "generation": (-np.inf, 0), "both": (-np.inf, np.inf)}
 
 
-@dataclass(frozen=True)
-class SiteProfile:
-    """All that a split decides from the whole file rather than from nearby readings."""
-
-    generates: bool  # if so, the mains is no upper limit on the loads
-
-    @classmethod
-    def of(cls, readings: Readings) -> "SiteProfile":
-        mains = readings.column(MAINS)
-        exports = mains < _EXPORT_W
-        if EXPORT in readings.table:
-            exports |= readings.column(EXPORT) > -_EXPORT_W
-        least = max(_EXPORT_ROWS, _EXPORT_SHARE * np.count_nonzero(mains == mains))
-        return cls(generates=bool(np.count_nonzero(exports) >= least))
+def providers(estimates: Sequence[Estimate]) -> dict[str, tuple[Estimate, int]]:
+    """Return each appliance's estimate and its row there: the first of the finest that see it."""
+    found: dict[str, tuple[Estimate, int]] = {}
+    for estimate in sorted(estimates, key=lambda estimate: estimate.card.step):
+        for row, appliance in enumerate(estimate.card.appliances):
+            if estimate.meter_step <= estimate.card.max_step_of(appliance):
+                found.setdefault(appliance.name, (estimate, row))
+    return found
 
 
-def fit_under_mains(loads: Floats, mains: Floats, grid: Grid, network_step: int) -> None:
-    """Scale `loads` `[appliances, rows]` in place so that they never exceed the mains.
+def place(estimate: Estimate, row: int, grid: Grid, out: Floats) -> Appliance:
+    """Write one appliance's watts on the meter's clock, with the sign that it can have."""
+    appliance = estimate.card.appliances[row]
+    np.clip(resample(estimate.watts[row], estimate.grid, grid), *_LIMITS[appliance.sign], out=out)
+    return appliance
+
+
+def balance(
+    mains: Floats,
+    grid: Grid,
+    estimates: Sequence[Estimate],
+    profile: SiteProfile,
+    names: Sequence[str],
+    out: Floats | None = None,
+) -> Floats:
+    """Return `[names + other, rows]` on the meter's clock, adding up to `mains` in every row.
+
+    A name that no estimate offers is NaN. `out`, if given, must hold zeros. The finer a network,
+    the surer it is, so it takes its share first; always-on comes before the coarsest.
+    """
+    out = np.zeros((len(names) + 1, len(mains)), mains.dtype) if out is None else out
+    rows, offered = dict(zip(names, out[:-1], strict=True)), providers(estimates)
+    loads, signed = [], []
+    for name, (estimate, row) in offered.items():
+        if name in rows and name not in profile.absent:
+            sign = place(estimate, row, grid, rows[name]).sign
+            (loads if sign == "load" else signed).append((estimate.card.step, rows[name]))
+    tiers = [(step, [row for _, row in own]) for step, own in groupby(loads, lambda load: load[0])]
+    left = out[-1]
+    left[:] = mains
+    base = profile.always_on_w if ALWAYS_ON in rows and grid.step <= 3600 else None
+    limited = not profile.generates if not signed else base is not None
+    for step, watts in signed:
+        if base is not None:  # while the sun shines, it covers what is known to run
+            finer = sum(row for own, row in loads if own < step)
+            np.minimum(
+                watts, left - base - finer, out=watts, where=watts < EXPORT_W * profile.scale
+            )
+        left -= watts
+    early = [tier for tier in tiers if tier[0] < QUARTER or base is None]
+    for tier in [*early, None, *tiers[len(early) :]]:
+        if tier is not None:
+            left -= _fit(tier[1], left, grid, tier[0]) if limited else sum(tier[1])
+        elif base is not None:
+            rows[ALWAYS_ON][:] = np.clip(left, 0, base) if limited else base
+            left -= rows[ALWAYS_ON]
+    for name, watts in rows.items():
+        if name not in offered and (name != ALWAYS_ON or base is None):
+            watts[:] = np.nan
+    if (gaps := np.isnan(mains)).any():
+        out[:, gaps] = np.nan
+    return out
+
+
+def _fit(loads: Sequence[Floats], room: Floats, grid: Grid, network_step: int) -> Floats:
+    """Scale `loads` in place so that they never exceed the `room`, and return their sum.
 
     Rows that export are left alone. On a meter finer than the network, what a row cannot take moves
     to the rows of the same network step that have room, so an edge sharpens and loses no energy.
     """
-    total = loads.sum(axis=0)
-    limit = np.where(mains < _EXPORT_W, total, np.maximum(mains, 0))
+    total = sum(loads[1:], loads[0].copy())
+    limit = np.where(room < EXPORT_W, total, np.maximum(room, 0))
     fitted = np.minimum(total, limit)
     if grid.step < network_step:
         coarse = grid.at_step(network_step)
-        room = np.where(total > 0, limit - fitted, 0)
-        left_over, all_room = resample(np.stack([total - fitted, room]), grid, coarse)
-        filled = np.minimum(left_over / np.where(all_room > 0, all_room, np.inf), 1)
-        fitted += room * resample(filled, coarse, grid)
-    loads *= fitted / np.where(total > 0, total, 1)
+        spare = np.where(total > 0, limit - fitted, 0)
+        left_over, all_spare = resample(np.stack([total - fitted, spare]), grid, coarse)
+        filled = np.minimum(left_over / np.where(all_spare > 0, all_spare, np.inf), 1)
+        fitted += spare * resample(filled, coarse, grid)
+    factor = fitted / np.where(total > 0, total, 1)
+    for watts in loads:
+        watts *= factor
+    return fitted

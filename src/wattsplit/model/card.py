@@ -12,6 +12,7 @@ FORMAT_VERSION = 1
 MAX_APPLIANCES = 256
 
 Sign = Literal["load", "generation", "both"]
+Size = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Step = Annotated[int, Field(ge=1, le=86400)]
 
 
@@ -21,12 +22,26 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
+class Spread(Record):
+    """For periods this long: the factors on the doubt that give a 90% range (`model.ranges`)."""
+
+    days: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    below: Size
+    above: Size
+
+
 class Appliance(Record):
     """One output of a network."""
 
     name: str
     sign: Sign
     on_w: float  # above this magnitude it counts as running
+    mean_w: Size = 0.0  # its mean magnitude in training
+    max_step: Step | None = None  # if it cannot be seen at all the steps that its network serves
+    min_sure_w: Size = 0.0  # with less of either (`model.profile.sureness`), it is not found
+    min_sure_share: Size = 0.0
+    spreads: tuple[Spread, ...] = ()  # by length of period, shortest first
+    validated_on: Literal["real sites", "added runs", "own data"] | None = None
 
     @field_validator("name")
     @classmethod
@@ -42,15 +57,21 @@ class NetworkCard(Record):
     A network maps `[1, inputs, steps]` to watts `[1, appliances, steps]`. It is given a multiple
     of `stride` steps, starting on a multiple of it, and no output depends on an input more than
     `context` steps away. So chunks of a long file join without seams.
+
+    With `block`, a second output `[1, 2 * appliances, steps / block]` is the network's doubt: for
+    each appliance the share of its watts that it expects to be false, then the watts that it
+    expects to have missed.
     """
 
     step: Step
     max_step: Step  # the coarsest meter that it was trained for
+    min_seconds: Annotated[int, Field(ge=0)] = 0  # of readings, for a home to be searched with it
     appliances: Annotated[tuple[Appliance, ...], Field(min_length=1, max_length=MAX_APPLIANCES)]
     inputs: tuple[str, ...] = (MAINS,)
     zone: str | None = None  # that of the calendar inputs in training
     context: Annotated[int, Field(ge=0, le=1 << 17)] = 0
     stride: Annotated[int, Field(ge=1, le=1 << 17)] = 1
+    block: Annotated[int, Field(ge=1)] | None = None  # steps; it divides the stride
     chunk: Annotated[int, Field(ge=1, le=1 << 17)] = 1 << 15  # steps at a time
     settings: dict[str, JsonValue] = Field(default_factory=dict)  # to rebuild it for training
 
@@ -58,10 +79,15 @@ class NetworkCard(Record):
     def names(self) -> list[str]:
         return [appliance.name for appliance in self.appliances]
 
+    def max_step_of(self, appliance: Appliance) -> int:
+        return min(self.max_step, appliance.max_step or self.max_step)
+
     @model_validator(mode="after")
     def _is_usable(self) -> Self:
         if self.inputs[:1] != (MAINS,) or not set(self.inputs) <= set(INPUTS):
             raise ValueError(f"inputs must begin with mains and be among {', '.join(INPUTS)}")
+        if self.block and self.stride % self.block:
+            raise ValueError("the block must divide the stride")
         if len(set(self.names)) < len(self.names):
             raise ValueError("an appliance is named twice")
         if self.zone is not None:
@@ -106,13 +132,19 @@ class Card(Record):
     seed: int
     credits: tuple[str, ...] = ()  # for the training data: who published it, on what terms
     networks: Annotated[tuple[NetworkCard, ...], Field(min_length=1, max_length=16)]
+    for_homes: bool = False  # made for any home: it tells homes from businesses, and has always_on
+    always_on: tuple[Spread, ...] = ()
     validation: dict[str, Scores] = Field(default_factory=dict)
     findings: tuple[Finding, ...] = ()  # about the training data
     training: tuple[TrainingSite, ...] = ()
 
     @property
     def appliances(self) -> dict[str, Appliance]:
-        return {a.name: a for network in self.networks for a in network.appliances}
+        """Each appliance, as the first network that has it describes it."""
+        found: dict[str, Appliance] = {}
+        for appliance in (a for network in self.networks for a in network.appliances):
+            found.setdefault(appliance.name, appliance)
+        return found
 
     @property
     def max_step(self) -> int:
@@ -121,5 +153,5 @@ class Card(Record):
 
     def appliances_at(self, step: int) -> list[str]:
         """Return the appliances that can be found in readings this many seconds apart."""
-        found = (name for n in self.networks if step <= n.max_step for name in n.names)
+        found = (a.name for n in self.networks for a in n.appliances if step <= n.max_step_of(a))
         return list(dict.fromkeys(found))

@@ -1,10 +1,11 @@
 """Running a network over any length of readings, in bounded chunks that join without seams."""
 
 import os
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 from wattsplit.errors import WattsplitError
 from wattsplit.model.card import NetworkCard
 from wattsplit.model.inputs import CALENDAR, build_inputs, local_seconds
-from wattsplit.readings import Grid, Readings, Stretch
+from wattsplit.readings import MAINS, Grid, Readings, Stretch, resample
+from wattsplit.readings.resample import Floats
 
 Array = NDArray[np.float32]
 _MAX_THREADS = 8
@@ -50,15 +52,23 @@ class OnnxNetwork:
         )
 
     def predict(self, inputs: Array) -> Array:
+        return self.run(inputs)[0]
+
+    def run(self, inputs: Array) -> list[Array]:
+        """Return one chunk's watts, and its doubt if the card has a `block`."""
+        count, steps = len(self.card.appliances), inputs.shape[1]
+        shapes = {"watts": (1, count, steps)}
+        if self.card.block:
+            shapes["doubt"] = (1, 2 * count, steps // self.card.block)
         try:
-            watts = self.session.run(["watts"], {"inputs": np.ascontiguousarray(inputs[None])})[0]
+            outputs = self.session.run(list(shapes), {"inputs": np.ascontiguousarray(inputs[None])})
         except Exception as error:  # ONNX Runtime's errors share no narrower base class
             raise WattsplitError(_DAMAGED.format("does not run")) from error
-        if watts.shape != (1, len(self.card.appliances), inputs.shape[1]):
+        if [output.shape for output in outputs] != list(shapes.values()):
             raise WattsplitError(_DAMAGED.format("does not match its card"))
-        if not np.isfinite(watts).all():
+        if not all(np.isfinite(output).all() for output in outputs):
             raise WattsplitError(_DAMAGED.format("gives values that are not numbers"))
-        return watts[0]
+        return [output[0] for output in outputs]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy to another process without the session, which cannot travel."""
@@ -68,8 +78,23 @@ class OnnxNetwork:
 _DAMAGED = "the model is damaged: its network {}. Copy it again, or train it again."
 
 
-def run_network(network: Network, readings: Readings, stretch: Stretch) -> tuple[Array, Grid]:
-    """Return the watts `[appliances, steps]` over a stretch, and their clock."""
+class Estimate(NamedTuple):
+    """What one network says about one stretch."""
+
+    card: NetworkCard
+    grid: Grid
+    watts: Array  # [appliances, steps]
+    meter_step: int
+    scale: float  # the mains was shown to it this many times smaller
+    blocks: Grid
+    doubt: Array  # [3, appliances, blocks]: watts said, false and missed, as sizes; 0 in gaps
+    observed_blocks: float
+
+
+def run_network(
+    network: Network, readings: Readings, stretch: Stretch, scale: float = 1.0
+) -> Estimate:
+    """Run a network over a stretch of a site that is `scale` times the size of those it knows."""
     card = network.card
     grid = stretch.grid.at_step(card.step)
     margin = _round_up(card.context, card.stride)
@@ -82,21 +107,60 @@ def run_network(network: Network, readings: Readings, stretch: Stretch) -> tuple
     padded = Grid(grid.start - (lead + margin) * card.step, card.step, size + 2 * margin)
     inputs = build_inputs(readings, stretch, padded, card.inputs, card.zone)
 
-    watts = np.empty((len(card.appliances), size), np.float32)
-    chunk = _round_up(card.chunk, card.stride)
+    if scale != 1:
+        inputs[0] /= scale
+    block, count = card.block or card.stride, len(card.appliances)
+    watts = np.empty((count, size), np.float32)
+    doubt = np.empty((3, count, size // block), np.float32)
+    chunk, mean = _round_up(card.chunk, card.stride), np.full(block, 1 / block, np.float32)
 
     def run_chunk(first: int) -> None:
-        count = min(chunk, size - first)
-        result = network.predict(inputs[:, first : first + count + 2 * margin])
-        watts[:, first : first + count] = result[:, margin : margin + count]
+        last = min(first + chunk, size)
+        given = inputs[:, first : last + 2 * margin]
+        result = (
+            network.run(given) if isinstance(network, OnnxNetwork) else [network.predict(given)]
+        )
+        watts[:, first:last] = result[0][:, margin : margin + last - first]
+        said, false, missed = doubt[:, :, first // block : last // block]
+        np.abs(watts[:, first:last].reshape(count, -1, block) @ mean, out=said)
+        if result[1:]:
+            own = result[1][:, margin // block :][:, : said.shape[1]]
+            false[:], missed[:] = own[:count] * said, own[count:]
+        else:  # a network that does not know its errors: any watt may be wrong
+            false[:] = said / 4
+            missed[:] = (said + np.array([[a.mean_w] for a in card.appliances])) / 4
 
     run_chunk(0)  # alone, so that the session is made once
+    side_by_side(run_chunk, range(chunk, size, chunk))
+    blocks = Grid(grid.start - lead * card.step, block * card.step, size // block)
+    observed = _observed(readings.column(MAINS)[stretch.rows], stretch.grid, blocks)
+    doubt *= observed * scale
+    if scale != 1:
+        watts *= scale
+    watts = watts[:, lead : lead + grid.size]
+    return Estimate(card, grid, watts, stretch.step, scale, blocks, doubt, float(observed.sum()))
+
+
+def side_by_side(work: Callable[[Any], object], items: Sequence[Any]) -> None:
+    """Do the work for each item, on as many cores as may be used."""
+    if len(items) < 2 or _threads() < 2:
+        for item in items:
+            work(item)
+        return
     pool = ThreadPoolExecutor(_threads())
     try:
-        list(pool.map(run_chunk, range(chunk, size, chunk)))
+        list(pool.map(work, items))
     finally:
         pool.shutdown(cancel_futures=True)
-    return watts[:, lead : lead + grid.size], grid
+
+
+def _observed(mains: Floats, grid: Grid, blocks: Grid) -> Floats:
+    """Return the share of each block that has readings."""
+    edges = (blocks.start + np.arange(blocks.size + 1) * blocks.step).clip(grid.start, grid.end)
+    inside = np.diff(edges) / blocks.step
+    if (gaps := np.isnan(mains)).any():
+        inside *= 1 - np.nan_to_num(resample(gaps.astype(np.float32), grid, blocks))
+    return inside.astype(np.float32)
 
 
 def _round_up(count: int, multiple: int) -> int:

@@ -1,22 +1,27 @@
 """The result of a split."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from wattsplit.files import StrPath
 from wattsplit.model.archive import Model
 from wattsplit.model.output import write_table
+from wattsplit.model.profile import ALWAYS_ON, SiteProfile
+from wattsplit.model.ranges import Doubt, stretch_factors, yardsticks
 from wattsplit.readings import MAINS, OTHER, Finding, Readings
+from wattsplit.readings.resample import Floats, total
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Split:
     """A meter's readings, divided among its appliances.
 
-    `table` has the meter's own rows: `mains`, each appliance and `other`, in watts.
+    `table` has the meter's own rows: `mains`, each part that can be seen at its step, and `other`,
+    in watts. An appliance that was not found is all zeros.
     """
 
     table: pd.DataFrame
@@ -24,6 +29,8 @@ class Split:
     model: Model
     findings: tuple[Finding, ...] = ()
     unexplained_generation: bool = False
+    profile: SiteProfile = field(default_factory=SiteProfile)
+    doubts: dict[str, list[Doubt]] = field(default_factory=dict)  # for each stretch that sees it
 
     def __getitem__(self, part: str) -> pd.Series:
         """Return one column of `table`."""
@@ -31,19 +38,127 @@ class Split:
 
     @cached_property
     def energy(self) -> pd.DataFrame:
-        """Each part's `kwh`, generation negative, and its `share` of the energy used.
+        """A row for each part: `kwh` with its 90% range, `share`, and the period that it covers.
 
-        The energy used is the sum of the parts that consumed. The others have no share. Where
-        `other` holds generation too, only its positive rows count as used, and it has no share.
+        Generation is negative. A share is of the energy used, the sum of the parts that consumed;
+        the others have none. Where `other` holds generation too, only its positive rows count as
+        used, and it has no share.
         """
-        parts = self.table.columns.drop(MAINS)
-        kwh = pd.Series([self.readings.kwh(self.table[part].to_numpy()) for part in parts], parts)
-        used = kwh.where(kwh >= 0)
+        energy = self.ranges()
+        used = energy["kwh"].where(energy["kwh"] >= 0)
         total = used.sum()
         if self.unexplained_generation:
             used[OTHER] = float("nan")
             total = used.sum() + self.readings.kwh(self.table[OTHER].to_numpy().clip(min=0))
-        return pd.DataFrame({"kwh": kwh, "share": used / (total or 1)}).rename_axis("part")
+        appliances = self.model.card.appliances
+        shown = [appliances[p].validated_on if p in appliances else None for p in energy.index]
+        starts, ends = zip(*map(self._covered, energy.index), strict=True)
+        return energy.assign(
+            share=used / (total or 1),
+            found=(energy["kwh"] != 0) | (energy.index == OTHER),
+            validated_on=pd.Series(shown, energy.index, dtype=object),
+            start=list(starts),
+            end=list(ends),
+        )
+
+    @property
+    def found(self) -> list[str]:
+        """The parts that were found, without `other`."""
+        return [str(part) for part in self.energy.index[self.energy["found"]].drop(OTHER)]
+
+    @property
+    def cannot_be_seen(self) -> list[str]:
+        """The model's appliances for which the readings are too far apart. They have no figure."""
+        seen = self.model.card.appliances_at(min(s.step for s in self.readings.stretches))
+        return [name for name in self.model.appliances if name not in seen]
+
+    def kwh_range(self, part: str, start: Any = None, end: Any = None) -> tuple[float, float]:
+        """Return the 90% range of a part's energy [kWh], by default over the whole period."""
+        row = (self.energy if start is None and end is None else self.ranges(start, end)).loc[part]
+        return float(row["kwh_low"]), float(row["kwh_high"])
+
+    def ranges(self, start: Any = None, end: Any = None) -> pd.DataFrame:
+        """Return each part's `kwh`, `kwh_low` and `kwh_high` in the rows that begin in a period."""
+        sums, days = self.sums(start, end)
+        card = self.model.card
+        rows = {}
+        ceiling = np.abs([kwh for kwh, _, _ in sums.values()]).sum()  # the site's whole turnover
+        for part, (kwh, below, above) in sums.items():
+            appliance = card.appliances.get(part)
+            factors = stretch_factors(appliance.spreads if appliance else card.always_on, days)
+            below, above = (
+                f * y if y else 0.0 for f, y in zip(factors, (below, above), strict=True)
+            )
+            if appliance and appliance.sign == "both":
+                rows[part] = [
+                    kwh,
+                    *(kwh + side * min(max(below, above), ceiling) for side in (-1, 1)),
+                ]
+            elif appliance and appliance.sign == "generation":
+                rows[part] = [kwh, kwh - min(above, ceiling), min(0.0, kwh + below)]
+            else:
+                rows[part] = [kwh, max(0.0, kwh - below), min(kwh + above, ceiling)]
+        del rows[OTHER]
+        other = sums[OTHER][0]
+        less = np.sqrt(sum((high - kwh) ** 2 for kwh, _, high in rows.values()))
+        more = np.sqrt(sum((kwh - low) ** 2 for kwh, low, _ in rows.values()))
+        floor = -np.inf if self.unexplained_generation else min(other, 0.0)
+        rows[OTHER] = [other, max(floor, other - less), other + more]
+        columns = ["kwh", "kwh_low", "kwh_high"]
+        return pd.DataFrame(list(rows.values()), pd.Index(rows, name="part"), columns, dtype=float)
+
+    def sums(
+        self, start: Any = None, end: Any = None
+    ) -> tuple[dict[str, tuple[float, float, float]], float]:
+        """Return each part's kWh and its yardsticks (`model.ranges`), and the days of readings."""
+        first, last = (
+            default if time is None else int(self.table.index.searchsorted(self._stamp(time)))
+            for time, default in ((start, 0), (end, len(self.table)))
+        )
+        pieces = []  # rows, seconds a row, and the Unix second at which they begin
+        for stretch in self.readings.stretches:
+            rows = slice(max(first, stretch.rows.start), min(last, stretch.rows.stop))
+            if rows.start < rows.stop:
+                begins = stretch.grid.start + (rows.start - stretch.first_row) * stretch.step
+                pieces.append((rows, stretch.step, begins))
+        span = [-np.inf if start is None else 0.0, np.inf if end is None else 0.0]
+        if pieces and start is not None:
+            span[0] = pieces[0][2]
+        if pieces and end is not None:
+            span[1] = pieces[-1][2] + (pieces[-1][0].stop - pieces[-1][0].start) * pieces[-1][1]
+        sums = {}
+        for part, watts in self._columns.items():
+            kwh = sum(step * total(watts[rows]) for rows, step, _ in pieces) / 3.6e6
+            doubt = sum((own.kwh(*span) for own in self.doubts.get(part, ())), np.zeros(3))
+            sums[part] = kwh, *((kwh, kwh) if part == ALWAYS_ON else yardsticks(abs(kwh), *doubt))
+        del sums[MAINS]
+        mains = self._columns[MAINS]
+        seen = sum(step * np.count_nonzero(~np.isnan(mains[rows])) for rows, step, _ in pieces)
+        return sums, seen / 86400
+
+    @cached_property
+    def _columns(self) -> dict[str, Floats]:
+        return {str(part): values.to_numpy() for part, values in self.table.items()}
+
+    def _stamp(self, time: Any) -> pd.Timestamp:
+        stamp, zone = pd.Timestamp(time), pd.DatetimeIndex(self.table.index).tz
+        if stamp.tz is None and zone is not None:
+            return stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+        return stamp if zone is not None else stamp.tz_localize(None)
+
+    def _covered(self, part: str) -> tuple[pd.Timestamp, pd.Timestamp]:
+        """Return the start and the end of the stretches that are fine enough for a part."""
+        card = self.model.card
+        stretches = [
+            stretch
+            for stretch in self.readings.stretches
+            if part == OTHER
+            or part in card.appliances_at(stretch.step)
+            or (part == ALWAYS_ON and stretch.step <= card.max_step)
+        ] or self.readings.stretches
+        last = stretches[-1]
+        end = self.table.index[last.rows.stop - 1] + pd.Timedelta(seconds=last.step)
+        return self.table.index[stretches[0].first_row], end
 
     @property
     def mains_kwh(self) -> float:
@@ -58,18 +173,20 @@ class Split:
     @property
     def period(self) -> tuple[pd.Timestamp, pd.Timestamp]:
         """The start of the first row and the end of the last."""
-        last_step = pd.Timedelta(seconds=self.readings.stretches[-1].step)
-        return self.table.index[0], self.table.index[-1] + last_step
+        return self._covered(OTHER)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary that `wattsplit split --json` prints."""
         parts = {
-            part: {"kwh": round(kwh, 6), "share": None if pd.isna(share) else round(share, 6)}
-            for part, kwh, share in self.energy.itertuples()
+            str(part): {key: _plain(value) for key, value in row.items()}
+            for part, row in self.energy.to_dict("index").items()
         }
+        other = parts.pop(OTHER)
         return {
-            "appliances": {name: parts[name] for name in self.model.appliances},
-            OTHER: parts[OTHER],
+            "appliances": parts,
+            "not_found": [name for name, part in parts.items() if not part["found"]],
+            "cannot_be_seen": self.cannot_be_seen,
+            OTHER: other,
             MAINS: {"kwh": round(self.mains_kwh, 6)},
             "start": self.period[0].isoformat(),
             "end": self.period[1].isoformat(),
@@ -83,4 +200,12 @@ class Split:
         write_table(self.table, path, (*self.readings.sources, *self.model.sources))
 
     def __repr__(self) -> str:
-        return f"Split of {self.readings.name}\n{self.energy.round(3)}"
+        return f"Split of {self.readings.name}\n{self.energy.iloc[:, :4].round(3)}"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pd.Timestamp):
+        return value.isoformat()
+    if isinstance(value, float):
+        return None if np.isnan(value) else round(value, 6) + 0.0
+    return value

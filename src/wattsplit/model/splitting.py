@@ -1,53 +1,157 @@
 """Readings and a model to a Split."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
 import numpy as np
 import pandas as pd
 
 from wattsplit.errors import WattsplitError
 from wattsplit.model.archive import BUILTIN, Model
-from wattsplit.model.balance import SiteProfile, fit_under_mains
-from wattsplit.model.network import Network, run_network
+from wattsplit.model.balance import balance, place, providers
+from wattsplit.model.inputs import DAY
+from wattsplit.model.network import Estimate, run_network, side_by_side
+from wattsplit.model.profile import ALWAYS_ON, SiteProfile, always_on_by_day, not_found
+from wattsplit.model.ranges import Doubt
 from wattsplit.model.result import Split
-from wattsplit.readings import MAINS, OTHER, Finding, Readings, Stretch, describe_seconds, resample
+from wattsplit.readings import MAINS, OTHER, Finding, Grid, Readings, Stretch, describe_seconds
+from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.spikes import drop_mains_spikes
 
 MIN_SECONDS = 2 * 3600
 MIN_READINGS = 4
 _FLOAT32_W = 100_000  # up to here, float32 parts add up well within 0.1 W
-_LIMITS = {"load": (0, np.inf), "generation": (-np.inf, 0), "both": (-np.inf, np.inf)}
+_PIECE_ROWS = 40_000  # balanced at a time, which keeps them in the cache
 
 
-def split_readings(readings: Readings, model: Model) -> Split:
-    """Split a meter so that in every row the appliances and `other` add up to the mains."""
+def split_readings(
+    readings: Readings,
+    model: Model,
+    has: Iterable[str] = (),
+    has_not: Iterable[str] = (),
+    profile: SiteProfile | None = None,
+) -> Split:
+    """Split a meter so that in every row the parts add up to the mains.
+
+    `has` and `has_not` name appliances that the site is known to own or to lack. A `profile`
+    replaces all that would be decided from these readings as a whole.
+    """
+    owned, lacking = known_names(model, has, has_not)
     findings = _check(readings, model)
     readings = drop_mains_spikes(readings)
-    profile = SiteProfile.of(readings)
+    loads_owned = any(model.card.appliances[name].sign == "load" for name in owned)
+    first = profile or SiteProfile.of(readings, model.card, known_home=loads_owned)
+    estimates = [estimate_stretch(readings, s, model, first) for s in readings.stretches]
+    profile = profile or _complete(first, readings, model, estimates, owned, lacking)
+    names = part_names(model, profile, min(stretch.step for stretch in readings.stretches))
+
     mains = readings.column(MAINS)
     peak = max(np.nanmax(mains), -np.nanmin(mains))
-    columns = [MAINS, *model.appliances, OTHER]
-    table = np.empty((len(columns), len(mains)), np.float32 if peak < _FLOAT32_W else np.float64)
+    table = np.zeros((len(names) + 2, len(mains)), np.float32 if peak < _FLOAT32_W else np.float64)
     table[0] = mains
-    only_loads = all(a.sign == "load" for a in model.card.appliances.values())
-    for stretch in readings.stretches:
-        meter, parts = table[0, stretch.rows], table[1:-1, stretch.rows]
-        networks = _estimate_stretch(readings, stretch, model, parts)
-        found = model.card.appliances_at(stretch.step)
-        unseen = [name not in found for name in model.appliances]
-        parts[unseen] = 0
-        if networks and only_loads and not profile.generates:
-            fit_under_mains(parts, meter, stretch.grid, networks[0].card.step)
-        np.subtract(meter, parts.sum(axis=0), out=table[-1, stretch.rows])
-        parts[unseen] = np.nan
-    frame = pd.DataFrame(table.T, readings.table.index, columns, copy=False)
+    pieces = [
+        (table[0, rows], grid, own, profile, names, table[1:, rows])
+        for stretch, own in zip(readings.stretches, estimates, strict=True)
+        for rows, grid in _pieces(stretch)
+    ]
+    side_by_side(lambda piece: balance(*piece), pieces)
+    frame = pd.DataFrame(table.T, readings.table.index, [MAINS, *names, OTHER], copy=False)
+
+    doubts = defaultdict(list)
+    for own in estimates:
+        for name, (given, row) in providers(own).items():
+            if name not in lacking:
+                doubts[name].append(Doubt(given.blocks, given.doubt[:, row]))
+    present = [a for n, a in model.card.appliances.items() if n in {*names} - {*profile.absent}]
+    only_loads = all(appliance.sign == "load" for appliance in present)
     unexplained = profile.generates and (only_loads or _hides_generation(readings, table[1:]))
-    if unexplained:
-        message = (
-            f"{readings.name} generates power that the model does not explain. `other` is net "
-            "of it, so the appliances' true shares of the energy used are lower than those shown."
+    findings += _remarks(readings, profile, unexplained, [n for n in owned if n not in names])
+    findings = [*readings.findings, *findings]
+    return Split(frame, readings, model, tuple(findings), unexplained, profile, dict(doubts))
+
+
+def estimate_stretch(
+    readings: Readings, stretch: Stretch, model: Model, profile: SiteProfile
+) -> list[Estimate]:
+    """Run each network that has something to find in a stretch."""
+    return [
+        run_network(network, readings, stretch, profile.scale)
+        for network in model.networks
+        if stretch.step <= network.card.max_step
+        and not set(network.card.names) <= set(profile.ruled_out)
+    ]
+
+
+def part_names(model: Model, profile: SiteProfile, step: int) -> list[str]:
+    """Return the parts, but for `other`, that a site read at this step is split into."""
+    names = [name for name in model.card.appliances_at(step) if name not in profile.ruled_out]
+    return names if profile.always_on_w is None else [*names, ALWAYS_ON]
+
+
+def known_names(
+    model: Model, has: Iterable[str], has_not: Iterable[str]
+) -> tuple[list[str], list[str]]:
+    """Return the appliances that the user owns and lacks, spelt as the model spells them."""
+    spelling = {name_key(name): name for name in model.appliances}
+    given = [[names] if isinstance(names, str) else list(names) for names in (has, has_not)]
+    for name in (*given[0], *given[1]):
+        if name_key(name) not in spelling:
+            raise WattsplitError(
+                f"the model knows no appliance {name!r}. Choose from: "
+                f"{', '.join(model.appliances)}; or show it one with `wattsplit teach`."
+            )
+    owned, lacking = ([spelling[name_key(name)] for name in names] for names in given)
+    if both := [name for name in owned if name in lacking]:
+        raise WattsplitError(f"{both[0]} is named in both --has and --has-not. Keep one.")
+    return owned, lacking
+
+
+def estimate(readings: Readings, model: Model) -> pd.DataFrame:
+    """Return each appliance's watts as the networks give them, not balanced against the meter."""
+    _check(readings, model)
+    parts = np.full((len(model.appliances), len(readings.table)), np.nan, np.float32)
+    for stretch in readings.stretches:
+        for name, own in providers(
+            estimate_stretch(readings, stretch, model, SiteProfile())
+        ).items():
+            place(*own, stretch.grid, parts[model.appliances.index(name), stretch.rows])
+    parts[:, np.isnan(readings.column(MAINS))] = np.nan
+    return pd.DataFrame(parts.T, readings.table.index, model.appliances, copy=False)
+
+
+def _complete(
+    profile: SiteProfile,
+    readings: Readings,
+    model: Model,
+    estimates: Sequence[Sequence[Estimate]],
+    owned: Sequence[str],
+    lacking: Sequence[str],
+) -> SiteProfile:
+    """Add what the networks show about the whole site: what it lacks, and its floor."""
+    given = [(name, *source) for own in estimates for name, source in providers(own).items()]
+    absent = tuple(dict.fromkeys([*(n for n in not_found(given) if n not in owned), *lacking]))
+    always_on_w = None
+    if model.card.for_homes:
+        gone = {*absent, *profile.ruled_out}
+        floors = always_on_by_day(
+            readings, [source[1:] for source in given if source[0] not in gone]
         )
-        findings.append(Finding("unexplained_generation", message))
-    return Split(frame, readings, model, (*readings.findings, *findings), unexplained)
+        always_on_w = round(float(floors.median()), 1) if len(floors) else 0.0
+    return profile.model_copy(update={"absent": absent, "always_on_w": always_on_w})
+
+
+def _pieces(stretch: Stretch) -> Iterator[tuple[slice, Grid]]:
+    """Cut a stretch at round times, so that no step of a network is cut in two."""
+    grid = stretch.grid
+    seconds = -(-_PIECE_ROWS * grid.step // DAY) * DAY
+    first = 0
+    while first < grid.size:
+        start = grid.start + first * grid.step
+        size = min(-((start % seconds - seconds) // grid.step), grid.size - first)
+        row = stretch.first_row + first
+        yield slice(row, row + size), Grid(start, grid.step, size)
+        first += size
 
 
 def _hides_generation(readings: Readings, parts: Floats) -> bool:
@@ -56,31 +160,28 @@ def _hides_generation(readings: Readings, parts: Floats) -> bool:
     return -readings.kwh(parts[-1].clip(max=0)) > 0.15 * used
 
 
-def estimate(readings: Readings, model: Model) -> pd.DataFrame:
-    """Return each appliance's watts as the networks give them, not balanced against the meter."""
-    _check(readings, model)
-    parts = np.empty((len(model.appliances), len(readings.table)), np.float32)
-    for stretch in readings.stretches:
-        _estimate_stretch(readings, stretch, model, parts[:, stretch.rows])
-    return pd.DataFrame(parts.T, readings.table.index, model.appliances, copy=False)
-
-
-def _estimate_stretch(
-    readings: Readings, stretch: Stretch, model: Model, parts: Floats
-) -> list[Network]:
-    """Fill `parts`, each appliance from the finest network that can see it; return those used."""
-    networks = [network for network in model.networks if stretch.step <= network.card.max_step]
-    networks.sort(key=lambda network: network.card.step)
-    rows = dict(zip(model.appliances, parts, strict=True))
-    for network in networks:
-        watts, grid = run_network(network, readings, stretch)
-        for appliance, values in zip(network.card.appliances, watts, strict=True):
-            if (row := rows.pop(appliance.name, None)) is not None:
-                np.clip(resample(values, grid, stretch.grid), *_LIMITS[appliance.sign], out=row)
-    for row in rows.values():
-        row[:] = np.nan
-    parts[:, np.isnan(readings.column(MAINS)[stretch.rows])] = np.nan
-    return networks
+def _remarks(
+    readings: Readings, profile: SiteProfile, unexplained: bool, unseen: Sequence[str]
+) -> Iterator[Finding]:
+    if not profile.home:
+        yield Finding(
+            "not_a_home",
+            f"{readings.name} looks like a business, by its size or its weekends, so no household "
+            "appliances are looked for. To split its loads, train a model on sub-meters with "
+            "`wattsplit train`. If it is a home, name an appliance that it has with --has.",
+        )
+    elif profile.ruled_out:
+        message = f"Looking for {', '.join(profile.ruled_out)} needs a whole day of readings."
+        yield Finding("too_short_for_some", message)
+    if unseen := [name for name in unseen if name not in profile.ruled_out]:
+        message = f"{', '.join(unseen)} cannot be seen at this step, and counts as `other`."
+        yield Finding("owned_but_unseen", message)
+    if unexplained:
+        yield Finding(
+            "unexplained_generation",
+            f"{readings.name} generates power that the model does not explain. `other` is net "
+            "of it, so the appliances' true shares of the energy used are lower than those shown.",
+        )
 
 
 def _check(readings: Readings, model: Model) -> list[Finding]:

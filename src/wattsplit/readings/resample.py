@@ -33,8 +33,10 @@ def resample(values: Floats, source: Grid, target: Grid) -> Floats:
 
     The mean is over the part of the interval that has readings, and NaN where none has.
     """
-    if source == target:
-        return values
+    if source == target or not target.size:
+        return values[..., : target.size]
+    if (quick := _on_shared_edges(values, source, target)) is not None:
+        return quick
     result = np.empty((*values.shape[:-1], target.size), values.dtype)
     block = max(1, min(_BLOCK, _BLOCK * source.step // target.step))
     for first in range(0, target.size, block):
@@ -47,6 +49,41 @@ def resample(values: Floats, source: Grid, target: Grid) -> Floats:
         seconds = _integrate(seen, row - row[0], into, source.step)
         result[..., first:last] = energy / np.where(seconds > 0, seconds, np.nan)
     return result
+
+
+def total(values: Floats) -> float:
+    """Return the sum of the values that are not NaN."""
+    plain = float(values.sum(dtype=np.float64))
+    return plain if plain == plain else float(np.nansum(values, dtype=np.float64))
+
+
+def _on_shared_edges(values: Floats, source: Grid, target: Grid) -> Floats | None:
+    """Repeat or average whole rows, if the finer clock has all the edges of the coarser."""
+    step = min(source.step, target.step)
+    offset, rest = divmod(target.start - source.start, step)
+    if rest or max(source.step, target.step) % step:
+        return None
+    if target.step == step:
+        times = source.step // step
+        if offset < 0 or target.end > source.end:
+            return None
+        part = values[..., offset // times : -(-(offset + target.size) // times)]
+        part = part if times == 1 else part.repeat(times, axis=-1)
+        return part[..., offset % times :][..., : target.size]
+    times = target.step // step
+    first, last = -(min(offset, 0) // times), min(target.size, (source.size - offset) // times)
+    if last - first < 2:
+        return None
+    rows = values[..., offset + first * times : offset + last * times]
+    rows = rows.reshape(*values.shape[:-1], -1, times)
+    means = np.einsum("...i->...", rows) / values.dtype.type(times)
+    if (holed := np.isnan(means)).any():
+        seen = (~np.isnan(rows[holed])).sum(axis=-1)
+        means[holed] = np.nansum(rows[holed], axis=-1) / np.where(seen > 0, seen, np.nan)
+    before = Grid(target.start, target.step, first)
+    after = Grid(target.start + last * target.step, target.step, target.size - last)
+    ends = [resample(values, source, end) for end in (before, after)]
+    return np.concatenate([ends[0], means, ends[1]], axis=-1)
 
 
 def _integrate(

@@ -7,18 +7,18 @@ import numpy as np
 from wattsplit.readings.columns import MAINS
 from wattsplit.readings.types import Finding, Readings
 
-_LEAST_W = 100_000
+LEAST_W = 100_000
 _TIMES_USUAL_PEAK = 100
 
 
 def drop_mains_spikes(readings: Readings) -> Readings:
     """Turn lone rows above 100 kW, and a hundred times the site's usual peak, into gaps."""
     mains = readings.column(MAINS)
-    if not (np.fmax.reduce(mains) > _LEAST_W or np.fmin.reduce(mains) < -_LEAST_W):
+    if not (np.fmax.reduce(mains) > LEAST_W or np.fmin.reduce(mains) < -LEAST_W):
         return readings
     size = np.abs(mains)
     usual_peak = np.nanquantile(size, 0.999, method="lower")
-    high = size > max(_LEAST_W, _TIMES_USUAL_PEAK * usual_peak)
+    high = size > max(LEAST_W, _TIMES_USUAL_PEAK * usual_peak)
     if not high.any() or (high[:-2] & high[1:-1] & high[2:]).any():  # three in a row are a load
         return readings
     kwh = readings.kwh(np.where(high, mains, 0))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, is_appliance
-from wattsplit.readings.resample import Floats, Grid
+from wattsplit.readings.resample import Floats, Grid, total
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,7 @@ class Readings:
 
     def kwh(self, watts: Floats) -> float:
         """Return the energy [kWh] of `watts`, one for each row. Gaps add nothing."""
-        joules = sum(s.step * np.nansum(watts[s.rows], dtype=np.float64) for s in self.stretches)
-        return float(joules) / 3.6e6
+        return sum(s.step * total(watts[s.rows]) for s in self.stretches) / 3.6e6
 
 
 def describe_seconds(seconds: float) -> str:

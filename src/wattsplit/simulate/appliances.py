@@ -49,15 +49,16 @@ def toaster(make: Generator, use: Generator, low_volts: bool) -> Watts:
 
 
 def microwave(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    power = make.uniform(1250, 1900) if low_volts else make.uniform(1000, 1600)
+    power = make.uniform(1200, 1950) if low_volts else make.uniform(1000, 1650)
     fan, droop, period = make.uniform(30, 90), make.uniform(0.02, 0.1), make.uniform(18, 32)
     pieces = []
     for _ in range(use.choice([1, 1, 1, 2, 3])):
-        seconds = int(between(use, 20, 330))
+        seconds = int(between(use, 20, 480))
         heat = _settle(seconds, droop, 90) / (1 + droop)
         if use.random() < 0.12:  # reduced power, in pulses
             duty = use.uniform(0.3, 0.7)
             heat = _pulses(use, 2 * seconds, period * duty, period * (1 - duty), 0)
+        heat *= _wander(use, len(heat), 0.012, 8)  # the turntable
         heat[:2] = 0.15  # the magnetron warms up
         pieces += [fan + (power - fan) * heat, _level(0, use.uniform(5, 60))]
     return np.concatenate(pieces)
@@ -65,8 +66,8 @@ def microwave(make: Generator, use: Generator, low_volts: bool) -> Watts:
 
 def fridge(make: Generator, use: Generator, low_volts: bool) -> Watts:
     """One cycle of the compressor, with the rest that follows it."""
-    power = between(make, 105, 240) if low_volts else between(make, 55, 150)
-    on, duty = between(make, 8, 35) * MINUTE, make.uniform(0.22, 0.55)
+    power = between(make, 95, 260) if low_volts else between(make, 45, 160)
+    on, duty = between(make, 7, 55) * MINUTE, make.uniform(0.2, 0.65)
     extra, settling = make.uniform(0.03, 0.35), between(make, 20, 300)
     surge, idle = between(make, 1.2, 9), make.choice([0, 0, 1, 3, 6])
     heater = make.uniform(330, 500) if low_volts else make.uniform(130, 300)
@@ -83,8 +84,8 @@ def fridge(make: Generator, use: Generator, low_volts: bool) -> Watts:
 
 
 def dishwasher(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    heater = make.uniform(650, 1100) if low_volts else make.uniform(1650, 2250)
-    pump = make.uniform(130, 330) if low_volts else between(make, 35, 140)
+    heater = make.uniform(600, 1300) if low_volts else make.uniform(1600, 2500)
+    pump = make.uniform(130, 330) if low_volts else between(make, 25, 150)
     drain, pace = make.uniform(15, 60), make.uniform(0.7, 1.3) * use.uniform(0.8, 1.2)
     # Each bath: minutes of pumping before the heater, with it, and after it.
     baths = [
@@ -113,7 +114,7 @@ def dishwasher(make: Generator, use: Generator, low_volts: bool) -> Watts:
 
 
 def washing_machine(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    heater, motor = make.uniform(1700, 2300), between(make, 70, 280)
+    heater, motor = make.uniform(1600, 2500), between(make, 50, 380)
     turn, pause, spin = make.uniform(6, 28), make.uniform(3, 12), make.uniform(280, 650)
     agitator = make.uniform(350, 700) if low_volts and make.random() < 0.6 else 0
 
@@ -145,24 +146,27 @@ def washing_machine(make: Generator, use: Generator, low_volts: bool) -> Watts:
 
 
 def dryer(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    heater = between(make, 2500, 5600) if low_volts else make.uniform(1600, 2700)
+    heater = make.uniform(2400, 5900) if low_volts else make.uniform(1500, 2700)
+    then = make.choice([1, 1, 1, make.uniform(0.4, 0.7)])  # some switch only half the heater
     drum, on, off = make.uniform(130, 330), between(make, 50, 400), between(make, 30, 200)
     if not low_volts and make.random() < 0.2:  # a heat pump
         seconds = int(use.uniform(70, 160) * MINUTE)
         return (
             make.uniform(550, 950) * _settle(seconds, -0.4, 1200) * _wander(use, seconds, 0.02, 30)
         )
-    warming = _level(1, between(use, 4, 35) * MINUTE)
-    cycling = _pulses(use, use.uniform(10, 50) * MINUTE, on, off)
+    warming = _level(1, between(use, 4, 35 if low_volts else 70) * MINUTE)
+    cycling = _pulses(use, use.uniform(10, 60) * MINUTE, on, off)
+    cycling = np.maximum(cycling, 1 - then) if make.random() < 0.5 else cycling * then
     heat = np.concatenate([warming, cycling, _level(0, use.uniform(2, 10) * MINUTE)])
     return drum * _wander(use, len(heat), 0.03, 15) + heater * heat
 
 
 def oven(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    power = make.uniform(2400, 4400) if low_volts else make.uniform(1700, 3200)
-    on, fan = between(make, 20, 160), make.choice([0, 25, 45, 70])
-    holding = _pulses(use, between(use, 10, 90) * MINUTE, on, on * make.uniform(1.3, 4))
-    return fan + power * np.concatenate([_level(1, use.uniform(5, 14) * MINUTE), holding])
+    power = make.uniform(2400, 4600) if low_volts else make.uniform(1500, 3300)
+    on, fan = between(make, 20, 200), make.choice([0, 25, 45, 70])
+    off, then = on * make.uniform(1.2, 5), make.choice([1, 1, make.uniform(0.55, 0.9)])
+    holding = then * _pulses(use, between(use, 8, 100) * MINUTE, on, off, make.uniform(0.08, 0.35))
+    return fan + power * np.concatenate([_level(1, use.uniform(4, 15) * MINUTE), holding])
 
 
 def stove(make: Generator, use: Generator, low_volts: bool) -> Watts:
@@ -172,34 +176,13 @@ def stove(make: Generator, use: Generator, low_volts: bool) -> Watts:
 
 
 def shower(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    return _level(make.uniform(7000, 10500), between(use, 3, 14) * MINUTE)
-
-
-def water_heater(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    power = make.uniform(3000, 4700) if low_volts else make.uniform(1500, 3200)
-    return _level(power, between(use, 5, 90) * MINUTE)
+    seconds = int(between(use, 2.5, 18) * MINUTE)
+    return make.uniform(6500, 11000) * _wander(use, seconds, 0.01, 30)
 
 
 def space_heater(make: Generator, use: Generator, low_volts: bool) -> Watts:
     on, off = between(make, 60, 1500), between(make, 60, 900)
     return between(make, 450, 2100) * _pulses(use, between(use, 15, 240) * MINUTE, on, off, 0.3)
-
-
-def air_conditioner(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    power, on = between(make, 500, 4000), between(make, 5, 40) * MINUTE
-    pieces = []
-    for _ in range(use.integers(2, 10)):
-        seconds = int(on * use.lognormal(0, 0.3))
-        running = power * _settle(seconds, -0.2, 150) * _wander(use, seconds, 0.02, 200)
-        running[0] *= 2.5
-        pieces += [running, _level(0, on * use.uniform(0.4, 2))]
-    return np.concatenate(pieces)
-
-
-def ev(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    taper = np.linspace(1, 0.2, int(use.uniform(1, 30) * MINUTE))
-    charging = np.concatenate([_level(1, between(use, 40, 300) * MINUTE), taper])
-    return make.choice([1400, 2300, 3600, 7200, 11000]) * charging
 
 
 def lighting(make: Generator, use: Generator, low_volts: bool) -> Watts:
@@ -217,10 +200,19 @@ def electronics(make: Generator, use: Generator, low_volts: bool) -> Watts:
 
 
 def unknown(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    """Any other load: a pump, an iron, a vacuum cleaner, a tool."""
-    power, seconds = between(make, 30, 2200), between(make, 15, 2400) * use.lognormal(0, 0.5)
-    shape = _level(1, seconds)
-    if make.random() < 0.35:
-        shape = _pulses(use, 2 * seconds, between(make, 8, 90), between(make, 10, 200), 0.4)
-    drift = _wander(use, len(shape), between(make, 0.004, 0.15), between(make, 5, 100))
+    """Any other load: a pump, an iron, a hair dryer, a tool, a short-cycling compressor."""
+    power = between(make, 25, 300) if make.random() < 0.35 else between(make, 300, 3500)
+    seconds = between(make, 15, 5000) * use.lognormal(0, 0.5)
+    pieces = []
+    for stage in range(make.choice([1, 1, 1, 2, 3, 4])):
+        share = make.uniform(0.1, 1) if stage else 1
+        shape = _level(share, seconds * between(make, 0.3, 2) * use.lognormal(0, 0.3))
+        if make.random() < 0.35:
+            on, off, jitter = between(make, 4, 400), between(make, 8, 500), between(make, 0.03, 0.7)
+            pulses = _pulses(use, min(4 * len(shape), 3 * 3600), on, off, jitter)
+            shape = share * np.maximum(pulses, make.choice([0, 0, make.uniform(0.02, 0.5)]))
+        pieces.append(shape)
+    shape = np.concatenate(pieces)
+    shape *= _settle(len(shape), make.normal(0, 0.1), between(make, 5, 300)).clip(0)
+    drift = _wander(use, len(shape), between(make, 0.003, 0.2), between(make, 4, 200))
     return power * shape * drift

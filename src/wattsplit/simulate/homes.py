@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from wattsplit.readings import MAINS
+from wattsplit.readings import MAINS, Grid, resample
 from wattsplit.simulate import appliances
 from wattsplit.simulate.appliances import Watts
+from wattsplit.simulate.seasonal import SEASONAL
 
 DAY = 86400
 
@@ -32,22 +33,27 @@ KINDS = {
     "oven": Kind(appliances.oven, 1, 0.7),
     "stove": Kind(appliances.stove, 2, 0.5),
     "shower": Kind(appliances.shower, 2, 0.15),
-    "water_heater": Kind(appliances.water_heater, 4, 0.2),
     "space_heater": Kind(appliances.space_heater, 2, 0.2),
-    "air_conditioner": Kind(appliances.air_conditioner, 3, 0.2),
-    "ev": Kind(appliances.ev, 0.8, 0.1),
     "lighting": Kind(appliances.lighting, 5, 1.0),
     "electronics": Kind(appliances.electronics, 4, 1.0),
     "unknown": Kind(appliances.unknown, 6, 1.0),
 }
+OWNED = {name: kind.owned for name, kind in KINDS.items()} | dict.fromkeys(SEASONAL, 0.13)
 _METERED = ("fridge", "kettle", "microwave", "dishwasher", "washing_machine")
 _UNMETERED = ("toaster", "oven", "lighting", "electronics", "unknown")
 
 
 def simulate_device(
-    kind: str, rng: Generator, days: float, step: int, low_volts: bool = False
+    kind: str, rng: Generator, days: float, step: int, low_volts: bool = False, spot: bool = False
 ) -> NDArray[np.float32]:
-    """Return the mean watts in each step for one new device, used by day, from midnight."""
+    """Return the mean watts in each step for one new device, used by day, from midnight.
+
+    With `spot`, it is read once a step, as many meters do, instead of being averaged.
+    """
+    if kind in SEASONAL:
+        minutes = Grid(0, 60, int(np.ceil(days * 1440)))
+        by_minute = SEASONAL[kind](rng, minutes.size).astype(np.float32)
+        return resample(by_minute, minutes, Grid(0, step, int(days * DAY / step)))
     run, runs_a_day, _ = KINDS[kind]
     device = rng.integers(1 << 32)
     watts = np.zeros(int(days * DAY / step), np.float32)
@@ -59,9 +65,10 @@ def simulate_device(
     while (start := max(free, next(wanted, never if np.isfinite(runs_a_day) else 0))) < never:
         seconds = run(np.random.default_rng(device), rng, low_volts)
         free = start + len(seconds)
-        joules = np.bincount((np.arange(len(seconds)) + start % step) // step, seconds)
-        rows = watts[start // step :][: len(joules)]
-        rows += joules[: len(rows)] / step
+        steps = np.zeros(((start % step + len(seconds)) // step + 1, step))
+        steps.ravel()[start % step :][: len(seconds)] = seconds
+        rows = watts[start // step :][: len(steps)]
+        rows += (steps[:, step // 2] if spot else steps.mean(axis=1))[: len(rows)]
     return watts
 
 

@@ -8,18 +8,28 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.ndimage import median_filter
+from scipy.ndimage import maximum_filter1d, median_filter
 
 from wattsplit.model import NetworkCard
 from wattsplit.model.network import Array
 from wattsplit.readings import MAINS
-from wattsplit.simulate import KINDS
+from wattsplit.readings.names import name_key
+from wattsplit.simulate import OWNED
 from wattsplit.training.data import FINE_STEP, Site, TrainingData
-from wattsplit.training.donors import SOLAR, Donor, DonorBank, real_donors, simulated_kinds
+from wattsplit.training.donors import Donor, DonorBank, real_donors, simulated_kinds
 
 Rows = NDArray[np.intp]
 _OWNED_IF_UNKNOWN = 0.4
-_OWNED_SOLAR = 0.12
+_QUIET_W = 500  # a rest that stays this close to its usual level hides no heating element
+# A current clamp also sees a motor's reactive power: the most var a watt, up to these watts.
+_REACTIVE = {
+    "fridge": (1.2, 250),
+    "washing_machine": (3.5, 250),
+    "washer_dryer": (2.5, 250),
+    "dishwasher": (1.2, 200),
+    "dryer": (1.2, 250),
+    "microwave": (0.7, 2000),
+}
 
 
 @dataclass(frozen=True)
@@ -31,11 +41,21 @@ class Recipe:
     scale: float  # spread of the logarithm of an appliance's power
     pace: float = 0.0  # spread of the logarithm of how fast it runs
     on_a_run: float = 0.0  # replacements placed on a run, so that rare loads are seen enough
+    together: float = 0.0  # of those: placed near one another, as when people cook
+    unknowns: int = 0  # simulated loads of no known kind that may join a real rest
     rest_scale: float = 0.1  # as `scale`, for what is not metered
     rest_offset: float = 0.2  # spread of a constant added to that, relative to its median
     simulated: float = 0.0  # replacements from the simulator; half as many homes are wholly so
     strangers: float = 0.0  # factor on how often appliances that are not wanted join in
     devices: int = 0  # simulated devices of each kind
+    lacking: float = 0.0  # for each wanted appliance: the home has none
+    second_fridge: float = 0.0
+    second_rest: float = 0.0  # another home's rest joins in, played backwards
+    volt_amps: float = 0.0  # the meter shows apparent power
+    quiet_is_off: bool = False  # a large load that is not metered is off while the rest is quiet
+    shift_hours: float = 0.0  # spread of how far another site's day is moved, at coarse steps
+    coarser: float = 0.4  # windows averaged further, where the network serves several steps
+    cut_short: float = 0.05  # windows cut off, as at the ends of a file
 
 
 class Parts:
@@ -56,6 +76,7 @@ class Parts:
             width = 4 * max(1, site.step // step) + 1
             self.rest = np.where(near, median_filter(self.rest, width), self.rest)
         self.typical_w = float(np.median(np.abs(self.rest[self.trainable])))
+        self.quiet = maximum_filter1d(self.rest, 1 + 600 // step) < self.typical_w + _QUIET_W
         self.low_volts = next((donor.low_volts for donor in self.donors.values()), None)
 
 
@@ -71,13 +92,12 @@ class Composer:
         self.absent = [n for n in self.names if not any(n in p.donors for p in self.sites)]
         self.bank = DonorBank([*(parts.donors for parts in self.sites), *plugs], self.absent)
 
-        kinds = [*KINDS] if recipe.simulated else ["unknown"] if recipe.devices else []
-        if recipe.simulated and all(appliance.sign == "load" for appliance in card.appliances):
-            kinds.append(SOLAR)
+        kinds = [*OWNED] if recipe.simulated else ["unknown"] if recipe.devices else []
         wanted = {*self.names, *(kind for name in self.names for kind in simulated_kinds(name))}
-        owned = {kind: about.owned for kind, about in KINDS.items()} | {SOLAR: _OWNED_SOLAR}
+        if any(appliance.sign != "load" for appliance in card.appliances):
+            wanted.add("solar")
         self.strangers = {
-            name: owned.get(name, _OWNED_IF_UNKNOWN)
+            name: OWNED.get(name, _OWNED_IF_UNKNOWN)
             for name in [*kinds, *(name for donors in plugs for name in donors)]
             if name not in wanted
         }
@@ -86,6 +106,9 @@ class Composer:
         )
         if recipe.simulated:
             self.bank.simulate(self.names, rng, recipe.devices, card.step)
+        self.large = [n for n in self.names if self.bank.peak_w(n) > 2 * _QUIET_W]
+        if recipe.quiet_is_off:
+            self.absent = [name for name in self.absent if name not in self.large]
 
     def recorded(self, parts: Parts, rows: Rows) -> Array:
         """Return the truth `[appliances, rows]` as it was, NaN where unknown or held out."""
@@ -100,31 +123,52 @@ class Composer:
         rng, recipe = self.rng, self.recipe
         low_volts = parts.low_volts
         if low_volts is None:
-            low_volts = bool(rng.choice(self.countries or [True, False]))
+            countries = self.countries or [True, False]
+            low_volts = countries[rng.integers(len(countries))]
+        self.busy = rng.random()  # how far through the window people are up and about
         invented = rng.random() < recipe.simulated / 2
-        if invented:
-            mains = rng.normal(rng.uniform(30, 400), rng.uniform(0.3, 5), len(rows)).astype("f")
-        else:
-            mains = parts.rest[rows] * rng.lognormal(0, recipe.rest_scale)
-            mains += rng.normal(0, recipe.rest_offset) * parts.typical_w
+        mains, quiet = self._rest(parts, rows, invented)
         own = {} if invented else parts.donors
+        reactive = np.zeros(len(rows), np.float32) if rng.random() < recipe.volt_amps else None
         # A wanted appliance that this site does not meter may be in the rest, so its truth stays
         # unknown. It still joins in, for the others to learn that it is not one of them.
         watts = np.full((len(self.names), len(rows)), np.nan, np.float32)
         for name in dict.fromkeys([*own, *(self.names if recipe.simulated else self.absent)]):
             part, gain = self._appliance(name, own.get(name), parts.site, rows, low_volts)
-            mains += np.where(part == part, part, 0) * gain
+            np.add(mains, part * np.float32(gain), out=mains, where=part == part)
+            if reactive is not None and (motor := _REACTIVE.get(name_key(name))):
+                reactive += np.fmax(part, 0).clip(max=motor[1]) * (motor[0] * rng.random())
             if name in self.names and (name in own or invented or name in self.absent):
                 watts[self.names.index(name)] = part
+            elif name in self.large and recipe.quiet_is_off:
+                watts[self.names.index(name)] = np.where(quiet, part, np.nan)
+        if reactive is not None:
+            mains = np.copysign(np.hypot(mains, reactive), mains)
         if not invented:
             watts[:, ~parts.trainable[rows]] = np.nan
-        extra = [("unknown", 1.0)] * 2 if invented else []
+        extra = [("unknown", 1.0)] * (2 * invented + recipe.unknowns)
         for name, owned in [*self.strangers.items(), *extra]:
             joins = rng.random() < owned * (1 if invented else recipe.strangers)
             if joins and (donor := self.bank.pick(name, rng, low_volts, 0.6)):
-                part = self._excerpt(donor, len(rows))
-                mains += np.where(part == part, part, 0)
+                part = self._excerpt(donor, parts.site, rows)
+                np.add(mains, part, out=mains, where=part == part)
         return mains, watts
+
+    def _rest(self, parts: Parts, rows: Rows, invented: bool) -> tuple[Array, NDArray[np.bool_]]:
+        """Return what is not metered, and the rows in which it is quiet."""
+        rng, recipe = self.rng, self.recipe
+        if invented:
+            rest = rng.normal(rng.uniform(30, 400), rng.uniform(0.3, 5), len(rows)).astype("f")
+        else:
+            rest = parts.rest[rows] * rng.lognormal(0, recipe.rest_scale)
+            rest += rng.normal(0, recipe.rest_offset) * parts.typical_w
+        quiet = parts.quiet[rows]
+        if rng.random() < recipe.second_rest:
+            other = self.sites[rng.integers(len(self.sites))]
+            back = (rng.integers(len(other.rest)) - np.arange(len(rows))) % len(other.rest)
+            if other.site.step <= parts.site.step and other.trainable[back].all():
+                rest += other.rest[back] * np.float32(rng.uniform(0.2, 0.7))
+        return rest, quiet
 
     def _appliance(
         self, name: str, own: Donor | None, site: Site, rows: Rows, low_volts: bool
@@ -132,15 +176,25 @@ class Composer:
         """Return an appliance's watts, its own or a stand-in's, and their gain in the mains."""
         rng, recipe = self.rng, self.recipe
         part, gain = (own.watts[rows], own.gain) if own else (np.zeros(len(rows), "f"), 1.0)
+        if name in self.names and rng.random() < recipe.lacking:
+            return part * 0, gain
         swap = own is None or rng.random() < recipe.swap
         if swap and (donor := self.bank.pick(name, rng, low_volts, recipe.simulated) or own):
-            if "hour" in self.card.inputs:
-                other = donor.at_like_time(rng, rows, site, self.card.step)
-            else:
-                other = self._excerpt(donor, len(rows))
+            other = self._excerpt(donor, site, rows)
             part, gain = np.where(np.isnan(other + part), part, other), donor.gain
+        second = name == "fridge" and rng.random() < recipe.second_fridge
+        if second and (donor := self.bank.pick(name, rng, low_volts, recipe.simulated)):
+            part = part + np.fmax(self._excerpt(donor, site, rows), 0)
         return part * np.float32(rng.lognormal(0, recipe.scale)), gain
 
-    def _excerpt(self, donor: Donor, size: int) -> Array:
-        pace = self.rng.lognormal(0, self.recipe.pace)
-        return donor.excerpt(self.rng, size, pace, self.rng.random() < self.recipe.on_a_run)
+    def _excerpt(self, donor: Donor, site: Site, rows: Rows) -> Array:
+        """Return a donor's watts for those rows, at their time of day wherever that shows."""
+        rng, recipe, step = self.rng, self.recipe, self.card.step
+        if "hour" in self.card.inputs or step > FINE_STEP:
+            shift = round(rng.normal(0, recipe.shift_hours)) * 3600 // step
+            return donor.at_like_time(rng, rows + shift, site, step)
+        pace = rng.lognormal(0, recipe.pace)
+        run_at = None
+        if rng.random() < recipe.on_a_run:
+            run_at = rng.normal(self.busy, 0.06) if rng.random() < recipe.together else rng.random()
+        return donor.excerpt(rng, len(rows), pace, run_at)

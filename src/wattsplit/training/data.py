@@ -73,14 +73,17 @@ class TrainingData:
 
 
 def prepare(
-    readings: Sequence[Readings], appliances: Sequence[str] | None, finest_step: int
+    readings: Sequence[Readings],
+    appliances: Sequence[str] | None,
+    finest_step: int,
+    hold_out: bool = True,
 ) -> TrainingData:
     """Put the sites on one step, hold out blocks, and learn each appliance's sign."""
     step, max_step = choose_steps(readings, appliances or (), finest_step)
     meters = [site for site in readings if MAINS in site.table]
     zones = [zone_name(site) for site in meters]
     zone = next((name for name in zones if name not in (None, "UTC")), zones[0])
-    spans = choose_spans(readings, step, max_step)
+    spans = choose_spans(readings, step, max_step) if hold_out else [()] * len(readings)
     given = [
         (site, _to_site(site, step, max_step, zone, own))
         for site, own in zip(readings, spans, strict=True)
@@ -174,4 +177,6 @@ def _describe(name: str, watts: Array) -> Appliance:
     sign: Sign = "both"
     if min(drawn, given) <= 0.1 * max(drawn, given):  # an inverter's night-time draw is no load
         sign = "load" if drawn >= given else "generation"
-    return Appliance(name=name, sign=sign, on_w=on_threshold(name, watts))
+    return Appliance(
+        name=name, sign=sign, on_w=on_threshold(name, watts), mean_w=float(np.abs(watts).mean())
+    )

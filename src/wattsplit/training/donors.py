@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -13,12 +13,13 @@ from wattsplit.model.inputs import DAY
 from wattsplit.model.network import Array
 from wattsplit.readings import MAINS, is_appliance
 from wattsplit.readings.names import name_key
-from wattsplit.simulate import KINDS, simulate_device
-from wattsplit.simulate.homes import simulate_sun
+from wattsplit.simulate import OWNED, simulate_device
+from wattsplit.simulate.seasonal import SEASONAL
 from wattsplit.training.data import FINE_STEP, Site
 
-SOLAR = "solar"
 _SIMULATED_DAYS = 2
+_SIMULATED_DAYS_COARSE = 12
+_SLOW_KINDS_COARSE = 0.05  # of the devices: second by second, weeks are slow to simulate
 _RUNNING_W = 30
 _METERED_AS_ONE = {"washer_dryer": ("washing_machine", "dryer")}
 
@@ -40,12 +41,15 @@ class Donor:
     def running(self) -> NDArray[np.intp]:
         return np.flatnonzero(np.abs(self.watts) > _RUNNING_W)
 
-    def excerpt(self, rng: Generator, size: int, pace: float, on_a_run: bool) -> Array:
-        """Return `size` rows from a random place, played `pace` times as fast."""
-        rows = self.running if on_a_run and len(self.running) else self.known
-        start = rows[rng.integers(len(rows))] - rng.random() * size * pace
+    def excerpt(self, rng: Generator, size: int, pace: float, run_at: float | None) -> Array:
+        """Return `size` rows from a random place, played `pace` times as fast.
+
+        With `run_at`, the device runs at that share of the way through them.
+        """
+        rows = self.running if run_at is not None and len(self.running) else self.known
+        start = rows[rng.integers(len(rows))] - (run_at or rng.random()) * size * pace
         start = max(0.0, min(start, len(self.watts) - size * pace))
-        return self.watts.take((start + np.arange(size) * pace).astype(np.intp), mode="wrap")
+        return self.watts.take(int(start) + _ramp(size, round(pace, 2)), mode="wrap")
 
     def at_like_time(self, rng: Generator, rows: NDArray[np.intp], site: Site, step: int) -> Array:
         """Return its watts on other days than the site's `rows`, at the same time of day.
@@ -57,7 +61,9 @@ class Donor:
         if len(self.watts) == len(site.observed):
             place = (rows[0] + rng.integers(-4 * week, 5 * week)) % len(self.watts)
         else:
+            period = week // 7
             place = self.known[rng.integers(len(self.known))] - len(rows) // 2
+            place = max(period, min(place, len(self.watts) - len(rows)))
         place -= (place + self.week_row - rows[0] - week_row(site, step)) % period
         if step < 900:
             place += round(rng.normal(0, 900 / step))
@@ -82,9 +88,15 @@ class DonorBank:
     def simulate(self, names: Iterable[str], rng: Generator, count: int, step: int) -> None:
         """Add `count` devices for each name that the simulator knows, half of them for 120 V."""
         for name in names:
-            if name == SOLAR or set(simulated_kinds(name)) <= set(KINDS):
-                volts = (True, False) * (count // 2)
+            if set(simulated_kinds(name)) <= set(OWNED):
+                slow = step > FINE_STEP and name_key(name) not in SEASONAL
+                volts = (True, False) * round(count * (_SLOW_KINDS_COARSE if slow else 1) / 2)
                 self.simulated[name] = [_simulate(name, rng, step, low) for low in volts]
+
+    def peak_w(self, name: str) -> float:
+        """Return the highest power of an appliance's median device."""
+        donors = [*self.real.get(name, ()), *self.simulated.get(name, ())]
+        return float(np.median([np.nanmax(donor.watts) for donor in donors] or 0))
 
     def pick(self, name: str, rng: Generator, low_volts: bool, simulated: float) -> Donor | None:
         """Return a device, of that country if possible; `simulated` is the chance of one such."""
@@ -96,6 +108,11 @@ class DonorBank:
         real, fake = self._pools[name, low_volts]
         pool = (fake if rng.random() < simulated else real) or real or fake or self.real.get(name)
         return pool[rng.integers(len(pool))] if pool else None
+
+
+@cache
+def _ramp(size: int, pace: float) -> NDArray[np.intp]:
+    return (np.arange(size) * pace).astype(np.intp)
 
 
 def simulated_kinds(name: str) -> tuple[str, ...]:
@@ -120,13 +137,12 @@ def real_donors(site: Site, step: int) -> dict[str, Donor]:
 
 
 def _simulate(name: str, rng: Generator, step: int, low_volts: bool) -> Donor:
-    if name == SOLAR:
-        return Donor(
-            -rng.uniform(800, 6000) * simulate_sun(rng, _SIMULATED_DAYS * DAY // step, step)
-        )
-    kinds = simulated_kinds(name)
-    parts = [simulate_device(kind, rng, _SIMULATED_DAYS, step, low_volts) for kind in kinds]
-    return Donor(np.sum(parts, axis=0), low_volts=low_volts)
+    days = _SIMULATED_DAYS if step <= FINE_STEP else _SIMULATED_DAYS_COARSE
+    spot = step <= 15 and rng.random() < 0.4
+    parts = [
+        simulate_device(kind, rng, days, step, low_volts, spot) for kind in simulated_kinds(name)
+    ]
+    return Donor(np.sum(parts, axis=0), low_volts=None if name in SEASONAL else low_volts)
 
 
 def _low_volts(donors: dict[str, Donor]) -> bool | None:

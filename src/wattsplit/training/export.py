@@ -17,6 +17,7 @@ def export_network(module: nn.Module, card: NetworkCard) -> OnnxNetwork:
     module = module.cpu().eval()
     steps = (2 * card.context // card.stride + 4) * card.stride
     graph = io.BytesIO()
+    axes = {"watts": {2: "steps"}} | ({"doubt": {2: "blocks"}} if card.block else {})
     # The tracing exporter is ten times quicker than its successor, which also writes the
     # author's file paths into the graph.
     with warnings.catch_warnings(action="ignore"):
@@ -25,8 +26,8 @@ def export_network(module: nn.Module, card: NetworkCard) -> OnnxNetwork:
             (torch.zeros(1, len(card.inputs), steps),),
             graph,  # type: ignore[arg-type]
             input_names=["inputs"],
-            output_names=["watts"],
-            dynamic_axes={"inputs": {2: "steps"}, "watts": {2: "steps"}},
+            output_names=list(axes),
+            dynamic_axes={"inputs": {2: "steps"}} | axes,
             opset_version=_OPSET,
             dynamo=False,
         )

@@ -58,6 +58,12 @@ def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
+def short_floats() -> torch.autocast:
+    """Compute in 16 bits on a processor that is built for it, which nearly halves the time."""
+    native = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
+    return torch.autocast("cpu", enabled=native)
+
+
 def run_training(
     network: nn.Module,
     optimisers: Sequence[torch.optim.Optimizer],
@@ -113,5 +119,4 @@ def run_training(
 
 @torch.no_grad()
 def _blend(average: nn.Module, network: nn.Module, weight: float) -> None:
-    for old, new in zip(average.parameters(), network.parameters(), strict=True):
-        old.lerp_(new, weight)
+    torch._foreach_lerp_(list(average.parameters()), list(network.parameters()), weight)

@@ -1,6 +1,6 @@
 """The Muon optimiser (Jordan et al., 2024) for convolutions.
 
-PyTorch's own takes only matrices and computes in bfloat16, which most CPUs emulate very slowly.
+PyTorch's own takes only matrices and always computes in bfloat16, which many CPUs only emulate.
 """
 
 from collections import defaultdict
@@ -8,6 +8,8 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor
+
+from wattsplit.training.loop import short_floats
 
 
 class Muon(torch.optim.Optimizer):
@@ -28,7 +30,8 @@ class Muon(torch.optim.Optimizer):
                     "velocity", torch.zeros_like(gradients)
                 )
                 velocity.lerp_(gradients, 1 - group["momentum"])
-                updates = _orthogonalise(gradients.lerp_(velocity, group["momentum"]))
+                with short_floats():
+                    updates = _orthogonalise(gradients.lerp_(velocity, group["momentum"])).float()
                 for weight, update in zip(weights, updates, strict=True):
                     weight.mul_(1 - group["lr"] * group["decay"])
                     weight.sub_(update.reshape(shape), alpha=group["lr"])

@@ -10,9 +10,7 @@ from wattsplit.readings import METER_INPUTS
 from wattsplit.training.compose import Composer, Recipe
 from wattsplit.training.data import TrainingData
 
-_CUT_SHORT = 0.05  # of windows, as at the ends of a file
 _INPUT_MISSING = 0.15
-_COARSER = 0.4  # of windows, where the network serves several steps
 
 
 class Windows:
@@ -25,7 +23,9 @@ class Windows:
         self.composer = Composer(data, card, recipe, rng)
         self.rows = [np.flatnonzero(parts.trainable) for parts in self.composer.sites]
         self.inputs = [parts.site.stack_inputs(card.inputs) for parts in self.composer.sites]
-        weights = np.sqrt([len(rows) for rows in self.rows])  # long recordings repeat themselves
+        repeats = [max(1, parts.site.step / card.step) for parts in self.composer.sites]
+        # Long recordings repeat themselves, so they count for less than their length.
+        weights = np.sqrt(np.divide([len(rows) for rows in self.rows], repeats))
         self.odds = np.cumsum(weights / weights.sum())[:-1]
         self.calendar = [row for row, name in enumerate(card.inputs) if name in CALENDAR]
         self.electrical = [row for row, name in enumerate(card.inputs) if name in METER_INPUTS]
@@ -39,7 +39,7 @@ class Windows:
         rng, number = self.rng, np.searchsorted(self.odds, self.rng.random())
         parts, coarsest = self.composer.sites[number], -(-self.card.max_step // self.card.step)
         factor = own = max(1, round(parts.site.step / self.card.step))
-        if rng.random() < _COARSER:
+        if rng.random() < self.composer.recipe.coarser:
             factor *= int(rng.integers(max(1, coarsest // own))) + 1
         size = -(-(self.size + coarsest - 1) // factor) * factor
         start = self.rows[number][rng.integers(len(self.rows[number]))] - rng.integers(size)
@@ -54,8 +54,9 @@ class Windows:
             inputs[self.electrical] = np.nan  # they would describe the mains as it was
         if factor > 1:  # as a coarser meter would show it
             for values in (inputs[:1], watts):
-                total = sum(values[:, offset::factor] for offset in range(factor))
-                values[:] = np.repeat(total / factor, factor, axis=1)
+                mean = sum(values[:, offset::factor] for offset in range(factor)) / factor
+                for offset in range(factor):
+                    values[:, offset::factor] = mean
         first = rng.integers(size - self.size + 1)
         inputs, watts = (values[:, first : first + self.size] for values in (inputs, watts))
         self._take_away(inputs, watts)
@@ -66,7 +67,7 @@ class Windows:
         for rows in (self.calendar, self.electrical, *([row] for row in self.electrical)):
             if self.rng.random() < _INPUT_MISSING:
                 inputs[rows] = np.nan
-        if self.rng.random() < _CUT_SHORT:
+        if self.rng.random() < self.composer.recipe.cut_short:
             first, last = np.sort(self.rng.integers(self.size, size=2))
             for outside, edge in ((slice(first), first), (slice(last + 1, None), last)):
                 inputs[0, outside] = inputs[0, edge]

@@ -108,7 +108,7 @@ def run_method(workspace: Workspace, case: Case, name: str) -> Run:
 
 
 def _predict_states(network: Network, case: Case) -> Labels:
-    return run_network(network, case.site, case.site.stretches[0])[0].T.astype(np.int64)
+    return run_network(network, case.site, case.site.stretches[0]).watts.T.astype(np.int64)
 
 
 def _step(

@@ -1,0 +1,138 @@
+"""What a split decides from the whole file, rather than from nearby readings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.model.card import Card, Record
+from wattsplit.model.inputs import DAY
+from wattsplit.model.network import Estimate
+from wattsplit.readings import MAINS, Grid, Readings, resample
+from wattsplit.readings.columns import EXPORT
+from wattsplit.readings.resample import Floats
+
+ALWAYS_ON = "always_on"
+EXPORT_W = -20.0  # below a current clamp's zero error
+QUARTER = 900  # seconds
+_EXPORT_SHARE = 0.001  # of the time; a few negative rows are glitches
+_EXPORT_ROWS = 4
+_HOME_W = 1500.0  # the mean size at which a larger site is shown to a network for homes
+_NO_HOME_W = 9000.0  # 6,500 kWh a month, which an electrically heated house stays under
+_NO_HOME_PEAK_W = 25_000.0  # more than a home's main fuse carries for hours
+_WEEKEND_SHARE = 0.35  # of a working day's use above the floor
+_FLOOR_QUANTILE = 0.1  # of a day's quarter hours: not the least, which an outage would set
+
+
+class SiteProfile(Record):
+    """Given this, each row of a split depends only on the readings around it."""
+
+    generates: bool = False  # if so, the mains is no upper limit on the loads
+    home: bool = True
+    scale: float = 1.0  # how many times a home's size the site is
+    always_on_w: float | None = None  # None for a model that has no such part
+    absent: tuple[str, ...] = ()  # looked for and not found, or said not to be there
+    ruled_out: tuple[str, ...] = ()  # not looked for: the site is no home, or the file too short
+
+    @classmethod
+    def of(cls, readings: Readings, card: Card, known_home: bool = False) -> Self:
+        """Return what the meter shows before any network has run."""
+        mains = readings.column(MAINS)
+        exports = mains < EXPORT_W
+        if EXPORT in readings.table:
+            exports |= readings.column(EXPORT) > -EXPORT_W
+        least = max(_EXPORT_ROWS, _EXPORT_SHARE * np.count_nonzero(mains == mains))
+        generates = bool(np.count_nonzero(exports) >= least)
+        if not card.for_homes:
+            return cls(generates=generates)
+        quarters = in_quarters(readings, mains).dropna()
+        home = known_home or is_home(quarters)
+        ruled_out = [
+            appliance.name
+            for network in card.networks
+            for appliance in network.appliances
+            if len(quarters) * QUARTER < network.min_seconds
+            or not (home or appliance.sign == "generation")
+        ]
+        scale = 1.0 if home else max(1.0, float(quarters.abs().mean()) / _HOME_W)
+        return cls(generates=generates, home=home, scale=scale, ruled_out=tuple(ruled_out))
+
+
+def in_quarters(readings: Readings, watts: Floats) -> pd.Series:
+    """Return the mean of `watts`, one for each row, by the Unix second of each quarter hour."""
+    grids = [stretch.grid.at_step(QUARTER) for stretch in readings.stretches]
+    means = [
+        resample(watts[stretch.rows], stretch.grid, grid)
+        for stretch, grid in zip(readings.stretches, grids, strict=True)
+    ]
+    return pd.Series(np.concatenate(means), np.concatenate([_starts(grid) for grid in grids]))
+
+
+def is_home(quarters: pd.Series) -> bool:
+    """Tell a home from a business: that is far larger, or rests for two days of each week.
+
+    Weekdays and hours play no part, so neither does the time zone or the country's weekend.
+    """
+    used = quarters.clip(lower=0)
+    days = len(quarters) * QUARTER / DAY
+    if quarters.abs().mean() > _NO_HOME_PEAK_W or (days >= 1 and used.mean() > _NO_HOME_W):
+        return False
+    if days < 13:
+        return True
+    hour = quarters.index.to_numpy() // 3600 % 168
+    by_hour = used.groupby(hour).median().reindex(range(168)).to_numpy()
+    if np.isnan(by_hour).any():
+        return True
+    above = by_hour - np.quantile(by_hour, _FLOOR_QUANTILE)
+    two_days = np.convolve(np.tile(above, 2), np.ones(48) / 48, "valid").min()
+    five_days = (above.mean() * 168 - two_days * 48) / 120
+    return not (five_days > 150 and two_days < _WEEKEND_SHARE * five_days)
+
+
+def not_found(given: Iterable[tuple[str, Estimate, int]]) -> Iterator[str]:
+    """Yield the appliances of which the networks are sure of too little."""
+    by_name = defaultdict(list)
+    for name, estimate, row in given:
+        by_name[name].append((estimate, row))
+    for name, own in by_name.items():
+        sure_w, sure_share = sureness(own)
+        appliance = own[0][0].card.appliances[own[0][1]]
+        if sure_w < appliance.min_sure_w or sure_share < appliance.min_sure_share:
+            yield name
+
+
+def sureness(given: Sequence[tuple[Estimate, int]]) -> tuple[float, float]:
+    """Return an appliance's mean watts that are more likely true than false, and their share."""
+    said, false, _ = np.concatenate([estimate.doubt[:, row] for estimate, row in given], axis=1)
+    sure = float((said - 2 * false).clip(min=0).sum())
+    blocks = sum(estimate.observed_blocks for estimate, _ in given)
+    return sure / max(blocks, 1e-9), sure / max(float(said.sum()), 1e-9)
+
+
+def always_on_by_day(readings: Readings, given: Iterable[tuple[Estimate, int]]) -> pd.Series:
+    """Return each day's floor [W] of what the given appliances leave of the mains.
+
+    Daylight at a site that generates says little about it, and is left out.
+    """
+    mains = in_quarters(readings, readings.column(MAINS))
+    starts, left = mains.index.to_numpy(), mains.to_numpy(copy=True)
+    light = np.convolve(left < EXPORT_W, np.ones(17))[8:-8] > 0  # two hours around an export
+    for estimate, row in given:
+        grid = estimate.grid.at_step(QUARTER)
+        rows = slice(*np.searchsorted(starts, [grid.start, grid.end]))
+        watts = resample(estimate.watts[row], estimate.grid, grid)
+        watts = watts[(starts[rows] - grid.start) // QUARTER]
+        if estimate.card.appliances[row].sign == "generation":
+            light[rows] |= watts < EXPORT_W * estimate.scale
+        else:
+            left[rows] -= watts.clip(min=0)
+    kept = ~(light | np.isnan(left))
+    return (
+        pd.Series(left[kept]).groupby(starts[kept] // DAY).quantile(_FLOOR_QUANTILE).clip(lower=0)
+    )
+
+
+def _starts(grid: Grid) -> np.ndarray:
+    return grid.start + np.arange(grid.size) * grid.step
