@@ -8,6 +8,8 @@ from wattsplit.errors import WattsplitError
 if TYPE_CHECKING:
     from wattsplit.api import evaluate, split, train
     from wattsplit.formats import read
+    from wattsplit.insight import Tariff, bill, find_insights, load_tariff
+    from wattsplit.live import Stream
     from wattsplit.model import Model, Split, load_model
     from wattsplit.readings import Readings
 
@@ -15,9 +17,14 @@ __all__ = [
     "Model",
     "Readings",
     "Split",
+    "Stream",
+    "Tariff",
     "WattsplitError",
+    "bill",
     "evaluate",
+    "find_insights",
     "load_model",
+    "load_tariff",
     "read",
     "split",
     "train",
@@ -28,8 +35,13 @@ _HOMES = {
     "Model": "model",
     "Readings": "readings",
     "Split": "model",
+    "Stream": "live",
+    "Tariff": "insight",
+    "bill": "insight",
     "evaluate": "api",
+    "find_insights": "insight",
     "load_model": "model",
+    "load_tariff": "insight",
     "read": "formats",
     "split": "api",
     "train": "api",

@@ -169,7 +169,7 @@ def _tariff_notes(pricing: Pricing) -> Iterator[Finding]:
         yield Finding("part_period", message, {"periods": part})
     if tariff.demand and 60 * (minutes := min(d.minutes for d in tariff.demand)) < readings.step:
         message = (
-            f"{tariff.name} charges for peaks of {minutes} min, and the readings are "
+            f"{tariff.name}: the peak is taken over {minutes} min, and the readings are "
             f"{describe_seconds(readings.step)} apart, so the true demand charge may be higher."
         )
         yield Finding("coarse_demand", message, {"minutes": minutes})

@@ -1,7 +1,14 @@
 """Everything that a split shows, in one list."""
 
+from wattsplit.insight.drift import drifts
+from wattsplit.insight.idle import always_on, out_of_hours
+from wattsplit.insight.links import links
+from wattsplit.insight.peaks import peaks
 from wattsplit.insight.results import Insight
+from wattsplit.insight.routine import routines
 from wattsplit.insight.schedule import OpeningHours
+from wattsplit.insight.shifting import shifts
+from wattsplit.insight.study import Study
 from wattsplit.insight.tariff import Tariff
 from wattsplit.model import Split
 
@@ -9,5 +16,14 @@ from wattsplit.model import Split
 def find_insights(
     split: Split, tariff: Tariff | None = None, opening_hours: OpeningHours | str | None = None
 ) -> list[Insight]:
-    """Return the findings that the split's ranges support, those that matter most first."""
-    return []
+    """Return the findings that the split's ranges support.
+
+    Drift comes first, then what could be saved, the most money first, then what only describes.
+    `opening_hours` is written like `"mon-fri 08:00-18:00; sat 09:00-13:00"`.
+    """
+    hours = OpeningHours.parse(opening_hours) if isinstance(opening_hours, str) else opening_hours
+    study = Study.of(split, tariff)
+    closed = out_of_hours(study, hours) if hours else ()
+    savings = [*closed, *always_on(study), *shifts(study), *peaks(study)]
+    savings.sort(key=lambda insight: -float(insight.evidence.get("money", 0)))
+    return [*drifts(study), *savings, *links(study), *routines(study)]

@@ -101,7 +101,7 @@ def week_pattern(split: Split, zone: tzinfo | None = None) -> pd.DataFrame:
 
 
 def _pattern(split: Split, zone: tzinfo | None, hours: pd.Index) -> pd.DataFrame:
-    slots = Slots.of(split.readings, None if split.readings.zone else zone)
+    slots = Slots.of(split.readings, zone).at_site(split.readings)
     usage = usage_of(split, slots)
     hour = (slots.weekday * 24 + slots.minute // 60) % len(hours)
 

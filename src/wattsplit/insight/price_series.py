@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from wattsplit.formats.sheet import Sheet
 
 _MONEY = r"pri[csxj]|preis|pre[czç]|cena|hinta|rate|tarif|cost|lmp|rrp|spot|[$€£¢]"
-_HUNDREDTHS = (
-    r"(?<![^\W\d])(?:p|c|ct|cts|pence|snt|gr|rp|rappen|[öø]re|\w*cent(?:s|imes|imos)?)\b|¢"
+_HUNDREDTHS = (  # the short ones only where they stand in a unit
+    r"\b(?:pence|(?:euro)?cent(?:s|imes|imos)?|rappen|[öø]re)\b|¢"
+    r"|(?<![^\W\d])(?:p|c|cts?|snt|gr|rp)\.?\s*(?:/|per|pro)?\s*[km]wh"
 )
 _ENERGY = r"([km])wh"
+_IN_A_CELL = r"(?i)[^\d/]{1,12}/\s?[km]wh\s*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +55,15 @@ def read_prices(
 
     options = Options(zone=zone, date_order=date_order)
     try:
-        sheet = _open(path, options)
+        sheet, units = _without_units(_open(path, options))
         field = _choose(path.name, read_table(sheet, options)[0], column)
     except WattsplitError as error:  # the reader's options are settings of the series here
         message = re.sub(r"--date-order (\w+)", r'date_order = "\1"', str(error))
         raise WattsplitError(message.replace("a meter file", "a table")) from None
     if field.spoilt:
         raise WattsplitError(f'{path.name} has "{field.spoilt[0][:40]}" for a price. Correct it.')
-    headers = [field.label, *(" ".join(row) for row in sheet.titles)]
     starts, ends, values = _in_time(path.name, field, zone)
-    return PriceSeries(path, starts, ends, values * _scale(path.name, headers, unit))
+    return PriceSeries(path, starts, ends, values * _scale(path.name, field.label, units, unit))
 
 
 def _open(path: Path, options: "Options") -> "Sheet":
@@ -82,6 +83,20 @@ def _open(path: Path, options: "Options") -> "Sheet":
             path.name, max(read_workbook(document).values(), key=len, default=[]), None
         )
     return read_delimited(path.name, to_utf8(path.name, document.data), options)
+
+
+def _without_units(sheet: "Sheet") -> tuple["Sheet", list[str]]:
+    """Take units such as `ct/kWh` out of the cells, and return them with those in the titles."""
+    import pyarrow.compute as pc
+
+    from wattsplit.formats.cells import is_text, sample
+
+    texts, columns = [" ".join(row) for row in sheet.titles], []
+    for cells in sheet.columns:
+        own = [text for text in sample(cells) if is_text(cells) and re.search(_IN_A_CELL, text)]
+        columns.append(pc.replace_substring_regex(cells, _IN_A_CELL, "") if own else cells)
+        texts += own
+    return replace(sheet, columns=columns), [t for t in texts if re.search(r"(?i)(/|per) ?.wh", t)]
 
 
 def _choose(name: str, fields: list["Field"], column: str | None) -> "Field":
@@ -111,30 +126,31 @@ def _unit_in(text: str) -> tuple[float, float | None] | None:
     text = text.lower().replace("_", " ")
     if not (energy := re.search(_ENERGY, text)):
         return None
-    kwh, rest = 1000.0 if energy[1] == "m" else 1.0, text.replace(energy[0], " ")
-    if re.search(_HUNDREDTHS, rest):
+    kwh = 1000.0 if energy[1] == "m" else 1.0
+    if re.search(_HUNDREDTHS, text):
         return kwh, 0.01
     whole = r"[$€£¥]|\b(?:eur|euros?|usd|gbp|aud|cad|nzd|chf|sek|nok|dkk|pln|czk|kr|dollars?)\b"
-    return kwh, 1.0 if re.search(whole, rest) else None
+    return kwh, 1.0 if re.search(whole, text) else None
 
 
-def _scale(name: str, headers: list[str], unit: str | None) -> float:
+def _scale(name: str, header: str, elsewhere: list[str], unit: str | None) -> float:
     """Return what turns the file's numbers into the price of a kWh."""
-    written = _unit_in(headers[0]) or _unit_in(" ".join(headers))
+    shown = {_unit_in(text): text for text in ([header] if _unit_in(header) else elsewhere)}
+    written, text = shown.popitem() if len(shown) == 1 else (None, header)
     said = None if unit is None else _unit_in(unit)
     examples = 'such as unit = "EUR/MWh", "EUR/kWh" or "ct/kWh"'
     if unit is not None and said is None:
         raise WattsplitError(f'"{unit}" is no unit of price. Give one {examples}.')
     if said and written and (said[0] != written[0] or written[1] not in (None, said[1] or 1.0)):
         raise WattsplitError(
-            f'{name} has prices in "{headers[0]}", and the tariff says unit = "{unit}". '
+            f'{name} has prices in "{text[:80]}", and the tariff says unit = "{unit}". '
             "Correct the unit, or leave it out."
         )
     # "Price per kWh" could be in cents; nobody quotes a MWh in them.
     known = said or (written if written and (written[1] or written[0] > 1) else None)
     if known is None:
         raise WattsplitError(
-            f'{name} does not say what unit "{headers[0]}" is in. Give the series one, {examples}.'
+            f'{name} does not say what unit "{header[:80]}" is in. Give the series one, {examples}.'
         )
     return (known[1] or 1.0) / known[0]
 

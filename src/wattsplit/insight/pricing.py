@@ -12,6 +12,7 @@ from wattsplit.insight.slots import DAY, Slots
 from wattsplit.insight.tariff import Demand, Priced, Rates, Series, Tariff, When
 from wattsplit.insight.usage import Usage, usage_of
 from wattsplit.model import Split
+from wattsplit.readings import describe_seconds
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Flags, Ticks
 
@@ -139,9 +140,10 @@ class Pricing:
             return
         at = np.flatnonzero(missing)
         start, end = self.slots.stamps(self.slots.edges[[at[0], at[-1] + 1]])
+        missed = describe_seconds(int(self.slots.seconds[at].sum()))
         raise WattsplitError(
-            f"{series.prices.path.name} has no price for {self.slots.seconds[at].sum() / 3600:,g} "
-            f"hours of {self.split.readings.name}, between {start:%Y-%m-%d %H:%M} and "
+            f"{series.prices.path.name} has no price for {missed} "
+            f"of {self.split.readings.name}, between {start:%Y-%m-%d %H:%M} and "
             f"{end:%Y-%m-%d %H:%M}. Add those prices, or give the tariff a price for such times."
         )
 

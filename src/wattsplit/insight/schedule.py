@@ -31,8 +31,7 @@ def parse_hours(value: Any) -> Flags:
     minutes = np.zeros(DAY_MINUTES, bool)
     for item in _items(value):
         ends = [_minute(text) for text in re.split(_TO, item)]
-        one_half = len(re.findall(r"[ap]\.?m", item)) == 1  # 4-9pm could begin at 04:00
-        if len(ends) != 2 or ends[0] is None or ends[1] is None or one_half:
+        if len(ends) != 2 or ends[0] is None or ends[1] is None or _is_unclear(item):
             raise ValueError(f'"{item}" is no range of hours. Write it like "22:30-06:00"')
         if ends[0] == ends[1]:
             raise ValueError(f'"{item}" ends as it begins. For all day, write "00:00-24:00"')
@@ -91,7 +90,10 @@ class OpeningHours:
         """
         week = np.zeros((7, DAY_MINUTES), bool)
         try:
-            for rule in re.split(r";|(?<=[\dm]),?\s+(?=[a-z]{2})(?![ap]m|to\b)", text.lower()):
+            rules = re.split(r";|(?<=[\dm]),?\s+(?=[a-z]{2})(?![ap]m|to\b)", text.lower())
+            for rule in [r for r in rules if not re.fullmatch(r"\s*|\D*(closed|off)\s*", r)] or [
+                text
+            ]:
                 found = re.fullmatch(r"(\D*?)[\s:]*(\d.*)", rule.strip(), re.S)
                 if not found:
                     raise ValueError(f'"{rule.strip()}" gives no hours')
@@ -107,6 +109,12 @@ class OpeningHours:
                 'Write them like "mon-fri 08:00-18:00; sat 09:00-13:00".'
             ) from None
         return cls(" ".join(text.split()), week)
+
+
+def _is_unclear(hours: str) -> bool:
+    """Return whether a range could be on either clock, as `4-9pm` and `9-5` could."""
+    bare = re.fullmatch(rf"([1-9]|1[0-2]){_TO}([1-9]|1[0-2])", hours)
+    return len(re.findall(r"[ap]\.?m", hours)) == 1 or bool(bare and int(bare[1]) > int(bare[2]))
 
 
 def _items(value: Any) -> list[str]:
@@ -139,7 +147,7 @@ def _named(text: str, names: Sequence[str]) -> int | None:
 
 def _dates(text: str) -> tuple[int, int] | None:
     """Return the first and last date of a month, or one date twice."""
-    words, numbers = re.findall(r"[a-z]+", text), re.findall(r"\d{1,9}", text)
+    words, numbers = re.findall(r"(?<![\da-z])[a-z]+", text), re.findall(r"\d{1,9}", text)
     if text.isascii() and text.isdigit() and 1 <= int(numbers[0]) <= 12:
         words, numbers = [MONTHS[int(numbers[0]) - 1]], []
     month = _named(words[0], MONTHS) if len(words) == 1 else None

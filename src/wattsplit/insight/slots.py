@@ -40,6 +40,13 @@ class Slots:
             return cls(edges, edges[:-1] + _clock_changes(readings, edges[:-1]), None)
         return cls(edges, on_wall(edges[:-1] * SECOND, zone or own) // SECOND, zone or own)
 
+    def at_site(self, readings: Readings) -> "Slots":
+        """Return these slots on the site's own clock, if the readings name a place."""
+        if "/" not in (readings.zone or "") or str(self.zone) == readings.zone:
+            return self
+        zone = pd.DatetimeIndex(readings.table.index).tz
+        return Slots(self.edges, on_wall(self.edges[:-1] * SECOND, zone) // SECOND, zone)
+
     def cut(self, times: Ticks) -> "Slots":
         """Return these slots with further edges."""
         times = times[(times > self.edges[0]) & (times < self.edges[-1]) & (times % QUARTER > 0)]

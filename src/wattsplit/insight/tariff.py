@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Field,
     PrivateAttr,
@@ -38,6 +39,7 @@ MAX_RULES = 100  # periods, tiers or demand charges
 Price = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-MAX_AMOUNT, le=MAX_AMOUNT)]
 Charge = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=MAX_AMOUNT)]
 Limit = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0)]
+Date = Annotated[date, BeforeValidator(lambda value: date.fromisoformat(str(value)))]
 Text = Annotated[str, Field(max_length=200)]
 
 
@@ -219,7 +221,7 @@ class Tariff(Record):
     zone: Zone | None = None
     currency: Annotated[str, Field(max_length=8)] = ""
     billing_day: Annotated[int, Field(strict=True, ge=1, le=31)] = 1
-    holidays: Annotated[tuple[date, ...], Field(max_length=10_000)] = ()  # priced as Sundays
+    holidays: Annotated[tuple[Date, ...], Field(max_length=10_000)] = ()  # priced as Sundays
     imports: Rates = Field(alias="import")
     exports: Rates = Field(default_factory=lambda: Rates(price=0.0), alias="export")
     standing: Standing = Field(default_factory=Standing)

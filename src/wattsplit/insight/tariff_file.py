@@ -123,6 +123,8 @@ def _explain(error: ErrorDetails) -> str:
     place, kind = error["loc"], error["type"]
     where = "".join(f" {at + 1}" if isinstance(at, int) else f".{at}" for at in place)[1:][:120]
     given = repr(error["input"])[:60]
+    if place[:1] == ("holidays",):
+        return f"{where} is {given}. Write them like holidays = [2025-12-25, 2026-01-01]"
     if kind == "value_error":
         return f"{where + ': ' if where else ''}{error['ctx']['error']}"
     if kind == "extra_forbidden":
@@ -138,8 +140,6 @@ def _explain(error: ErrorDetails) -> str:
         return f"{where} is {given}, and must be a table with some of: {', '.join(_keys(table))}"
     if kind in ("float_type", "finite_number"):
         return f"{where} is {given}. Give a number without quotes or a unit, such as 0.30"
-    if place[:1] == ("holidays",):
-        return f"{where} is {given}. Write them like holidays = [2025-12-25, 2026-01-01]"
     return f"{where} is {given}. {error['msg'].replace('Input should', 'It must')}"
 
 
@@ -155,5 +155,7 @@ def _suggest(place: tuple[int | str, ...]) -> str:
     if not tables[-1] and key in _keys("import"):
         return "Put it under [import]"
     if close := get_close_matches(key, keys, 1):
+        if close[0] in _TABLES and not tables[-1]:
+            return f"Did you mean [{close[0]}], with some of: {', '.join(_keys(close[0]))}?"
         return f"Did you mean {close[0]}?"
     return f"There it can be: {', '.join(keys)}"

@@ -1,0 +1,74 @@
+"""Findings on what runs when nobody needs it: always on, and outside opening hours."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from wattsplit.errors import WattsplitError
+from wattsplit.insight.kinds import spoken
+from wattsplit.insight.results import Insight
+from wattsplit.insight.schedule import OpeningHours
+from wattsplit.insight.slots import DAY
+from wattsplit.insight.study import Study, describe_watts
+from wattsplit.insight.usage import JOULES
+
+ALWAYS_ON = "always_on"
+_LEAST_W = 10
+_FLOOR = 0.02  # the quantile of the meter that stands for its minimum, so that an outage does not
+
+
+def always_on(study: Study) -> Iterator[Insight]:
+    """What the load that never stops costs. A model without that part leaves it to the meter."""
+    usage, pricing = study.usage, study.pricing
+    # Prices that differ by weekday need a whole week to stand for a year.
+    enough_days = 7 if pricing.tariff.imports.periods else 1
+    if ALWAYS_ON in study.ranges:
+        kwh = usage.kwh[study.row(ALWAYS_ON)]
+        values = study.cost(ALWAYS_ON) if study.priced else kwh
+        amount = study.amount(values, ALWAYS_ON, enough_days)
+    elif ALWAYS_ON not in usage.parts and not (usage.exported.any() or usage.spared.any()):
+        seen = usage.seen > 0
+        floor = np.quantile(usage.imported[seen] / usage.seen[seen], _FLOOR)
+        kwh = np.minimum(floor * usage.seen, usage.imported)
+        amount = study.amount(kwh * pricing.import_price, None, enough_days)
+    else:
+        return
+    watts = kwh.sum() * JOULES / (amount.days * DAY)
+    if watts >= _LEAST_W and amount.days >= 0.95:
+        verb = "costs" if study.priced else "uses"
+        message = f"What is always on draws {describe_watts(watts)} and {verb} {study.say(amount)}."
+        part = ALWAYS_ON if ALWAYS_ON in usage.parts else None
+        yield study.insight("always_on", message, part, amount, watts=watts, kwh=kwh.sum())
+
+
+def out_of_hours(study: Study, hours: OpeningHours) -> Iterator[Insight]:
+    """What the site imports while it is closed. The meter shows that, so it has no range."""
+    if study.in_utc:
+        raise WattsplitError(
+            f"{study.split.readings.name} is stamped in UTC, so its opening hours cannot be "
+            "placed. Add the site's zone, such as --tz Europe/Berlin."
+        )
+    slots, usage = study.slots, study.usage
+    shut = np.append(0, np.tile(~hours.week.ravel(), 2).cumsum())  # minutes, since Monday
+    start = (slots.weekday * DAY + slots.wall % DAY) / 60
+    before, after = (
+        np.interp(minute, np.arange(len(shut)), shut)
+        for minute in (start, start + slots.seconds / 60)
+    )
+    closed = (after - before) * 60 / slots.seconds
+    kwh = float(usage.imported @ closed)
+    if kwh <= 0:
+        return
+    amount = study.amount(usage.imported * closed * study.pricing.import_price, None)
+    share, watts = kwh / usage.imported.sum(), kwh * JOULES / (usage.seen @ closed)
+    message = (
+        f"{share:.0%} of the energy is bought outside opening hours, at {describe_watts(watts)} "
+        f"on average. That {'costs' if study.priced else 'is'} {study.say(amount)}."
+    )
+    evidence = {"kwh": kwh, "share": share, "watts": watts, "opening_hours": hours.text}
+    shares = {part: usage.bought[study.row(part)] @ closed / kwh for part in study.appliances}
+    top = max(shares, key=lambda part: shares[part], default=None)
+    if top and shares[top] * study.ranges[top][0] >= 0.1:
+        message += f" About {shares[top]:.0%} of it goes to {spoken(top)}."
+        evidence |= {"largest_part": top, "largest_share": shares[top]}
+    yield study.insight("out_of_hours", message, None, amount, **evidence)

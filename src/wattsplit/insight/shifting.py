@@ -1,0 +1,121 @@
+"""What moving a flexible load to cheaper or sunnier hours would save."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from wattsplit.insight.kinds import is_flexible, is_year_round, spoken
+from wattsplit.insight.results import Insight
+from wattsplit.insight.slots import QUARTER
+from wattsplit.insight.study import Study
+from wattsplit.insight.usage import JOULES
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import Ticks
+
+_QUARTERS = 96
+_LEAST_DAYS = 3  # on which moving it pays
+_OF_OWN_COST = 0.05
+_OF_SITE_COST = 0.002  # at the low end of the range
+
+
+class _Days(NamedTuple):
+    """The site, as `[day, quarter hour]`."""
+
+    cell: Ticks  # of each slot
+    net_kwh: Floats
+    buying: Floats
+    selling: Floats
+    most_kwh: Floats  # that may be imported: no new peak, and nothing where there are no readings
+
+
+def shifts(study: Study) -> Iterator[Insight]:
+    """Move each day's use of a load, in one piece and no faster, to that day's best hours."""
+    flexible = [part for part in study.appliances if is_flexible(part)]
+    if flexible and (np.ptp(study.pricing.import_price) or study.usage.exported.any()):
+        days = _by_day(study)
+        for part in flexible:
+            yield from _shift(study, days, part)
+
+
+def _table(cell: Ticks, values: Floats) -> Floats:
+    size = (cell.max() // _QUARTERS + 1) * _QUARTERS
+    return np.bincount(cell, values, size).reshape(-1, _QUARTERS)
+
+
+def _by_day(study: Study) -> _Days:
+    slots, usage, pricing = study.slots, study.usage, study.pricing
+    cell = slots.day * _QUARTERS + slots.minute * 60 // QUARTER
+    seconds = _table(cell, slots.seconds.astype(float)).clip(min=1)
+    most_kw = np.full(len(cell), 1e12)
+    held = {id(demand): pricing.holds(demand) for demand in pricing.tariff.demand}
+    for peak in pricing.peaks:
+        charged = held[id(peak.demand)] & (pricing.periods.of_slot == peak.period)
+        most_kw[charged] = np.minimum(most_kw[charged], peak.kw)
+    most_kwh = _table(cell, most_kw * slots.seconds / 3600)
+    return _Days(
+        cell,
+        _table(cell, usage.imported - usage.exported),
+        _table(cell, pricing.import_price * slots.seconds) / seconds,
+        _table(cell, pricing.export_price * slots.seconds) / seconds,
+        np.where(_table(cell, usage.seen) > QUARTER / 2, most_kwh, -np.inf),
+    )
+
+
+def _shift(study: Study, days: _Days, part: str) -> Iterator[Insight]:
+    kwh = _table(days.cell, study.usage.kwh[study.row(part)])
+    on_kwh = study.split.model.card.appliances[part].on_w * QUARTER / JOULES
+    kwh = np.where(kwh > on_kwh, kwh, 0)  # standby stays where it is
+    used = np.flatnonzero(kwh.any(axis=1))
+    if len(used) < _LEAST_DAYS:
+        return
+    kwh, buying, selling = kwh[used], days.buying[used], days.selling[used]
+    without = days.net_kwh[used] - kwh
+    length = np.count_nonzero(kwh, axis=1)
+    even = (kwh.sum(axis=1) / length)[:, None]
+
+    # Own power is not free: using it gives up the export credit.
+    sunny_now, sunny_then = (np.minimum(load, (-without).clip(min=0)) for load in (kwh, even))
+    now = ((kwh - sunny_now) * buying + sunny_now * selling).sum(axis=1)
+    then = _windows((even - sunny_then) * buying + sunny_then * selling, length)
+    barred = _windows((without + even > days.most_kwh[used]).astype(float), length) > 0
+    then = np.where(barred, np.inf, then).round(9)
+    best, each = then.argmin(axis=1), np.arange(len(used))
+    saving = (now - then[each, best]).clip(min=0)
+    pays = saving > 1e-6
+    more_sun = _windows(sunny_then, length)[each, best] - sunny_now.sum(axis=1)
+    from_sun = (more_sun * (buying - selling)[each, best])[pays].sum()
+
+    site_cost = study.usage.imported @ np.abs(study.pricing.import_price)
+    if (
+        pays.sum() < _LEAST_DAYS
+        or saving.sum() < _OF_OWN_COST * np.abs(now).sum()
+        or saving.sum() * study.ranges[part][0] < _OF_SITE_COST * site_cost
+    ):
+        return
+    by_slot = np.zeros(len(days.cell))
+    by_slot[np.maximum.accumulate(study.slots.day).searchsorted(used)] = saving
+    amount = study.amount(by_slot, part, 14 if is_year_round(part) else np.inf)
+    starts = np.bincount(best, saving)
+    start = study.clock(int(starts.argmax()) * QUARTER // 60)
+    when = f"from {start}" if starts.max() > 0.5 * saving.sum() else f"most often from {start}"
+    sunny = from_sun > 0.5 * saving.sum()
+    hours = "when your own power is to spare" if sunny else "in the day's cheapest hours"
+    message = f"Running {spoken(part)} {hours}, {when}, would save {study.say(amount)}"
+    yield study.insight(
+        "shift_to_sun" if sunny else "shift_to_cheap",
+        f"{message}." if study.priced else f"{message} of import.",
+        part,
+        amount,
+        kwh_moved=kwh[pays].sum(),
+        kwh_more_own_power=more_sun[pays].sum(),
+        days_moved=pays.sum(),
+        best_start=start,
+    )
+
+
+def _windows(values: Floats, length: Ticks) -> Floats:
+    """Return the sum of each day's `length` quarters from each start, wrapping round midnight."""
+    total = np.concatenate([np.zeros((len(values), 1)), values, values], axis=1).cumsum(axis=1)
+    ends = np.arange(_QUARTERS) + length[:, None]
+    return np.take_along_axis(total, ends, axis=1) - total[:, :_QUARTERS]

@@ -1,0 +1,178 @@
+"""What every finding needs: the site's clock, which parts to trust, and how to speak of money."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wattsplit.insight.habits import Runs, find_runs
+from wattsplit.insight.pricing import Pricing
+from wattsplit.insight.results import Insight
+from wattsplit.insight.schedule import describe_minute
+from wattsplit.insight.slots import DAY, Slots
+from wattsplit.insight.tariff import Tariff
+from wattsplit.insight.usage import Usage
+from wattsplit.model import Split
+from wattsplit.readings import describe_seconds
+from wattsplit.readings.resample import Floats
+
+_LEAST_SURE = 0.25  # the low end of a part's range, over its estimate
+_MONTH_DAYS = np.array([31, 28.25, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
+_DAYS_OF_EACH_MONTH = 7
+
+
+class Amount(NamedTuple):
+    """Money, or kWh where there is no tariff: over the readings, and in a year if that is known."""
+
+    total: float
+    per_year: float | None
+    days: float
+    low: float  # the ends of its range, as factors
+    high: float
+    extrapolated: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A split under a tariff. Without one, a kWh imported costs 1, so that money reads as kWh."""
+
+    pricing: Pricing
+    priced: bool
+    _runs: dict[str, Runs] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, split: Split, tariff: Tariff | None) -> "Study":
+        return cls(Pricing.of(split, tariff or Tariff.flat(1)), tariff is not None)
+
+    @property
+    def split(self) -> Split:
+        return self.pricing.split
+
+    @property
+    def usage(self) -> Usage:
+        return self.pricing.usage
+
+    @cached_property
+    def slots(self) -> Slots:
+        """The slots on the site's clock, which a tariff's need not be."""
+        return self.pricing.slots.at_site(self.split.readings)
+
+    @property
+    def in_utc(self) -> bool:
+        """Whether the site's own clock is unknown."""
+        return str(self.slots.zone) == "UTC" and self.pricing.tariff.zone is None
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The parts that surely use energy, with the ends of their ranges over their estimates."""
+        energy, known = self.split.energy, self.split.model.card.appliances
+        if "kwh_low" not in energy:
+            energy = energy.assign(kwh_low=energy["kwh"], kwh_high=energy["kwh"])
+        return {
+            str(part): (low / kwh, high / kwh)
+            for part, kwh, low, high in energy[["kwh", "kwh_low", "kwh_high"]].itertuples()
+            if part != "other"
+            and (part not in known or known[part].sign == "load")
+            and low >= _LEAST_SURE * kwh > 0
+        }
+
+    @property
+    def appliances(self) -> list[str]:
+        """The model's appliances among `ranges`, the largest first."""
+        names = [part for part in self.ranges if part in self.split.model.card.appliances]
+        return sorted(names, key=lambda part: -self.usage.kwh[self.row(part)].sum())
+
+    def row(self, part: str) -> int:
+        """Return a part's place in `usage`."""
+        return self.usage.parts.index(part)
+
+    def days(self, part: str) -> float:
+        """Return for how long a part could be seen."""
+        return float(self.usage.part_seen[self.row(part)].sum() / DAY)
+
+    def runs(self, part: str) -> Runs:
+        if part not in self._runs:
+            self._runs[part] = find_runs(self.split, part)
+        return self._runs[part]
+
+    def cost(self, part: str) -> Floats:
+        """Return what the bill charges a load in each slot."""
+        row, pricing = self.row(part), self.pricing
+        cost = self.usage.bought[row] * pricing.import_price
+        return cost + pricing.demand_by_part[row] if pricing.peaks else cost
+
+    @cached_property
+    def same_all_year(self) -> bool:
+        """Whether a steady load would cost in any season what it does in these readings."""
+        rates = self.pricing.tariff.imports
+        rules = (*rates.periods, *self.pricing.tariff.demand)
+        seasonal = rates.series or not all(rule.masks()[0].all() for rule in rules)
+        sunny = self.usage.exported.any() or self.usage.spared.any()
+        return not (seasonal or sunny)
+
+    def amount(self, values: Floats, part: str | None, enough_days: float = np.inf) -> Amount:
+        """Add up a value for each slot, and say what it comes to in a year if that can be known.
+
+        It can where the readings hold some of every month, each of which then counts once. It can
+        also be extrapolated from `enough_days`, which is for what does not follow the seasons.
+        """
+        seen = self.usage.seen if part is None else self.usage.part_seen[self.row(part)]
+        days = np.bincount(self.slots.month, seen, 12) / DAY
+        total, per_year = float(values.sum()), None
+        if whole := bool((days >= _DAYS_OF_EACH_MONTH).all()):
+            per_year = float(np.bincount(self.slots.month, values, 12) / days @ _MONTH_DAYS)
+        elif days.sum() >= 0.95 * enough_days and self.same_all_year:
+            per_year = float(total / days.sum() * _MONTH_DAYS.sum())
+        low, high = (1.0, 1.0) if part is None else self.ranges[part]
+        return Amount(total, per_year, float(days.sum()), low, high, not whole)
+
+    def say(self, amount: Amount) -> str:
+        """Return `about £85 a year (£70 to £100)`, or the like for the readings' own days."""
+        value = amount.total if amount.per_year is None else amount.per_year
+        middle, low, high = (
+            self.figure(each, value)
+            for each in (value, *sorted((value * amount.low, value * amount.high)))
+        )
+        if amount.per_year is None:
+            when = f"in these {describe_seconds(round(amount.days * DAY))}"
+        else:
+            when = "a year at this rate" if amount.extrapolated else "a year"
+        if low != high:
+            return f"about {middle} {when} ({low} to {high})"
+        return f"{middle} {when}" if amount.per_year is None else f"about {middle} {when}"
+
+    def figure(self, value: float, scale: float) -> str:
+        """Write money or kWh, with the decimals that suit an amount of that scale."""
+        if self.priced:
+            return self.pricing.tariff.money(value, 0 if abs(scale) >= 20 else 2)
+        return f"{value:,.{0 if abs(scale) >= 20 else 1}f} kWh"
+
+    def clock(self, minute: int) -> str:
+        """Write a minute of the day."""
+        return describe_minute(minute) + " UTC" * self.in_utc
+
+    def insight(
+        self, name: str, message: str, part: str | None, amount: Amount | None, **evidence: Any
+    ) -> Insight:
+        """Make the record, with the amount among its evidence."""
+        per_year = None
+        if amount and self.priced:
+            low, high = sorted((amount.total * amount.low, amount.total * amount.high))
+            evidence |= {"money": amount.total, "money_low": low, "money_high": high}
+            per_year = None if amount.per_year is None else round(amount.per_year, 2)
+        if amount:
+            evidence["days"] = amount.days
+        plain = {key: _plain(value) for key, value in evidence.items()}
+        message = message[0].upper() + message[1:] if message.split()[0].islower() else message
+        return Insight(name, message, plain, part, per_year)
+
+
+def _plain(value: Any) -> float | int | str:
+    value = value.item() if isinstance(value, np.generic) else value
+    return round(value, 4) if isinstance(value, float) else value
+
+
+def describe_watts(watts: float) -> str:
+    """Return `85 W` or `7.2 kW`."""
+    return f"{watts:,.0f} W" if abs(watts) < 1000 else f"{watts / 1000:,.1f} kW"
