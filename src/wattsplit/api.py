@@ -1,24 +1,22 @@
 """`split`, `train` and `evaluate`: the pipeline from files to results."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
 from wattsplit.errors import WattsplitError
-from wattsplit.evaluation import Evaluation, Tally, evaluate_model, fingerprint, tally_site
+from wattsplit.evaluation import Evaluation, evaluate_model, fingerprint
 from wattsplit.files import StrPath
 from wattsplit.formats import Source, read, read_site
 from wattsplit.methods import DEFAULT, get_method
-from wattsplit.model import Card, Model, Scores, Split, TrainingSite, load_model, split_readings
-from wattsplit.model.splitting import MIN_SECONDS
-from wattsplit.readings import MAINS, Finding, Readings, check_submeters
+from wattsplit.model import Card, Model, Split, TrainingSite, load_model, split_readings
+from wattsplit.readings import MAINS, Readings, check_submeters
 from wattsplit.readings.names import spelt_as
 from wattsplit.readings.spikes import drop_mains_spikes
-from wattsplit.training.data import TrainingData, prepare
-from wattsplit.training.holding_out import held_out_part
+from wattsplit.training.data import prepare
+from wattsplit.training.validating import validated
 
 Sites = Source | Sequence[Source]
 MAX_SEED = 2**32 - 1
@@ -84,14 +82,8 @@ def train(
         networks=(network.card,),
         training=tuple(_describe(site) for site in readings),
     )
-    validation = _held_out_scores(Model(card, (network,)), readings, data)
     sources = tuple(path for site in readings for path in site.sources)
-    findings = card.findings
-    if unscored := [name for name in network.card.names if name not in validation]:
-        message = f"The held-out blocks have no readings of {', '.join(unscored)}, so no scores."
-        findings += (Finding("not_validated", message),)
-    card = card.model_copy(update={"validation": validation, "findings": findings})
-    return Model(card, (network,), sources)
+    return validated(Model(card, (network,), sources), readings, data.spans)
 
 
 def _as_model(model: Model | StrPath | None) -> Model:
@@ -116,17 +108,3 @@ def _describe(site: Readings) -> TrainingSite:
         appliances=tuple(site.appliances),
         fingerprint=fingerprint(site),
     )
-
-
-def _held_out_scores(
-    model: Model, readings: Sequence[Readings], data: TrainingData
-) -> dict[str, Scores]:
-    on_w = {name: appliance.on_w for name, appliance in model.card.appliances.items()}
-    tallies: dict[str, Tally] = defaultdict(Tally)
-    for site, spans in zip(readings, data.spans, strict=True):
-        long_enough = site.observed_seconds(site.column(MAINS)) >= 2 * MIN_SECONDS
-        if long_enough and site.appliances and site.step <= model.card.max_step:
-            estimates = split_readings(site, model).table
-            for name, tally in tally_site(held_out_part(site, spans), estimates, on_w).items():
-                tallies[name] += tally
-    return {name: tallies[name].scores(on_w[name]) for name in on_w if name in tallies}

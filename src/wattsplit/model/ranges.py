@@ -1,17 +1,21 @@
-"""How far an appliance's energy can be from its estimate.
+"""How far a part's energy can be from its estimate.
 
 A network says how much of each block it doubts. The model's card says by what factor that doubt
 had to be stretched, where the truth was known, for nine ranges in ten to hold it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from wattsplit.model.card import Spread
-from wattsplit.readings import Grid
-from wattsplit.readings.resample import Floats
+from wattsplit.model.card import Card, Sign, Spread
+from wattsplit.model.inputs import DAY
+from wattsplit.model.profile import ALWAYS_ON
+from wattsplit.readings import MAINS, OTHER, Grid, Readings
+from wattsplit.readings.resample import Floats, total
 
 _LEVEL_ERROR = 0.05  # of the estimate: meters disagree by this much even where nothing is in doubt
 
@@ -22,29 +26,101 @@ class Doubt(NamedTuple):
     blocks: Grid
     watts: Floats
 
-    def kwh(self, start: float, end: float) -> Floats:
-        """Return the three as energy between two Unix seconds."""
-        edges = self.blocks.start + np.arange(self.blocks.size + 1) * self.blocks.step
-        return self.watts @ np.diff(edges.clip(start, end)) / 3.6e6
+    def kwh(self, period: Grid) -> Floats:
+        """Return the three as energy within a period."""
+        start, step, size = self.blocks
+        first, last = np.clip(
+            [(period.start - start) // step, -((start - period.end) // step)], 0, size
+        )
+        edges = (start + np.arange(first, last + 1) * step).clip(period.start, period.end)
+        return self.watts[:, first:last] @ np.diff(edges) / 3.6e6
 
 
-def yardsticks(kwh: float, said: float, false: float, missed: float) -> tuple[float, float]:
-    """Return the energies [kWh] by which the range below and above an estimate is measured.
+class Entry(NamedTuple):
+    """A part's energy in a period, and the yardsticks for a smaller and a larger size [kWh]."""
 
-    `kwh` is the size of the balanced estimate; what balancing took from the network's may be true.
-    """
-    false_share = false / said if said else 0.0
-    taken = max(0.0, said - kwh) * (1 - false_share)
-    return kwh * (false_share + _LEVEL_ERROR), missed + taken + kwh * _LEVEL_ERROR
+    kwh: float
+    below: float
+    above: float
+
+    def bounds(self, sign: Sign, factors: tuple[float, float], most: float) -> tuple[float, float]:
+        """Return the range. No part is larger than `most`, or changes its sign."""
+        below, above = (f * y if y else 0.0 for f, y in zip(factors, self[1:], strict=True))
+        if sign == "both":
+            reach = min(max(below, above), most)
+            return self.kwh - reach, self.kwh + reach
+        size = abs(self.kwh)
+        low, high = max(0.0, size - below), max(size, min(size + above, most))
+        return (-high, -low) if sign == "generation" else (low, high)
+
+
+@dataclass(frozen=True, eq=False)
+class Ledger:
+    """A split's columns and doubts, to be summed over any of its rows."""
+
+    readings: Readings
+    columns: Mapping[str, Floats]
+    doubts: Mapping[str, Sequence[Doubt]]  # one for each stretch that sees the appliance
+
+    def kwh(self, watts: Floats, rows: slice) -> float:
+        return sum(grid.step * total(watts[own]) for own, grid in self._pieces(rows)) / 3.6e6
+
+    def days(self, watts: Floats, rows: slice) -> float:
+        """Return the time for which `watts` are not NaN."""
+        pieces = self._pieces(rows)
+        return (
+            sum(grid.step * np.count_nonzero(~np.isnan(watts[own])) for own, grid in pieces) / DAY
+        )
+
+    def entry(self, part: str, rows: slice) -> Entry:
+        kwh = self.kwh(self.columns[part], rows)
+        if part == ALWAYS_ON and part not in self.doubts:
+            return Entry(kwh, kwh, kwh)
+        doubts, periods = self.doubts.get(part, ()), [grid for _, grid in self._pieces(rows)]
+        if periods:
+            periods = [Grid(periods[0].start, 1, periods[-1].end - periods[0].start)]
+        said, false, missed = sum((d.kwh(p) for d in doubts for p in periods), np.zeros(3))
+        size, false_share = abs(kwh), false / said if said else 0.0
+        taken = max(0.0, said - size) * (1 - false_share)  # by balancing, and perhaps true
+        return Entry(kwh, size * (false_share + _LEVEL_ERROR), missed + taken + size * _LEVEL_ERROR)
+
+    def ranges(self, card: Card, rows: slice, other_generates: bool) -> pd.DataFrame:
+        """Return each part's `kwh`, `kwh_low` and `kwh_high`."""
+        entries = {part: self.entry(part, rows) for part in self.columns if part != MAINS}
+        most = sum(abs(entry.kwh) for entry in entries.values())
+        other, appliances = entries.pop(OTHER).kwh, card.appliances
+        days = self.days(self.columns[MAINS], rows)
+        table = {}
+        for part, entry in entries.items():
+            own = appliances.get(part)
+            factors = stretch_factors(own.spreads if own else card.always_on, days)
+            table[part] = entry.kwh, *entry.bounds(own.sign if own else "load", factors, most)
+        # The parts err apart from each other, so `other` takes the root of their summed squares.
+        less = np.sqrt(sum((high - kwh) ** 2 for kwh, _, high in table.values()))
+        more = np.sqrt(sum((kwh - low) ** 2 for kwh, low, _ in table.values()))
+        least = -np.inf if other_generates else min(other, 0.0)
+        table[OTHER] = other, max(least, other - less), other + more
+        index, columns = pd.Index(list(table), name="part"), ["kwh", "kwh_low", "kwh_high"]
+        return pd.DataFrame(np.array(list(table.values()), float) + 0.0, index, columns)
+
+    def _pieces(self, rows: slice) -> list[tuple[slice, Grid]]:
+        """Cut rows where the stretches change."""
+        first, last, _ = rows.indices(len(self.readings.table))
+        pieces = []
+        for stretch in self.readings.stretches:
+            own = slice(max(first, stretch.rows.start), min(last, stretch.rows.stop))
+            if own.start < own.stop:
+                start = stretch.grid.start + (own.start - stretch.first_row) * stretch.step
+                pieces.append((own, Grid(start, stretch.step, own.stop - own.start)))
+        return pieces
 
 
 def stretch_factors(spreads: Sequence[Spread], days: float) -> tuple[float, float]:
-    """Return the factors below and above for a period. Errors average out over a longer one."""
+    """Return the factors below and above for a period. Uncalibrated, nothing is ruled out."""
     if not spreads:
         return np.inf, np.inf
-    known = np.log([spread.days for spread in spreads])
-    below, above = (
-        float(np.interp(np.log(max(days, 1e-6)), known, [getattr(s, side) for s in spreads]))
-        for side in ("below", "above")
+    length, known = np.log(max(days, 1e-6)), np.log([spread.days for spread in spreads])
+    return (
+        float(np.interp(length, known, [spread.below for spread in spreads])),
+        float(np.interp(length, known, [spread.above for spread in spreads])),
     )
-    return below, above

@@ -11,9 +11,8 @@ from wattsplit.files import StrPath
 from wattsplit.model.archive import Model
 from wattsplit.model.output import write_table
 from wattsplit.model.profile import ALWAYS_ON, SiteProfile
-from wattsplit.model.ranges import Doubt, stretch_factors, yardsticks
+from wattsplit.model.ranges import Doubt, Ledger
 from wattsplit.readings import MAINS, OTHER, Finding, Readings
-from wattsplit.readings.resample import Floats, total
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,66 +78,17 @@ class Split:
 
     def ranges(self, start: Any = None, end: Any = None) -> pd.DataFrame:
         """Return each part's `kwh`, `kwh_low` and `kwh_high` in the rows that begin in a period."""
-        sums, days = self.sums(start, end)
-        card = self.model.card
-        rows = {}
-        ceiling = np.abs([kwh for kwh, _, _ in sums.values()]).sum()  # the site's whole turnover
-        for part, (kwh, below, above) in sums.items():
-            appliance = card.appliances.get(part)
-            factors = stretch_factors(appliance.spreads if appliance else card.always_on, days)
-            below, above = (
-                f * y if y else 0.0 for f, y in zip(factors, (below, above), strict=True)
-            )
-            if appliance and appliance.sign == "both":
-                rows[part] = [
-                    kwh,
-                    *(kwh + side * min(max(below, above), ceiling) for side in (-1, 1)),
-                ]
-            elif appliance and appliance.sign == "generation":
-                rows[part] = [kwh, kwh - min(above, ceiling), min(0.0, kwh + below)]
-            else:
-                rows[part] = [kwh, max(0.0, kwh - below), min(kwh + above, ceiling)]
-        del rows[OTHER]
-        other = sums[OTHER][0]
-        less = np.sqrt(sum((high - kwh) ** 2 for kwh, _, high in rows.values()))
-        more = np.sqrt(sum((kwh - low) ** 2 for kwh, low, _ in rows.values()))
-        floor = -np.inf if self.unexplained_generation else min(other, 0.0)
-        rows[OTHER] = [other, max(floor, other - less), other + more]
-        columns = ["kwh", "kwh_low", "kwh_high"]
-        return pd.DataFrame(list(rows.values()), pd.Index(rows, name="part"), columns, dtype=float)
-
-    def sums(
-        self, start: Any = None, end: Any = None
-    ) -> tuple[dict[str, tuple[float, float, float]], float]:
-        """Return each part's kWh and its yardsticks (`model.ranges`), and the days of readings."""
-        first, last = (
-            default if time is None else int(self.table.index.searchsorted(self._stamp(time)))
-            for time, default in ((start, 0), (end, len(self.table)))
+        rows = (
+            None if time is None else int(self.table.index.searchsorted(self._stamp(time)))
+            for time in (start, end)
         )
-        pieces = []  # rows, seconds a row, and the Unix second at which they begin
-        for stretch in self.readings.stretches:
-            rows = slice(max(first, stretch.rows.start), min(last, stretch.rows.stop))
-            if rows.start < rows.stop:
-                begins = stretch.grid.start + (rows.start - stretch.first_row) * stretch.step
-                pieces.append((rows, stretch.step, begins))
-        span = [-np.inf if start is None else 0.0, np.inf if end is None else 0.0]
-        if pieces and start is not None:
-            span[0] = pieces[0][2]
-        if pieces and end is not None:
-            span[1] = pieces[-1][2] + (pieces[-1][0].stop - pieces[-1][0].start) * pieces[-1][1]
-        sums = {}
-        for part, watts in self._columns.items():
-            kwh = sum(step * total(watts[rows]) for rows, step, _ in pieces) / 3.6e6
-            doubt = sum((own.kwh(*span) for own in self.doubts.get(part, ())), np.zeros(3))
-            sums[part] = kwh, *((kwh, kwh) if part == ALWAYS_ON else yardsticks(abs(kwh), *doubt))
-        del sums[MAINS]
-        mains = self._columns[MAINS]
-        seen = sum(step * np.count_nonzero(~np.isnan(mains[rows])) for rows, step, _ in pieces)
-        return sums, seen / 86400
+        return self.ledger.ranges(self.model.card, slice(*rows), self.unexplained_generation)
 
     @cached_property
-    def _columns(self) -> dict[str, Floats]:
-        return {str(part): values.to_numpy() for part, values in self.table.items()}
+    def ledger(self) -> Ledger:
+        """The columns with their doubts, from which ranges are worked out and calibrated."""
+        columns = {str(part): values.to_numpy() for part, values in self.table.items()}
+        return Ledger(self.readings, columns, self.doubts)
 
     def _stamp(self, time: Any) -> pd.Timestamp:
         stamp, zone = pd.Timestamp(time), pd.DatetimeIndex(self.table.index).tz

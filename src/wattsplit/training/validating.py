@@ -1,0 +1,63 @@
+"""A new model's scores and ranges, from the blocks that it was not trained on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wattsplit.evaluation import Tally, tally_site
+from wattsplit.evaluation.calibration import Period, cut, fit_spread, periods
+from wattsplit.model import Appliance, Model, split_readings
+from wattsplit.model.splitting import MIN_SECONDS
+from wattsplit.readings import MAINS, Finding, Readings
+from wattsplit.training.holding_out import Spans, held_out_part
+
+# Held-out blocks lie between trained ones, and a meter's future differs more than they do. So a
+# range is never narrower than the network's own doubt, or than this share of a day's.
+_LEAST_FACTOR = 1.0
+_LEAST_OF_A_DAYS = 0.6
+
+
+def validated(model: Model, sites: Sequence[Readings], spans: Sequence[Spans]) -> Model:
+    """Return the model with scores and ranges for the appliances of its first network."""
+    network, *others = model.networks
+    on_w = {appliance.name: appliance.on_w for appliance in network.card.appliances}
+    tallies: dict[str, Tally] = defaultdict(Tally)
+    days: dict[str, list[Period]] = defaultdict(list)
+    blocks: dict[str, list[Period]] = defaultdict(list)
+    for site, own in zip(sites, spans, strict=True):
+        long_enough = site.observed_seconds(site.column(MAINS)) >= 2 * MIN_SECONDS
+        if long_enough and site.appliances and site.step <= network.card.max_step:
+            result, held_out = split_readings(site, model, has=on_w), held_out_part(site, own)
+            for name, tally in tally_site(held_out, result.table, on_w).items():
+                tallies[name] += tally
+                for seen, length in ((days, 1), (blocks, np.inf)):
+                    seen[name] += periods(result, name, site.column(name), cut(site, length, own))
+    appliances = [_with_range(a, days[a.name], blocks[a.name]) for a in network.card.appliances]
+    own_card = network.card.model_copy(update={"appliances": tuple(appliances)})
+    findings = model.card.findings
+    if unscored := [name for name in on_w if name not in tallies]:
+        message = f"The held-out blocks have no readings of {', '.join(unscored)}, so no scores."
+        findings += (Finding("not_validated", message),)
+    card = model.card.model_copy(
+        update={
+            "networks": (own_card, *model.card.networks[1:]),
+            "validation": {n: tallies[n].scores(on_w[n]) for n in on_w if n in tallies},
+            "findings": findings,
+        }
+    )
+    return Model(card, (replace(network, card=own_card), *others), model.sources)  # type: ignore[type-var]
+
+
+def _with_range(appliance: Appliance, days: list[Period], blocks: list[Period]) -> Appliance:
+    if not days:
+        return appliance
+    spreads = [day := fit_spread(days, appliance.sign, _LEAST_FACTOR)]
+    if blocks and (block := fit_spread(blocks, appliance.sign, _LEAST_FACTOR)).days > 2 * day.days:
+        sides = {
+            side: max(getattr(block, side), _LEAST_OF_A_DAYS * getattr(day, side))
+            for side in ("below", "above")
+        }
+        spreads.append(block.model_copy(update=sides))
+    return appliance.model_copy(update={"spreads": tuple(spreads), "validated_on": "own data"})
