@@ -25,6 +25,8 @@ _USUAL = {
 }
 PALETTE = (*_RESERVED.values(), *_USUAL.values())
 INK = "#17222b"
+# The whole meter's scale has several hues, so that it is taken for no one appliance.
+METER_RAMP = ("#d3eed3", "#7fcdbb", "#35a3c0", "#22609f", "#0c2160")
 
 
 def colours(parts: Iterable[str]) -> dict[str, str]:
@@ -35,11 +37,16 @@ def colours(parts: Iterable[str]) -> dict[str, str]:
         chosen[part] = usual.pop(name_key(part), None)
     spare = [colour for name, colour in usual.items() if name in _USUAL]
     rounds = range(1, len(chosen) // len(_USUAL) + 2)
-    spare += [_tint(colour, 0.55**n) for n in rounds for colour in _USUAL.values()]
+    spare += [_mix(colour, 235, 0.55**n) for n in rounds for colour in _USUAL.values()]
     free = iter(spare)
     return {part: colour or next(free) for part, colour in chosen.items()}
 
 
-def _tint(colour: str, strength: float) -> str:
-    levels = (round(235 + (level - 235) * strength) for level in bytes.fromhex(colour[1:]))
+def ramp(colour: str) -> list[str]:
+    """Return the stops of a scale that begins at white and darkens all the way."""
+    return [_mix(colour, 255, 0.5), colour, _mix(colour, 0, 0.5)]
+
+
+def _mix(colour: str, grey: int, strength: float) -> str:
+    levels = (round(grey + (level - grey) * strength) for level in bytes.fromhex(colour[1:]))
     return "#" + bytes(levels).hex()

@@ -7,7 +7,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from wattsplit.files import StrPath, atomic_output
 from wattsplit.report import words
@@ -16,6 +16,7 @@ _HERE = "wattsplit.report"
 # Each script is a package and a path inside it.
 Script = tuple[str, str]
 CHART_SCRIPTS = (("plotly", "package_data/plotly.min.js"), (_HERE, "static/charts.js"))
+TIMELINE_SCRIPTS = (*CHART_SCRIPTS, (_HERE, "static/series.js"), (_HERE, "static/timeline.js"))
 
 
 def render_page(
@@ -30,8 +31,8 @@ def render_page(
     """Return a page from a template in the package's `templates` folder.
 
     The template extends `shell.html`, fills its `title` and `body`, and may import `macros.html`.
-    All text is escaped. The filters `label`, `amount`, `power`, `percent` and `date` are those of
-    `words`. A browser runs only `scripts`, and lets only a `served` page call its own server.
+    All text is escaped. The functions of `words` are its filters.
+    A browser runs only `scripts`, and lets only a `served` page call its own server.
     """
     loaded = [_script(*script) for script in scripts]
     allowed = " ".join(f"'sha256-{digest}'" for _, digest in loaded) or "'none'"
@@ -60,15 +61,15 @@ def _script(package: str, path: str) -> tuple[str, str]:
 
 @cache
 def _environment(package: str) -> Environment:
-    folders = [PackageLoader(package), PackageLoader(_HERE), PackageLoader(_HERE, "static")]
+    folders = [files(p) / name for p in (package, _HERE) for name in ("templates", "static")]
     environment = Environment(
-        loader=ChoiceLoader(folders),
+        loader=FileSystemLoader([str(folder) for folder in folders]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    for function in (words.label, words.amount, words.power, words.percent, words.date):
-        environment.filters[function.__name__] = function
+    for name in ("label", "amount", "fixed", "power", "percent", "date"):
+        environment.filters[name] = getattr(words, name)
     return environment

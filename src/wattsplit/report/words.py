@@ -6,7 +6,7 @@ import pandas as pd
 
 from wattsplit.readings import OTHER
 
-_NAMES = {OTHER: "Everything else", "ev": "Electric car", "pv": "PV", "chp": "CHP"}
+_NAMES = {OTHER: "Everything else", "ev": "EV", "pv": "PV", "chp": "CHP"}
 
 
 def label(part: str) -> str:
@@ -19,7 +19,11 @@ def amount(value: float | None) -> str:
     """Return three figures or so: `1,234`, `12.3`, `1.23`. What is unknown is a dash."""
     if value is None or math.isnan(value):
         return "\N{EN DASH}"
-    decimals = 0 if abs(value) >= 99.95 or not value else 1 if abs(value) >= 9.995 else 2
+    return fixed(value, 0 if abs(value) >= 99.95 or not value else 1 if abs(value) >= 9.995 else 2)
+
+
+def fixed(value: float, decimals: int) -> str:
+    """Return a number with commas, and a true minus sign."""
     return f"{value:z,.{decimals}f}".replace("-", "\N{MINUS SIGN}")
 
 
@@ -28,7 +32,7 @@ def power(watts: float) -> str:
     for unit, size in (("MW", 1e6), ("kW", 1e3)):
         if abs(watts) >= size:
             return f"{amount(watts / size)} {unit}"
-    return f"{watts:z,.0f} W".replace("-", "\N{MINUS SIGN}")
+    return f"{fixed(watts, 0)} W"
 
 
 def percent(share: float | None) -> str:

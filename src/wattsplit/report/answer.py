@@ -1,0 +1,138 @@
+"""The top of the report: how much was used, and by what."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import pandas as pd
+
+from wattsplit.insight import Bill
+from wattsplit.model import Split
+from wattsplit.model.profile import ALWAYS_ON
+from wattsplit.readings import OTHER, describe_seconds
+from wattsplit.report.palette import colours
+
+_MOSTLY = 0.5  # of the energy used
+_WORTH_LEADING = 0.25
+
+
+class Part(NamedTuple):
+    """One row of the answer. `bar` is the length and range of its bar, as shares of the longest."""
+
+    name: str
+    colour: str
+    kwh: float
+    low: float
+    high: float
+    share: float  # NaN for what generates
+    bar: tuple[float, float, float]
+    validated_on: str | None
+    period: tuple[pd.Timestamp, pd.Timestamp] | None  # where it is less than the whole
+    cost: dict[Hashable, float] | None  # its row of the bill
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A split's totals, in the order and the terms in which the report gives them."""
+
+    split: Split
+    bill: Bill | None = None
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """What was found: loads from the largest down, `other`, then what generates."""
+        energy = self.split.energy.loc[[*self.split.found, OTHER]]
+        size = energy["kwh"].abs().sort_values(ascending=False, kind="stable")
+        colour = colours(size.index)
+        widest = energy[["kwh_low", "kwh_high"]].abs().to_numpy().max()
+        longest = min(widest, 1.3 * size.max()) or 1  # one wide range must not dwarf every bar
+        parts = []
+        for name in size.index:
+            row = energy.loc[name]
+            kwh, low, high = row["kwh"], row["kwh_low"], row["kwh_high"]
+            scale = (-1 if kwh < 0 else 1) / longest
+            near, far = sorted(max(0, end * scale) for end in (low, high))
+            start, end = self.split.period
+            partial = row["end"] - row["start"] < 0.95 * (end - start)
+            parts.append(
+                Part(
+                    *(name, colour[name], kwh, low, high, row["share"], (kwh * scale, near, far)),
+                    validated_on=row["validated_on"],
+                    period=(row["start"], row["end"]) if partial and name != OTHER else None,
+                    cost=self.bill.parts.loc[name].to_dict() if self.bill else None,
+                )
+            )
+        return sorted(parts, key=lambda part: 1 if part.name == OTHER else 2 * (part.kwh < 0))
+
+    @property
+    def colours(self) -> dict[str, str]:
+        """Each part's colour, from the bottom of a stack to its top."""
+        steady_first = sorted(self.parts, key=lambda part: part.name != ALWAYS_ON)
+        return {part.name: part.colour for part in steady_first}
+
+    @property
+    def load_colours(self) -> dict[str, str]:
+        """As `colours`, without what generates."""
+        energy = self.split.energy
+        return {n: c for n, c in self.colours.items() if n == OTHER or energy["kwh"][n] > 0}
+
+    def part(self, name: str) -> Part | None:
+        return next((part for part in self.parts if part.name == name), None)
+
+    @property
+    def appliances(self) -> list[Part]:
+        """The loads that have a name of their own."""
+        return [p for p in self.parts if p.name not in (ALWAYS_ON, OTHER) and p.kwh > 0]
+
+    @property
+    def not_found(self) -> list[str]:
+        return [name for name in self.split.energy.index if not self.part(name)]
+
+    @property
+    def unseen(self) -> dict[str, list[str]]:
+        """The appliances that need finer readings, by the step that they need."""
+        needs: dict[str, list[str]] = {}
+        for name in self.split.cannot_be_seen:
+            step = max(n.max_step for n in self.split.model.card.networks if name in n.names)
+            needs.setdefault(describe_seconds(step), []).append(name)
+        return needs
+
+    @cached_property
+    def days(self) -> float:
+        """The time that had readings."""
+        return float(self.split.coverage * self.split.readings.span_seconds / 86400)
+
+    @property
+    def always_on_w(self) -> float:
+        return 1000 * self.split.energy["kwh"][ALWAYS_ON] / (24 * self.days)
+
+    @property
+    def generated_kwh(self) -> float:
+        return -sum(part.kwh for part in self.parts if part.kwh < 0 and part.name != OTHER)
+
+    @cached_property
+    def used_kwh(self) -> float | None:
+        """What the site consumed. It is unknown where generation hides in `other`."""
+        if self.split.unexplained_generation:
+            return None
+        return self.split.mains_kwh + self.generated_kwh
+
+    @cached_property
+    def two_way(self) -> bool:
+        """Whether use and import differ, so that the report has to tell them apart."""
+        readings = self.split.readings
+        exports = readings.export_kwh > 0.001 * readings.import_kwh
+        return bool(exports or self.generated_kwh or self.used_kwh is None)
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the energy used that is in `other`."""
+        shares = self.split.energy["share"].drop(OTHER)
+        return max(0.0, 1 - shares.sum())
+
+    @property
+    def meter_leads(self) -> bool:
+        """Whether so little has a name that what the meter alone shows matters more."""
+        named = pd.Series([part.share for part in self.appliances], dtype=float).sum()
+        return not self.appliances or (self.unexplained > _MOSTLY and named < _WORTH_LEADING)

@@ -1,0 +1,150 @@
+"""A split, its bills and its findings as one page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from wattsplit.files import StrPath
+from wattsplit.insight import Bill, Insight, OpeningHours, Tariff, bill, find_insights
+from wattsplit.insight.slots import Slots
+from wattsplit.model import Model, Split
+from wattsplit.model.archive import BUILTIN
+from wattsplit.model.profile import ALWAYS_ON
+from wattsplit.readings import MAINS, OTHER, describe_seconds
+from wattsplit.readings.summary import summarise
+from wattsplit.report.answer import Answer
+from wattsplit.report.palette import INK, METER_RAMP, ramp
+from wattsplit.report.patterns import Quarters, average_days, compare_periods
+from wattsplit.report.shell import TIMELINE_SCRIPTS, render_page, write_page
+from wattsplit.report.timeline import MAX_CELLS, Panel, Trace, pack, timeline
+from wattsplit.report.words import label
+
+SCRIPTS = (*TIMELINE_SCRIPTS, ("wattsplit.report", "static/heatmaps.js"))
+_PANELS = (Panel("Highest reading", 60, peaks=True), Panel("", 270))
+_MOST_MAPS = 12
+# Notes that change what the whole report means. The others wait at its foot.
+_WARNINGS = frozenset(
+    {
+        "all_zero",
+        "gas",
+        "not_a_home",
+        "one_appliance",
+        "one_phase",
+        "only_export",
+        "solar_register",
+        "unexplained_generation",
+        "very_low",
+    }
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """The page about one split. The first bill prices its parts; any others are compared."""
+
+    split: Split
+    bills: Sequence[Bill] = ()
+    insights: Sequence[Insight] = ()
+
+    @classmethod
+    def of(
+        cls,
+        split: Split,
+        tariffs: Sequence[Tariff] = (),
+        opening_hours: OpeningHours | str | None = None,
+    ) -> "Report":
+        """Price a split under each tariff, and look for its findings."""
+        bills = [bill(split, tariff) for tariff in tariffs]
+        return cls(split, bills, find_insights(split, next(iter(tariffs), None), opening_hours))
+
+    def html(self) -> str:
+        """Return the page, which holds all that it needs."""
+        return render_page("wattsplit.report", "report.html", scripts=SCRIPTS, **self.content)
+
+    def save(self, path: StrPath) -> None:
+        """Write the page, but never over a file that it was made from."""
+        tariffs = (source for bill in self.bills for source in bill.tariff.sources)
+        inputs = (*self.split.readings.sources, *self.split.model.sources, *tariffs)
+        write_page(self.html(), path, inputs)
+
+    def series(
+        self, start: int | None = None, end: int | None = None, cells: int = MAX_CELLS
+    ) -> dict[str, Any]:
+        """Return the timeline's data, or that of one period in more detail: see `pack`."""
+        return pack(self.split.readings, self._traces, self.clock, start, end, cells)
+
+    @cached_property
+    def answer(self) -> Answer:
+        return Answer(self.split, self.bills[0] if self.bills else None)
+
+    @cached_property
+    def clock(self) -> Slots:
+        """What the page goes by: the file's own clock or, where that is UTC, the tariff's."""
+        zones = (bill.tariff.tzinfo for bill in self.bills if not self.split.readings.zone)
+        return Slots.of(self.split.readings, next(filter(None, zones), None))
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """What `report.html` shows."""
+        split, answer, readings = self.split, self.answer, self.split.readings
+        quarters = Quarters.of(split, self.clock)
+        series = self.series(cells=MAX_CELLS)
+        source = summarise(readings)
+        notes = {note["message"]: note["name"] for note in source["findings"]}
+        notes |= {n.message: n.name for n in split.findings}
+        notes |= {n.message: n.name for bill in self.bills for n in bill.notes}
+        start, end = self.clock.stamps(self.clock.edges[[0, -1]])
+        steps = sorted({stretch.step for stretch in readings.stretches})
+        return {
+            "answer": answer,
+            "bills": self.bills,
+            "insights": self.insights,
+            "start": start,
+            "last": end - pd.Timedelta(seconds=1),
+            "zone": self.clock.zone,
+            "source": source,
+            "model": model_name(split.model),
+            "steps": " or ".join(map(describe_seconds, steps)),
+            "warnings": [message for message, name in notes.items() if name in _WARNINGS],
+            "notes": [message for message, name in notes.items() if name not in _WARNINGS],
+            "average_days": average_days(quarters, answer.colours) if steps[0] <= 3600 else [],
+            "periods": compare_periods(quarters, answer.load_colours, answer.bill),
+            "timeline": timeline(series, _PANELS),
+            "heat_maps": self._heat_maps() if series["step"] <= 3600 and answer.days >= 2 else [],
+        }
+
+    @cached_property
+    def _traces(self) -> list[Trace]:
+        """The parts in the order of their stack, then the meter, then its extremes."""
+        answer, mains = self.answer, self.split[MAINS].to_numpy()
+        traces = [
+            Trace(label(part), colour, self.split[part].to_numpy(), panel=1)
+            for part, colour in answer.colours.items()
+        ]
+        traces.append(Trace("Meter", INK, mains, "line" if answer.two_way else "hidden", panel=1))
+        if answer.two_way:
+            traces.append(Trace("Lowest reading", "#8b97a2", mains, "line", "min"))
+        return [*traces, Trace("Highest reading", "#5a6773", mains, "line", "max")]
+
+    def _heat_maps(self) -> list[dict[str, Any]]:
+        """Return a map of the meter, then one of each part that has a pattern of its own."""
+        colours = self.answer.colours
+        trace = {part: number for number, part in enumerate([*colours, MAINS])}
+        meter = {"up": METER_RAMP, "down": ramp("#e29703"), "height": 220}
+        maps = [{"part": MAINS, "figure": meter | {"trace": trace[MAINS]}}]
+        parts = [part for part in self.answer.parts if part.name not in (ALWAYS_ON, OTHER)]
+        for part in sorted(parts, key=lambda part: -abs(part.kwh))[:_MOST_MAPS]:
+            own, opposite = ramp(part.colour), ramp(colours[OTHER])
+            up, down = (own, opposite) if part.kwh > 0 else (opposite, own)
+            figure = {"trace": trace[part.name], "up": up, "down": down, "height": 140}
+            maps.append({"part": part.name, "figure": figure})
+        return maps
+
+
+def model_name(model: Model) -> str:
+    if model.sources == (BUILTIN,):
+        return "The built-in model for homes"
+    return f"Your own model, which knows {', '.join(map(label, model.appliances))}"

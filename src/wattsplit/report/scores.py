@@ -1,0 +1,49 @@
+"""A model's scores, with its estimates drawn against the sub-meters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from wattsplit.evaluation import Evaluation, overall
+from wattsplit.insight.slots import Slots
+from wattsplit.model import Model, split_readings
+from wattsplit.readings import OTHER, Readings
+from wattsplit.readings.names import spelt_as
+from wattsplit.report.page import model_name
+from wattsplit.report.palette import colours
+from wattsplit.report.shell import TIMELINE_SCRIPTS, render_page
+from wattsplit.report.timeline import MAX_CELLS, Panel, Trace, pack, timeline
+from wattsplit.report.words import label
+
+
+def scores_page(evaluation: Evaluation, sites: Sequence[Readings], model: Model) -> str:
+    """Return the page of what `evaluate` gave for these sites and this model."""
+    scores = evaluation.scores
+    colour = colours([OTHER, *sorted(scores, key=lambda name: -abs(scores[name].true_kwh))])
+    cells = MAX_CELLS // len(sites)
+    return render_page(
+        "wattsplit.report",
+        "scores.html",
+        scripts=TIMELINE_SCRIPTS,
+        evaluation=evaluation,
+        accuracy=overall(evaluation.tallies.values())["accuracy"],
+        model=model_name(model),
+        colours=colour,
+        sites=[(site.name, _against_truth(site, model, colour, cells)) for site in sites],
+    )
+
+
+def _against_truth(
+    site: Readings, model: Model, colour: dict[str, str], cells: int
+) -> dict[str, Any]:
+    site = spelt_as(site, model.appliances)
+    estimates = split_readings(site, model).table
+    names = [name for name in site.appliances if name in colour and name in estimates]
+    traces = []
+    for panel, name in enumerate(names):
+        said = estimates[name].to_numpy()
+        traces += [
+            Trace(f"{label(name)}, measured", colour[OTHER], site.column(name), panel=panel),
+            Trace(f"{label(name)}, estimated", colour[name], said, "line", panel=panel),
+        ]
+    series = pack(site, traces, Slots.of(site), cells=cells)
+    return timeline(series, [Panel(label(name), 84) for name in names])
