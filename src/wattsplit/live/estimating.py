@@ -1,0 +1,107 @@
+"""Splitting a few rows, with only as much of the history as bears on them."""
+
+from collections.abc import Sequence
+from datetime import UTC, tzinfo
+from itertools import accumulate
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.errors import WattsplitError
+from wattsplit.live.history import History, Piece
+from wattsplit.model import Model, Network, SiteProfile
+from wattsplit.model.balance import balance
+from wattsplit.model.card import Record, Step
+from wattsplit.model.inputs import CALENDAR
+from wattsplit.model.network import Estimate, run_network
+from wattsplit.model.splitting import part_names
+from wattsplit.readings import MAINS, OTHER, Grid, Readings, Stretch
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import LONGEST_GAP_ROWS
+
+FINE_SECONDS = 60  # a network with a longer step reads means, which one reading hardly moves
+_RUNS_A_STEP = 5  # of such a network, for provisional figures
+
+
+class Site(Record):
+    """A site's profile, and the step at which its meter can be split."""
+
+    profile: SiteProfile
+    step: Step
+
+    def found(self, model: Model) -> list[str]:
+        names = part_names(model, self.profile, self.step)
+        return [name for name in names if name not in self.profile.absent]
+
+
+class Estimator:
+    """Runs a model's networks and balances them, as `split` does."""
+
+    def __init__(self, model: Model, zone: tzinfo | None) -> None:
+        self.model, self._zone = model, zone or UTC
+        cards = [network.card for network in model.networks]
+        if zone is None and any(set(c.inputs) & set(CALENDAR) and not c.zone for c in cards):
+            raise WattsplitError(
+                "the model reads the local clock, and knows no time zone. "
+                "Add --tz, such as --tz Europe/Berlin."
+            )
+        self._longest = max(card.step for card in cards)
+        # The furthest [s] that a reading bears on a row: balancing mixes a network's whole step.
+        self.reach = max(card.context * card.step for card in cards) + 2 * self._longest
+        self._recent: dict[int, tuple[int, Estimate]] = {}
+
+    def split(
+        self, window: History, rows: Grid, site: Site, provisional: bool = False
+    ) -> dict[str, Floats]:
+        """Return the watts of the mains, each part that was found and `other`, in some `rows`."""
+        around = window.since(rows.start // self._longest * self._longest)
+        size = min(around.grid.size, rows.size + 2 * -(-self._longest // rows.step))
+        grid, mains = around.grid._replace(size=size), around.rows[0, :size].astype(np.float64)
+        names = site.found(self.model)
+        estimates = [
+            self._estimate(network, window, grid, site, provisional)
+            for network in self.model.networks
+            if site.step <= network.card.max_step and set(network.card.names) & set(names)
+        ]
+        parts = [mains, *balance(mains, grid, estimates, site.profile, names)]
+        first = (rows.start - grid.start) // rows.step
+        wanted = (part[first : first + rows.size] for part in parts)
+        return dict(zip([MAINS, *names, OTHER], wanted, strict=True))
+
+    def readings(self, pieces: Sequence[Piece], name: str = "the meter") -> Readings:
+        """Return stretches of mains as Readings."""
+        grids, mains = zip(*pieces, strict=True)
+        table = pd.DataFrame({MAINS: np.concatenate(mains)}, self.index(*grids), copy=False)
+        firsts = accumulate((grid.size for grid in grids), initial=0)
+        return Readings(table, tuple(map(Stretch, firsts, grids)), name)
+
+    def index(self, *grids: Grid) -> pd.DatetimeIndex:
+        starts = np.concatenate([np.arange(grid.start, grid.end, grid.step) for grid in grids])
+        return pd.DatetimeIndex(starts.view("datetime64[s]"), tz=UTC, name="time").tz_convert(
+            self._zone
+        )
+
+    def _estimate(
+        self, network: Network, window: History, grid: Grid, site: Site, provisional: bool
+    ) -> Estimate:
+        card = network.card
+        if provisional and card.step > FINE_SECONDS and id(network) in self._recent:
+            made, estimate = self._recent[id(network)]
+            covers = estimate.grid.start <= grid.start and grid.end <= estimate.grid.end
+            if covers and 0 <= window.end - made < card.step / _RUNS_A_STEP:
+                return estimate
+        start = _last_reading(window, grid.start - (card.context + 1) * card.step)
+        context = window.since(start // card.step * card.step)
+        readings = self.readings([(context.grid, context.rows[0])])
+        estimate = run_network(network, readings, readings.stretches[0], site.profile.scale)
+        estimate = estimate._replace(meter_step=site.step)
+        if provisional:
+            self._recent[id(network)] = window.end, estimate
+        return estimate
+
+
+def _last_reading(window: History, time: int) -> int:
+    """Return `time`, or in a gap the time of the reading that a network holds through it."""
+    before = window.since(time - LONGEST_GAP_ROWS * window.step)
+    seen = np.flatnonzero(before.rows[1, : max(0, (time - before.grid.start) // window.step + 1)])
+    return before.grid.start + int(seen[-1]) * window.step if len(seen) else time

@@ -1,0 +1,155 @@
+"""Keeping a site's profile up to date, by splitting its last weeks."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+from pydantic import JsonValue, ValidationError
+
+from wattsplit.errors import WattsplitError
+from wattsplit.live.estimating import Estimator, Site
+from wattsplit.live.history import History, Piece
+from wattsplit.model import SiteProfile, split_readings
+from wattsplit.model.card import Record, Sign
+from wattsplit.model.inputs import DAY
+from wattsplit.model.profile import ALWAYS_ON
+from wattsplit.model.splitting import MIN_SECONDS, known_names
+from wattsplit.readings import MAINS, Grid, Readings, resample
+from wattsplit.readings.steps import round_step
+
+log = logging.getLogger(__name__)
+
+_DAYS = 28
+_MAX_ROWS = 500_000  # fewer days at a step under 5 s
+
+
+class Learnt(Record):
+    """A profile, what it was made with, and the Unix time at which the next is due."""
+
+    site: Site
+    basis: str
+    due: int = 0
+
+
+class Learner:
+    """Learns from a file's `earlier` readings and the stream's, unless the profile is `fixed`."""
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        step: int,
+        earlier: Readings | None,
+        fixed: SiteProfile | None,
+        has: Iterable[str],
+        has_not: Iterable[str],
+    ) -> None:
+        self._estimator, self._model, self._fixed = estimator, estimator.model, fixed
+        self._has, self._has_not = known_names(self._model, has, has_not)
+        self.seconds = min(_DAYS * DAY, _MAX_ROWS * step)
+        self.earlier = [] if earlier is None else _latest(_pieces(earlier, step), self.seconds)
+        self.signs: dict[str, Sign] = {
+            name: appliance.sign
+            for name, appliance in self._model.card.appliances.items()
+            if name not in self._has_not
+        } | ({ALWAYS_ON: "load"} if self._model.card.for_homes else {})
+        site = Site(profile=fixed or self._first_guess(), step=step)
+        if earlier is not None and not fixed:
+            site = self._learn(self.earlier, earlier.name)
+        self.learnt = Learnt(site=site, basis=self._basis())
+
+    @property
+    def found(self) -> list[str]:
+        return self.learnt.site.found(self._model)
+
+    def restore(self, saved: dict[str, JsonValue] | None, history: History, pace: float) -> None:
+        """Take up a saved profile, or learn again if the model or the user's word has changed."""
+        with suppress(ValidationError):
+            learnt = Learnt.model_validate(saved)
+            if learnt.basis == self.learnt.basis:
+                self.learnt = learnt
+        if not self.learnt.due:
+            self.refresh(history, pace)
+
+    def refresh(self, history: History, pace: float) -> None:
+        """Learn again if that is due: every two hours in the first day, and then daily."""
+        if self._fixed or history.end < self.learnt.due:
+            return
+        history = history.since(history.end - self.seconds)
+        observed = np.count_nonzero(history.rows[1]) * history.step
+        if observed < max(MIN_SECONDS, 4 * history.step):
+            return
+        step = max(history.step, round_step(max(pace, 1)))
+        if self._model.card.appliances_at(step) == self._model.card.appliances_at(history.step):
+            step = history.step
+        grid = history.grid.at_step(step)
+        pieces = [
+            *_before(self.earlier, grid.start),
+            (grid, resample(history.rows[0], history.grid, grid)),
+        ]
+        try:
+            site = self._learn(_latest(pieces, self.seconds), "the meter")
+        except WattsplitError as error:
+            log.warning("Cannot learn about the site: %s", error)
+            site = self.learnt.site
+        wait = DAY if observed >= DAY else MIN_SECONDS
+        site = site.model_copy(update={"step": max(step, site.step)})
+        self.learnt = Learnt(site=site, basis=self.learnt.basis, due=history.end + wait)
+
+    def _learn(self, pieces: Sequence[Piece], name: str) -> Site:
+        readings = self._estimator.readings(pieces, name)
+        result = split_readings(readings, self._model, self._has, self._has_not)
+        for finding in result.findings:
+            if finding.name in ("not_a_home", "unexplained_generation"):
+                log.info("Note: %s", finding.message)
+        return Site(profile=result.profile, step=min(grid.step for grid, _ in pieces))
+
+    def _first_guess(self) -> SiteProfile:
+        """A site's own model is taken at its word. One for any home shows only what is owned."""
+        card = self._model.card
+        ready = {name for n in card.networks if n.min_seconds <= MIN_SECONDS for name in n.names}
+        unsure = [name for name in card.appliances if name not in ready.intersection(self._has)]
+        return SiteProfile(
+            absent=tuple(self._has_not), ruled_out=tuple(unsure) if card.for_homes else ()
+        )
+
+    def _basis(self) -> str:
+        digest = hashlib.sha256(
+            repr((self._has, self._has_not, self._fixed, self.seconds)).encode()
+        )
+        digest.update(self._model.card.model_dump_json().encode())
+        for network in self._model.networks:
+            digest.update(getattr(network, "graph", b""))
+        for _, mains in self.earlier:
+            digest.update(mains.tobytes())
+        return digest.hexdigest()
+
+
+def _pieces(readings: Readings, step: int) -> list[Piece]:
+    """Return the stretches of a file's mains, no finer than `step`."""
+    pieces = []
+    for stretch in readings.stretches:
+        grid = stretch.grid.at_step(max(step, stretch.step))
+        pieces.append((grid, resample(readings.column(MAINS)[stretch.rows], stretch.grid, grid)))
+    return pieces
+
+
+def _before(pieces: Sequence[Piece], time: int) -> list[Piece]:
+    sizes = [min(grid.size, (time - grid.start) // grid.step) for grid, _ in pieces]
+    return [
+        (grid._replace(size=size), mains[:size])
+        for (grid, mains), size in zip(pieces, sizes, strict=True)
+        if size > 0
+    ]
+
+
+def _latest(pieces: Sequence[Piece], seconds: int) -> list[Piece]:
+    """Return the last rows, which together last that long."""
+    kept: list[Piece] = []
+    for grid, mains in reversed(pieces):
+        if size := min(grid.size, seconds // grid.step):
+            rest = Grid(grid.end - size * grid.step, grid.step, size)
+            kept.insert(0, (rest, mains[-size:].astype(np.float32)))
+            seconds -= size * grid.step
+    return kept

@@ -1,0 +1,308 @@
+"""Splitting a meter one reading at a time."""
+
+import math
+import time as clock
+from collections.abc import Callable, Iterable
+from datetime import datetime, tzinfo
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.errors import WattsplitError
+from wattsplit.files import StrPath
+from wattsplit.formats import Source, read
+from wattsplit.formats.options import Options
+from wattsplit.live.estimating import FINE_SECONDS, Estimator
+from wattsplit.live.history import History
+from wattsplit.live.learning import Learner
+from wattsplit.live.meter import Meter
+from wattsplit.live.screening import Screen
+from wattsplit.live.state import Counters, Energy, State, StateFile
+from wattsplit.live.timeline import Timeline
+from wattsplit.model import Model, SiteProfile, load_model
+from wattsplit.model.card import Sign
+from wattsplit.readings import MAINS, OTHER, Grid
+
+Time = float | datetime
+_BLOCK_SECONDS = 300  # counted at a time
+_LATE_SECONDS = 540  # the longest that a row waits for late readings
+_AHEAD_SECONDS = 120  # that a meter's clock may run fast
+
+LATE = "its time has been counted already"
+FUTURE = "its stamp lies in the future"
+SPIKE = "the site cannot draw that much"
+
+
+class Stream:
+    """Splits a main meter as its readings arrive.
+
+    `power` is provisional and up to date. `energy` is final: it follows within `delay` seconds,
+    once the networks have seen what came next, and never falls.
+
+    - `model`, `has`, `has_not`: as for `split`.
+    - `state`: a file that keeps the counters and readings from one run to the next.
+    - `history`: earlier readings, to know the site at once. `profile` fixes the profile instead.
+    - `phases`: how many series add up to the mains.
+    - `timeout`: the seconds for which a reading holds if no other follows.
+    - `delay`: `"full"` waits as long as the networks look ahead, and then equals `split`.
+    - `step`: the seconds in a row; by default the finest network's step, and at most a minute.
+    - `tz`: the site's time zone, for a model that reads the clock.
+    - `on_final`: called with the rows that were just counted, laid out like `Split.table`.
+    """
+
+    def __init__(
+        self,
+        model: Model | StrPath | None = None,
+        *,
+        state: StrPath | None = None,
+        history: Source | None = None,
+        profile: SiteProfile | None = None,
+        has: Iterable[str] = (),
+        has_not: Iterable[str] = (),
+        phases: int = 1,
+        timeout: float = 300,
+        delay: float | Literal["full"] = _BLOCK_SECONDS + _LATE_SECONDS,
+        step: int | None = None,
+        tz: str | tzinfo | None = None,
+        on_final: Callable[[pd.DataFrame], None] | None = None,
+    ) -> None:
+        model = model if isinstance(model, Model) else load_model(model)
+        if step is None:
+            step = min(FINE_SECONDS, *(network.card.step for network in model.networks))
+        _check_range("the step", step, 1, model.card.max_step)
+        _check_range("the timeout", timeout, 1, 86400)
+        _check_range("the number of phases", phases, 1, 64)
+        self.step, self.timeout, self._on_final = int(step), timeout, on_final
+        self._estimator = Estimator(model, Options.checked(tz=tz).zone)
+        if delay == "full":
+            delay = _BLOCK_SECONDS + self._estimator.reach
+        _check_range("the delay", delay, 10, max(86400, _BLOCK_SECONDS + self._estimator.reach))
+        self._block = min(_BLOCK_SECONDS, int(delay) // 2)
+        self._look_ahead = int(delay) - self._block
+        earlier = None if history is None else read(history, tz=tz)
+        self._learner = Learner(self._estimator, self.step, earlier, profile, has, has_not)
+        zoned = earlier is not None and getattr(earlier.table.index, "tz", None) is not None
+        fine = max(self.step, FINE_SECONDS)
+        self._context = [
+            piece for piece in self._learner.earlier if zoned and piece[0].step <= fine
+        ]
+        self._meter = Meter(phases, timeout)
+        self._power: tuple[float, dict[str, float]] | None = None  # and when it was worked out
+        self.counters = Counters()
+        self._file = None if state is None else StateFile(state, self.step)
+        try:
+            self._restore(*(self._file.load() if self._file else (State(step=1), History(1))))
+        except BaseException:
+            self._release()
+            raise
+
+    def push(self, time: Time, watts: float, phase: int = 0) -> str | None:
+        """Take one reading, at a zone-aware or Unix time. NaN says that there is no value.
+
+        Returns None, or the reason why the reading was left out. One that is repeated changes
+        nothing, and one that is late counts as long as its time is not yet final.
+        """
+        seconds = _seconds(time)
+        _check_range("the phase", phase, 0, len(self._meter.ticks) - 1)
+        if seconds > max(clock.time(), self._now) + _AHEAD_SECONDS:
+            return FUTURE
+        if self._timeline.is_late(seconds, phase):
+            return LATE
+        if self._screen.is_spike(seconds, watts, phase):
+            return SPIKE
+        if seconds > self.newest:
+            self.advance(seconds)
+            if self.counters.until >= self._timeline.end:
+                self._begin(seconds - min(self._look_ahead, _LATE_SECONDS))
+        before = self._meter.newest(phase)
+        if -math.inf < before < seconds - 0.05:
+            self._screen.waits.append(round(seconds - before, 1))
+        self._meter.put(seconds, float(watts), phase)
+        self._unsaved, self._power = True, None
+        return None
+
+    def extend(self, watts: pd.Series | pd.DataFrame) -> None:
+        """Push each row of a Series indexed by time, or of a table with a column for each phase."""
+        time = watts.index
+        if not isinstance(time, pd.DatetimeIndex) or time.tz is None:
+            raise WattsplitError("the readings need a time zone. Give a zone-aware DatetimeIndex.")
+        seconds = (time - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()
+        rows = pd.DataFrame(watts).to_numpy(np.float64, na_value=np.nan)
+        for moment, row in zip(seconds, rows, strict=True):
+            for phase, value in enumerate(row.tolist()):
+                self.push(float(moment), value, phase)
+
+    def advance(self, time: Time) -> None:
+        """Let time pass without a reading: count what is due, and notice a silent meter."""
+        self._now = now = max(self.newest, _seconds(time))
+        timeline = self._timeline
+        while self.counters.until < timeline.end:
+            block_end = math.ceil((self.counters.until + self.step) / self._block) * self._block
+            if block_end + self._look_ahead > now:
+                break
+            self._count(min(timeline.floor(block_end), timeline.end), block_end + self._look_ahead)
+        if self._look_ahead > _LATE_SECONDS:  # else rows settle as they are counted
+            due = (now - _LATE_SECONDS) // self._block * self._block
+            timeline.settle(min(timeline.floor(due), timeline.end))
+
+    def flush(self) -> None:
+        """Count all that has been read, without waiting for more."""
+        until = min(self._timeline.floor(self._now) + self.step, self._timeline.end)
+        if until > self.counters.until:
+            self._count(until, until)
+
+    @property
+    def parts(self) -> dict[str, Sign]:
+        """The mains, each appliance that has ever been found, and `other`, with their signs."""
+        signs = self._learner.signs
+        found = {name: sign for name, sign in signs.items() if name in self.counters.kwh}
+        return {MAINS: "both", **found, OTHER: "both"}
+
+    @property
+    def power(self) -> dict[str, float] | None:
+        """Each part's provisional watts, generation negative. None while the meter is silent."""
+        if self.silent_phases:
+            return None
+        if self._power is None or abs(self._now - self._power[0]) >= FINE_SECONDS:
+            start = max(self._timeline.floor(self._now), self._timeline.history.end)
+            row = Grid(start, self.step, 1)
+            window = self._timeline.window(row.end)
+            window.rows[0, -1] = sum(self._meter.values(self._now))
+            watts = self._estimator.split(window, row, self._learner.learnt.site, provisional=True)
+            self._power = self._now, {part: float(values[0]) for part, values in watts.items()}
+        return {part: self._power[1].get(part, 0.0) for part in self.parts}
+
+    @property
+    def energy(self) -> dict[str, Energy]:
+        """Each part's final kWh so far, `used` and `generated`."""
+        return {part: self.counters.kwh.get(part, Energy()) for part in self.parts}
+
+    @property
+    def profile(self) -> SiteProfile:
+        """What is taken to hold for the site."""
+        return self._learner.learnt.site.profile
+
+    @property
+    def newest(self) -> float:
+        """The Unix time of the latest reading; minus infinity before the first."""
+        return self._meter.newest()
+
+    @property
+    def silent_phases(self) -> list[int]:
+        """The phases that have no value now."""
+        return [n for n, watts in enumerate(self._meter.values(self._now)) if math.isnan(watts)]
+
+    def catch_up(self, copy: Counters) -> bool:
+        """Go on from a copy of the counters, if it is ahead, and return whether it was."""
+        plausible = copy.until <= max(clock.time(), self._now) + _AHEAD_SECONDS + self.step
+        until = self._timeline.ceil(copy.until) if plausible else 0
+        kwh = dict(self.counters.kwh)
+        for part, energy in copy.kwh.items():
+            kwh[part] = Energy(*map(max, energy, kwh.get(part, energy)))
+        if kwh == self.counters.kwh and until <= self.counters.until:
+            return False
+        self._skip_to(until)
+        self._commit(self.counters.until, kwh)
+        return True
+
+    def save(self) -> None:
+        """Save the readings that wait to be counted. Counters are saved whenever they change."""
+        if self._unsaved:
+            self._commit(self.counters.until, self.counters.kwh)
+
+    def close(self) -> None:
+        """Save, and let go of the state file."""
+        try:
+            self.save()
+        finally:
+            self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *details: object) -> None:
+        self._unsaved &= error is None  # it may have struck in the middle of a reading
+        self.close()
+
+    def _count(self, until: int, seen: int) -> None:
+        """Make the rows up to `until` final, in the light of the readings before `seen`."""
+        window = self._timeline.window(seen)
+        start = max(self.counters.until, window.grid.start)
+        grid = Grid(start, self.step, (until - start) // self.step)
+        seconds = window.since(start).rows[1, : grid.size]
+        kwh, watts = self.counters.kwh, None
+        if seconds.any():
+            self._learner.refresh(window, self._screen.pace)
+            watts = self._estimator.split(window, grid, self._learner.learnt.site)
+            kwh = kwh | {p: _added(kwh.get(p, Energy()), w, seconds) for p, w in watts.items()}
+        self._timeline.settle(until)
+        self._commit(until, kwh)
+        self._power = None
+        if self._on_final and watts:
+            self._on_final(pd.DataFrame(watts, self._estimator.index(grid))[seconds > 0])
+
+    def _begin(self, time: float) -> None:
+        """Start counting, at the first reading or after a gap."""
+        self._skip_to(self._timeline.floor(time))
+        if self._context:
+            self._timeline.begin_with(self._context)
+
+    def _skip_to(self, time: int) -> None:
+        """Count nothing before `time`."""
+        if time > self.counters.until:
+            self._timeline.settle(time)
+            self.counters = Counters(until=time, kwh=self.counters.kwh)
+
+    def _commit(self, until: int, kwh: dict[str, Energy]) -> None:
+        """Change the counters: on the disk first, so that no figure is shown and then lost."""
+        counters = Counters(until=until, kwh=kwh)
+        if self._file:
+            state = State(
+                step=self.step,
+                settled=self._timeline.history.end,
+                counters=counters,
+                ticks=self._meter.ticks,
+                watts=[[None if w != w else w for w in phase] for phase in self._meter.watts],
+                peak_w=self._screen.peak_w,
+                waits=list(self._screen.waits),
+                learnt=self._learner.learnt.model_dump(mode="json"),
+            )
+            self._file.save(state, self._timeline.history)
+        self.counters, self._unsaved = counters, False
+
+    def _restore(self, state: State, history: History) -> None:
+        """Go on from a state, which may be that of another model or other phases."""
+        needed = self._estimator.reach + self._look_ahead + self._block + self.step
+        keep = max(self._learner.seconds, needed)
+        self._timeline = timeline = Timeline(self._meter, history.at_step(self.step), keep)
+        self._screen = Screen(state.peak_w, state.waits)
+        if len(state.ticks) == len(self._meter.ticks):
+            self._meter.ticks = state.ticks
+            self._meter.watts = [[math.nan if w is None else w for w in p] for p in state.watts]
+        self._learner.restore(state.learnt, timeline.history, self._screen.pace)
+        kwh = dict.fromkeys(self._learner.found, Energy()) | state.counters.kwh
+        self.counters = Counters(until=timeline.ceil(state.counters.until), kwh=kwh)
+        self._now, self._unsaved = max(0, self.newest), False
+
+    def _release(self) -> None:
+        if self._file:
+            self._file.close()
+
+
+def _added(energy: Energy, watts: np.ndarray, seconds: np.ndarray) -> Energy:
+    kwh = np.nan_to_num(watts.astype(np.float64)) * seconds / 3.6e6
+    return Energy(energy.used + kwh[kwh > 0].sum(), energy.generated - kwh[kwh < 0].sum())
+
+
+def _seconds(time: Time) -> float:
+    if isinstance(time, datetime) and time.tzinfo is not None:
+        return time.timestamp()
+    if isinstance(time, int | float | np.integer) and math.isfinite(time):
+        return float(time)
+    raise WattsplitError(f"{time!r} is no instant. Give a time with its zone, or Unix seconds.")
+
+
+def _check_range(name: str, value: float, least: float, most: float) -> None:
+    if isinstance(value, str) or not least <= value <= most:
+        raise WattsplitError(f"{name} is {value}. Give one from {least} to {most}.")
