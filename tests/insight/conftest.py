@@ -38,18 +38,9 @@ def known(rule_model):
         table["other"] = table["mains"] - table.iloc[:, 1:].sum(axis=1)
 
         class Known(Split):
-            def kwh_range(self, part, start=None, end=None):
-                time = table.index
-                inside = (time >= (start or time[0])) & ((time < end) if end else True)
-                kwh = base.readings.kwh(np.where(inside, table[part], 0))
-                return kwh - abs(kwh) * doubt, kwh + abs(kwh) * doubt
-
-            @property
-            def energy(self):
-                kwh = table.iloc[:, 1:].apply(lambda part: base.readings.kwh(part.to_numpy()))
-                spread = kwh.abs() * doubt
-                ends = {"kwh_low": kwh - spread, "kwh_high": kwh + spread}
-                return pd.DataFrame({"kwh": kwh, **ends, "found": kwh != 0})
+            def ranges(self, start=None, end=None):
+                kwh = super().ranges(start, end)[["kwh"]]
+                return kwh.assign(kwh_low=kwh - kwh.abs() * doubt, kwh_high=kwh + kwh.abs() * doubt)
 
         return Known(**{f.name: getattr(base, f.name) for f in fields(base)} | {"table": table})
 

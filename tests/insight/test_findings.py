@@ -199,7 +199,7 @@ def test_the_time_of_day_is_no_link(known, steady, seed):
     parts = steady("2024-03-04", "2024-05-27", "5min", kettle=0, toaster=0, kiln=0, other=100)
     days = pd.date_range("2024-03-04", "2024-05-26")
     for column in range(3):
-        minutes = np.where(days.weekday > 4, 600, 420) + 5 * rng.integers(3, size=len(days))
+        minutes = np.where(days.day_of_week > 4, 600, 420) + 5 * rng.integers(3, size=len(days))
         starts = (days + pd.to_timedelta(minutes, "min"))[rng.random(len(days)) < 0.7]
         parts.iloc[parts.index.tz_localize(None).searchsorted(starts), column] = 2000
     assert not {"follows", "together"} & {f.name for f in find_insights(known(parts))}

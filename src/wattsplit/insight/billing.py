@@ -93,9 +93,7 @@ def _doubt(pricing: Pricing, lines: Floats) -> Floats:
     """Return how much less and more each part may cost: its range in kWh, at its own mean rate."""
     usage = pricing.usage
     energy = pricing.split.energy.loc[usage.parts]
-    kwh, low, high = (
-        energy.get(name, energy["kwh"]).to_numpy(float) for name in ("kwh", "kwh_low", "kwh_high")
-    )
+    kwh, low, high = (energy[name].to_numpy() for name in ("kwh", "kwh_low", "kwh_high"))
     moved = np.abs(usage.kwh).sum(axis=1)
     # A part that was not found has no rate of its own, and takes the site's.
     buying, selling = (
@@ -107,7 +105,7 @@ def _doubt(pricing: Pricing, lines: Floats) -> Floats:
     )
     own = np.array([1, 1, -1]) @ lines / np.maximum(moved, 1e-9)
     rate = np.where(moved > 1e-6, own, np.where(low < 0, selling, buying))
-    return np.sort(np.nan_to_num([low - kwh, high - kwh]) * rate, axis=0)
+    return np.sort(np.array([low - kwh, high - kwh]) * rate, axis=0)
 
 
 def _months(pricing: Pricing, monthly: Floats, lines: Ticks) -> pd.DataFrame:

@@ -62,7 +62,7 @@ def drift_in(watts: Floats) -> Drift | None:
 def drifts(study: Study) -> Iterator[Insight]:
     """Report a rise only if the range of the last days' use lies wholly above the earlier level."""
     slots, usage = study.slots, study.usage
-    for part in filter(can_drift, study.ranges):
+    for part in filter(can_drift, study.appliances):
         row = study.row(part)
         seen = np.bincount(slots.day, usage.part_seen[row])
         watts = np.bincount(slots.day, usage.kwh[row]) * JOULES / seen.clip(min=1)
@@ -88,9 +88,8 @@ def _describe(
     per_year = total / days * 365.25 if study.same_all_year else None
     amount = Amount(total, per_year, days, low, high, extrapolated=True)
     first, last = study.slots.dates[drift.before[[0, -1]]]
-    name = "What is always on" if part == "always_on" else spoken(part)
     message = (
-        f"{name} now draws {describe_watts(drift.lately_w)} on average, "
+        f"{spoken(part)} now draws {describe_watts(drift.lately_w)} on average, "
         f"{more_w / drift.before_w:.0%} more than from {first} to {last}. "
         f"The rise {'costs' if study.priced else 'is'} {study.say(amount)}."
     )

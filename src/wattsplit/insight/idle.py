@@ -11,8 +11,8 @@ from wattsplit.insight.schedule import OpeningHours
 from wattsplit.insight.slots import DAY
 from wattsplit.insight.study import Study, describe_watts
 from wattsplit.insight.usage import JOULES
+from wattsplit.model.profile import ALWAYS_ON
 
-ALWAYS_ON = "always_on"
 _LEAST_W = 10
 _FLOOR = 0.02  # the quantile of the meter that stands for its minimum, so that an outage does not
 

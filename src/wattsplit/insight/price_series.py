@@ -79,9 +79,8 @@ def _open(path: Path, options: "Options") -> "Sheet":
     if document.kind == "parquet":
         return read_parquet(document)
     if document.kind == "workbook":
-        return from_rows(
-            path.name, max(read_workbook(document).values(), key=len, default=[]), None
-        )
+        sheets = sorted(read_workbook(document).values(), key=len)
+        return from_rows(path.name, sheets[-1] if sheets else [], None)
     return read_delimited(path.name, to_utf8(path.name, document.data), options)
 
 

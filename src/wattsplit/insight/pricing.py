@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wattsplit.errors import WattsplitError
+from wattsplit.insight.schedule import DAY_MINUTES
 from wattsplit.insight.slots import DAY, Slots
 from wattsplit.insight.tariff import Demand, Priced, Rates, Series, Tariff, When
 from wattsplit.insight.usage import Usage, usage_of
@@ -27,7 +28,7 @@ class Periods(NamedTuple):
     share: Floats  # of the whole period
 
     def total(self, values: Floats) -> Floats:
-        return np.bincount(self.of_slot, values, len(self.days))
+        return np.bincount(self.of_slot, values, len(self.days)).astype(float, copy=False)
 
 
 class Peak(NamedTuple):
@@ -164,7 +165,7 @@ class Pricing:
 
 def _cut_where_prices_change(slots: Slots, tariff: Tariff) -> Slots:
     both = (tariff.imports, tariff.exports)
-    changes = np.zeros(1440, bool)
+    changes = np.zeros(DAY_MINUTES, bool)
     for when in (*(period for rates in both for period in rates.periods), *tariff.demand):
         minutes = when.masks()[2]
         changes |= minutes != np.roll(minutes, 1)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from wattsplit.insight.tariff import Tariff
 from wattsplit.model import Split
-from wattsplit.readings import Finding
+from wattsplit.readings import OTHER, Finding
 
 _COSTS = ("cost", "cost_low", "cost_high")
 _MONEY = (
@@ -98,7 +98,7 @@ def summarise(
         summary["bills"] = [each.to_dict() for each in bills]
         summary["bill"] = summary["bills"][0]
         for part, amounts in summary["bill"]["parts"].items():
-            entry = summary["appliances"].get(part) or summary[part]
+            entry = summary[OTHER] if part == OTHER else summary["appliances"][part]
             entry |= {name: amounts[name] for name in _COSTS}
     summary["insights"] = [asdict(insight) for insight in insights]
     return summary

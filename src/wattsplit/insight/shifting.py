@@ -40,7 +40,7 @@ def shifts(study: Study) -> Iterator[Insight]:
 
 def _table(cell: Ticks, values: Floats) -> Floats:
     size = (cell.max() // _QUARTERS + 1) * _QUARTERS
-    return np.bincount(cell, values, size).reshape(-1, _QUARTERS)
+    return np.bincount(cell, values, size).astype(float, copy=False).reshape(-1, _QUARTERS)
 
 
 def _by_day(study: Study) -> _Days:

@@ -67,14 +67,11 @@ class Study:
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The parts that surely use energy, with the ends of their ranges over their estimates."""
         energy, known = self.split.energy, self.split.model.card.appliances
-        if "kwh_low" not in energy:
-            energy = energy.assign(kwh_low=energy["kwh"], kwh_high=energy["kwh"])
+        energy = energy.loc[self.split.found, ["kwh", "kwh_low", "kwh_high"]]
         return {
             str(part): (low / kwh, high / kwh)
-            for part, kwh, low, high in energy[["kwh", "kwh_low", "kwh_high"]].itertuples()
-            if part != "other"
-            and (part not in known or known[part].sign == "load")
-            and low >= _LEAST_SURE * kwh > 0
+            for part, kwh, low, high in energy.itertuples()
+            if (part not in known or known[part].sign == "load") and low >= _LEAST_SURE * kwh > 0
         }
 
     @property

@@ -22,6 +22,7 @@ from pydantic import (
 from wattsplit.errors import WattsplitError
 from wattsplit.insight.price_series import PriceSeries, read_prices
 from wattsplit.insight.schedule import (
+    DAY_MINUTES,
     DAYS,
     describe_date,
     describe_minute,
@@ -187,7 +188,8 @@ def _first_hole(masks: list[tuple[Flags, Flags, Flags]]) -> tuple[int, int, int]
     for at in np.sort(np.unique(dates, axis=1, return_index=True)[1]):
         week = days[dates[:, at]].T @ minutes[dates[:, at]]
         if not week.all():
-            return int(at), *divmod(int(week.argmin()), week.shape[1])
+            day, minute = divmod(int(week.argmin()), DAY_MINUTES)
+            return int(at), day, minute
     return None
 
 

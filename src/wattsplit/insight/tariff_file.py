@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from wattsplit.errors import WattsplitError
@@ -15,7 +15,7 @@ from wattsplit.insight import tariff as model
 from wattsplit.insight.tariff import FORMAT_VERSION, Tariff
 
 MAX_BYTES = 1 << 18
-_TABLES: dict[str, type[model.Record]] = {
+_TABLES: dict[str, type[BaseModel]] = {
     "": Tariff,
     "import": model.Rates,
     "export": model.Rates,

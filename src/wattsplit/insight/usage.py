@@ -58,7 +58,7 @@ def _add_up(split: Split, edges: Ticks) -> Usage:
         for block in _blocks(stretch, edges):
             at = block.slots
             flows = _meter(split.readings, block)
-            meter[:, at] += block.integrate(flows) / [[JOULES], [JOULES], [1]]
+            meter[:, at] += block.integrate(flows) / np.array([[JOULES], [JOULES], [1]])
             watts = block.take(columns)
             unseen = np.isnan(watts)
             if unseen.any():
