@@ -119,11 +119,25 @@ class Answer:
         return self.split.mains_kwh + self.generated_kwh
 
     @cached_property
-    def two_way(self) -> bool:
-        """Whether use and import differ, so that the report has to tell them apart."""
+    def exports(self) -> bool:
         readings = self.split.readings
-        exports = readings.export_kwh > 0.001 * readings.import_kwh
-        return bool(exports or self.generated_kwh or self.used_kwh is None)
+        return readings.export_kwh > 0.001 * readings.import_kwh
+
+    @property
+    def generates(self) -> bool:
+        """Whether use and import differ, so that the report has to tell them apart."""
+        return bool(self.exports or self.generated_kwh or self.used_kwh is None)
+
+    @property
+    def daily_kwh(self) -> float:
+        """The use or, where that is unknown, the import, on a day with readings."""
+        readings, used = self.split.readings, self.used_kwh
+        return (readings.import_kwh - readings.gap_import_kwh if used is None else used) / self.days
+
+    def daily_cost(self, bill: Bill) -> float:
+        """The bill for a day with readings. The standing charge runs through gaps too."""
+        metered = bill.total - bill.standing_charge - bill.gap_cost
+        return (metered + bill.standing_charge * self.split.coverage) / self.days
 
     @property
     def unexplained(self) -> float:

@@ -1,5 +1,6 @@
 """A split, its bills and its findings as one page."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,13 +9,21 @@ from typing import Any
 import pandas as pd
 
 from wattsplit.files import StrPath
-from wattsplit.insight import Bill, Insight, OpeningHours, Tariff, bill, find_insights
+from wattsplit.insight import (
+    Bill,
+    Insight,
+    OpeningHours,
+    Tariff,
+    bill,
+    find_insights,
+    load_tariff,
+    summarise,
+)
 from wattsplit.insight.slots import Slots
 from wattsplit.model import Model, Split
 from wattsplit.model.archive import BUILTIN
 from wattsplit.model.profile import ALWAYS_ON
-from wattsplit.readings import MAINS, OTHER, describe_seconds
-from wattsplit.readings.summary import summarise
+from wattsplit.readings import MAINS, OTHER, describe_seconds, summary
 from wattsplit.report.answer import Answer
 from wattsplit.report.palette import INK, METER_RAMP, ramp
 from wattsplit.report.patterns import Quarters, average_days, compare_periods
@@ -23,7 +32,6 @@ from wattsplit.report.timeline import MAX_CELLS, Panel, Trace, pack, timeline
 from wattsplit.report.words import label
 
 SCRIPTS = (*TIMELINE_SCRIPTS, ("wattsplit.report", "static/heatmaps.js"))
-_PANELS = (Panel("Highest reading", 60, peaks=True), Panel("", 270))
 _MOST_MAPS = 12
 # Notes that change what the whole report means. The others wait at its foot.
 _WARNINGS = frozenset(
@@ -60,6 +68,10 @@ class Report:
         bills = [bill(split, tariff) for tariff in tariffs]
         return cls(split, bills, find_insights(split, next(iter(tariffs), None), opening_hours))
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `wattsplit split --json` prints, with the bills and the findings."""
+        return summarise(self.split, self.bills, self.insights)
+
     def html(self) -> str:
         """Return the page, which holds all that it needs."""
         return render_page("wattsplit.report", "report.html", scripts=SCRIPTS, **self.content)
@@ -92,12 +104,13 @@ class Report:
         split, answer, readings = self.split, self.answer, self.split.readings
         quarters = Quarters.of(split, self.clock)
         series = self.series(cells=MAX_CELLS)
-        source = summarise(readings)
+        source = summary.summarise(readings)
         notes = {note["message"]: note["name"] for note in source["findings"]}
         notes |= {n.message: n.name for n in split.findings}
         notes |= {n.message: n.name for bill in self.bills for n in bill.notes}
         start, end = self.clock.stamps(self.clock.edges[[0, -1]])
         steps = sorted({stretch.step for stretch in readings.stretches})
+        extremes = "Highest and lowest reading" if answer.exports else "Highest reading"
         return {
             "answer": answer,
             "bills": self.bills,
@@ -112,7 +125,7 @@ class Report:
             "notes": [message for message, name in notes.items() if name not in _WARNINGS],
             "average_days": average_days(quarters, answer.colours) if steps[0] <= 3600 else [],
             "periods": compare_periods(quarters, answer.load_colours, answer.bill),
-            "timeline": timeline(series, _PANELS),
+            "timeline": timeline(series, [Panel(extremes, 60, peaks=True), Panel("", 270)]),
             "heat_maps": self._heat_maps() if series["step"] <= 3600 and answer.days >= 2 else [],
         }
 
@@ -124,8 +137,8 @@ class Report:
             Trace(label(part), colour, self.split[part].to_numpy(), panel=1)
             for part, colour in answer.colours.items()
         ]
-        traces.append(Trace("Meter", INK, mains, "line" if answer.two_way else "hidden", panel=1))
-        if answer.two_way:
+        traces.append(Trace("Meter", INK, mains, "hidden", panel=1))
+        if answer.exports:
             traces.append(Trace("Lowest reading", "#8b97a2", mains, "line", "min"))
         return [*traces, Trace("Highest reading", "#5a6773", mains, "line", "max")]
 
@@ -144,7 +157,16 @@ class Report:
         return maps
 
 
+def as_tariffs(
+    tariff: Tariff | StrPath | Sequence[Tariff | StrPath], price: float | None
+) -> list[Tariff]:
+    """Return one or several tariffs or their files, and then any flat price, as tariffs."""
+    given = [tariff] if isinstance(tariff, Tariff | str | os.PathLike) else tariff
+    tariffs = [each if isinstance(each, Tariff) else load_tariff(each) for each in given]
+    return tariffs if price is None else [*tariffs, Tariff.flat(price)]
+
+
 def model_name(model: Model) -> str:
     if model.sources == (BUILTIN,):
         return "The built-in model for homes"
-    return f"Your own model, which knows {', '.join(map(label, model.appliances))}"
+    return f"Your own model, made with the {model.card.method} method"

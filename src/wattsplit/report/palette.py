@@ -7,7 +7,7 @@ from wattsplit.readings.names import name_key
 
 # Tol's and Okabe and Ito's palettes, moved apart until every pair differs by 15 or more in CIELAB
 # under each of the three colour blindnesses. Common appliances keep theirs from report to report.
-_RESERVED = {OTHER: "#cfd4da", "always_on": "#4a6469"}
+_RESERVED = {OTHER: "#cbd5df", "always_on": "#4a6469"}
 _USUAL = {
     "dishwasher": "#0c6ec6",
     "heat_pump": "#e29703",

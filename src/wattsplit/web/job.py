@@ -18,11 +18,11 @@ from fastapi import UploadFile
 from wattsplit import api
 from wattsplit.errors import WattsplitError
 from wattsplit.formats import UnclearError, read
-from wattsplit.insight import Tariff, parse_tariff, summarise
+from wattsplit.insight import Tariff, parse_tariff
 from wattsplit.insight.tariff_file import MAX_BYTES as TARIFF_BYTES
 from wattsplit.model import Model, load_model
 from wattsplit.readings import Readings
-from wattsplit.report.page import Report
+from wattsplit.report.page import Report, as_tariffs
 from wattsplit.web.schemas import READING, Mark, Question, Settings, Status, Upload
 
 _log = logging.getLogger(__name__)
@@ -104,8 +104,7 @@ class Job:
         try:
             work()
             assert self.report
-            result = summarise(self.report.split, self.report.bills, self.report.insights)
-            outcome = {"state": "done", "progress": 1, "result": result}
+            outcome = {"state": "done", "progress": 1, "result": self.report.to_dict()}
         except _DiscardedError:
             outcome = {"state": "failed", "error": "this split was deleted."}
         except WattsplitError as error:
@@ -135,8 +134,7 @@ class Job:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _report_on(self, readings: Readings, model: Model, settings: Settings, done: float) -> None:
-        flat = [] if settings.price is None else [Tariff.flat(settings.price)]
-        tariffs = [*self._tariffs, *flat] or self._defaults.tariffs
+        tariffs = as_tariffs(self._tariffs, settings.price) or self._defaults.tariffs
         self._advance("Finding the appliances", done)
         split = api.split(readings, model, has=settings.has, has_not=settings.has_not)
         self._advance("Working out costs and patterns", (1 + done) / 2)

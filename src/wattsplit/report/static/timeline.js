@@ -70,7 +70,7 @@ class Timeline {
       );
       const most = Math.max(0, ...shown.map(([n]) => Math.max(...this.values[n].map(Math.abs))));
       const daily = !panel.peaks && this.size >= DAY;
-      const [unit, scale] = daily ? ["kWh", 1] : powerUnit(most);
+      const [unit, scale] = daily ? (most < 500 ? ["kWh", 1] : ["MWh", 1000]) : powerUnit(most);
       for (const [n, trace] of shown) {
         const y = [...this.values[n], this.values[n].at(-1)].map((value) => value && value / scale);
         data.push(...plotlyTraces(trace, this.edges, y, `y${axis}`));
