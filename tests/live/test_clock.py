@@ -36,6 +36,8 @@ def test_a_message_that_lacks_its_stamp_stays_on_the_meters_clock(computer):
 def test_only_a_leap_to_another_time_than_now_is_doubted(computer):
     meter = Clock(0, stamped=True)
     assert not meter.leaps(500, 60)
+    meter.follow(990)
+    assert meter.leaps(1010, 60)
     meter.follow(100)
     assert [meter.leaps(stamp, 60) for stamp in (160, 161, 1000, 1100)] == [
         False,

@@ -115,13 +115,20 @@ def test_bad_messages_change_no_counter(serving, observer, caplog):
         replay(observer, 0, 5, watts=9000)
         for stamp in (0, START + 86400, time.time() + 3600, "soon"):
             observer.send("m", json.dumps({"t": stamp, "p": 9000}))
-            replay(observer, 19, 20)
+        replay(observer, 19, 20)
         for payload in [b"\xff", b"{", b'{"p": NaN}', b'{"t": %d, "p": 1e8}' % (START + 1195)] * 2:
             observer.send("m", payload)
         replay(observer, 20, 40)
         observer.sees("kettle/energy", "1.800000")
     assert never_falls(observer)
     assert sum("counted already" in message for message in caplog.messages) == 1
+
+
+def test_a_recording_goes_on_after_a_gap(serving, observer):
+    with serving(STAMPED, timeout=60):
+        replay(observer, 0, 5)
+        replay(observer, 600, 620)
+        observer.sees("kettle/energy", "0.950000")  # 15 minutes, and 50 s for which one held
 
 
 def test_a_broker_restart_loses_no_count(serving, observer, mosquitto, until):

@@ -1,5 +1,7 @@
 import math
+import re
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -254,3 +256,18 @@ def test_times_without_a_zone_are_refused(kettle, mains):
         Stream(kettle).push(pd.Timestamp("2024-01-01"), 1)
     with pytest.raises(WattsplitError, match="zone"):
         Stream(kettle).extend(mains.tz_localize(None))
+
+
+def test_the_built_in_model_gives_the_same_as_split_too(mains):
+    has = wattsplit.load_model().appliances
+    profile = wattsplit.split(mains, has=has).profile.model_copy(update={"ruled_out": ()})
+    expected = split_readings(wattsplit.read(mains), wattsplit.load_model(), profile=profile).table
+    rows, _ = final_rows(mains, None, profile=profile, delay="full")
+    np.testing.assert_allclose(rows[list(expected)], expected, atol=0.1)
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs" / "live.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
+    assert float(capsys.readouterr().out.split()[-1]) > 0

@@ -1,6 +1,7 @@
 """`wattsplit live`."""
 
 import logging
+import os
 import signal
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,6 +78,7 @@ def live(
 
     The login comes from the variables WATTSPLIT_MQTT_USERNAME and WATTSPLIT_MQTT_PASSWORD.
     """
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # more would only take more memory
     from wattsplit.formats import read
     from wattsplit.formats.options import Options
     from wattsplit.live import Stream

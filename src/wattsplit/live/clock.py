@@ -34,6 +34,9 @@ class Clock:
         self._stamped = self._followed = self._started = True
 
     def leaps(self, stamp: float, seconds: float) -> bool:
-        """Return whether a stamp is further ahead than that, and is not this computer's time."""
-        ahead = self._started and stamp > self.now() + seconds
-        return ahead and abs(stamp - time.time()) > _AGREE_SECONDS
+        """Return whether a stamp jumps into the future, or by `seconds` to another past time."""
+        if stamp > time.time() + _AGREE_SECONDS:
+            seconds = _AGREE_SECONDS
+        elif stamp > time.time() - _AGREE_SECONDS:
+            return False
+        return self._started and stamp > self.now() + seconds

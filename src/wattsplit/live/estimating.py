@@ -1,6 +1,7 @@
 """Splitting a few rows, with only as much of the history as bears on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, tzinfo
 from itertools import accumulate
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from wattsplit.errors import WattsplitError
 from wattsplit.live.history import History, Piece
-from wattsplit.model import Model, Network, SiteProfile
+from wattsplit.model import Model, Network, OnnxNetwork, SiteProfile
 from wattsplit.model.balance import balance
 from wattsplit.model.card import Record, Step
 from wattsplit.model.inputs import CALENDAR
@@ -20,6 +21,8 @@ from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import LONGEST_GAP_ROWS
 
 FINE_SECONDS = 60  # a network with a longer step reads means, which one reading hardly moves
+_CHUNK_STEPS = 4096
+_COLUMNS = pd.Index([MAINS])
 _RUNS_A_STEP = 5  # of such a network, for provisional figures
 
 
@@ -38,7 +41,8 @@ class Estimator:
     """Runs a model's networks and balances them, as `split` does."""
 
     def __init__(self, model: Model, zone: tzinfo | None) -> None:
-        self.model, self._zone = model, zone or UTC
+        self.model = replace(model, networks=tuple(map(_in_small_chunks, model.networks)))
+        self._zone = zone or UTC
         cards = [network.card for network in model.networks]
         if zone is None and any(set(c.inputs) & set(CALENDAR) and not c.zone for c in cards):
             raise WattsplitError(
@@ -71,7 +75,7 @@ class Estimator:
     def readings(self, pieces: Sequence[Piece], name: str = "the meter") -> Readings:
         """Return stretches of mains as Readings."""
         grids, mains = zip(*pieces, strict=True)
-        table = pd.DataFrame({MAINS: np.concatenate(mains)}, self.index(*grids), copy=False)
+        table = pd.DataFrame(np.concatenate(mains), self.index(*grids), _COLUMNS, copy=False)
         firsts = accumulate((grid.size for grid in grids), initial=0)
         return Readings(table, tuple(map(Stretch, firsts, grids)), name)
 
@@ -98,6 +102,14 @@ class Estimator:
         if provisional:
             self._recent[id(network)] = window.end, estimate
         return estimate
+
+
+def _in_small_chunks(network: Network) -> Network:
+    """ONNX Runtime keeps the memory of its largest chunk for good, and a stream runs for years."""
+    if not isinstance(network, OnnxNetwork):
+        return network
+    chunk = min(network.card.chunk, _CHUNK_STEPS)
+    return replace(network, card=network.card.model_copy(update={"chunk": chunk}))
 
 
 def _last_reading(window: History, time: int) -> int:

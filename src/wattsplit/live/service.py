@@ -5,6 +5,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
@@ -23,7 +24,17 @@ _REST_SECONDS = 0.5  # between two updates, however fast the meter is
 _IDLE_SECONDS = 1
 _SAVE_SECONDS = 10  # of readings that wait to be counted; counters are saved as they change
 _RETRY_SECONDS = 2
+_FOLLOW_SECONDS = 3600
 _REPEAT_SECONDS = 600  # between two complaints of one kind
+
+
+class _Leap(NamedTuple):
+    """A message whose stamp jumps ahead. It is believed once the next stamp follows it."""
+
+    stamp: float
+    watts: dict[int, float]
+    topic: str
+    payload: bytes
 
 
 class Service:
@@ -39,8 +50,7 @@ class Service:
         self._device = device
         self._publisher = Publisher(stream, device, connection.publish)
         self._clock = Clock(max(0, stream.newest), stamped=layout.time_field is not None)
-        # A stamp that leaps ahead is believed once a later one follows it.
-        self._leaps: deque[tuple[float, dict[int, float], str, bytes]] = deque(maxlen=MAX_PHASES)
+        self._leaps: deque[_Leap] = deque(maxlen=MAX_PHASES)
         self._heard = False  # the meter, since the start
         self._available = False
         self._expected = time.monotonic() + stream.timeout  # the first reading
@@ -105,13 +115,15 @@ class Service:
             self._ignore(topic, payload, str(error))
             return
         moment = self._clock.arrival() if stamp is None else stamp
-        if self._leaps and moment > self._leaps[0][0]:
+        if self._leaps and (wait := moment - self._leaps[0].stamp):
             for leap in self._leaps:
-                self._push(*leap, stamped=True)
-        if self._leaps and moment != self._leaps[0][0]:
+                if 0 < wait <= max(self._stream.timeout, _FOLLOW_SECONDS):
+                    self._push(*leap, stamped=True)
+                else:
+                    self._ignore(leap.topic, leap.payload, "its stamp jumps ahead of the others")
             self._leaps.clear()
         if stamp is not None and self._clock.leaps(stamp, self._stream.timeout):
-            self._leaps.append((moment, watts, topic, payload))
+            self._leaps.append(_Leap(moment, watts, topic, payload))
         else:
             self._push(moment, watts, topic, payload, stamped=stamp is not None)
 

@@ -120,6 +120,7 @@ class StateFile:
 
     def _create(self, state: State) -> None:
         with atomic_output(self.path) as draft:
+            Path(f"{self.path}-journal").unlink(missing_ok=True)  # of a file that was removed
             draft.chmod(0o600)  # the readings show when somebody is at home
             try:
                 with closing(sqlite3.connect(draft)) as database, database:

@@ -30,7 +30,7 @@ _LATE_SECONDS = 540  # the longest that a row waits for late readings
 _AHEAD_SECONDS = 120  # that a meter's clock may run fast
 
 LATE = "its time has been counted already"
-FUTURE = "its stamp lies in the future"
+FUTURE = "its stamp lies in the future, so a clock or a time zone is wrong"
 SPIKE = "the site cannot draw that much"
 
 
