@@ -46,6 +46,8 @@ def serve(
         shown = "YOUR_WATTSPLIT_TOKEN" if given else access.token  # a lasting one stays out of logs
         query = f"?token={shown}" if access.token else ""
         out.print(plain(f"wattsplit is at {address}{query}"), soft_wrap=True)
+        if host in ("0.0.0.0", "::"):
+            out.print("On another device, use this computer's network address in that link.")
         out.print("Press Ctrl+C to stop it and remove all uploads.")
         if browser and out.is_terminal and not access.token:
             import webbrowser

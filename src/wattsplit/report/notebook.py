@@ -66,7 +66,8 @@ def plot(split: Split, start: Moment = None, end: Moment = None) -> "Figure":
         peaks = numbers(gather(split[MAINS].to_numpy(), stretches, grid, "max"))
         line = {"width": 1, "shape": "hv", "color": INK}
         data.append({"name": "Highest reading", "y": peaks, "line": line, "visible": "legendonly"})
-    look = layout("W", 400) | {"showlegend": True, "template": "none"}
+    look = layout("W", 400)
+    look.update(showlegend=True, template="none")
     look["xaxis"]["fixedrange"] = False
     look["yaxis"]["title"] = {"text": f"Mean power over {describe_seconds(step)}"}
     return Figure([trace | {"x": x, "mode": "lines"} for trace in data], look)

@@ -100,7 +100,7 @@ def compare_periods(
         titles = np.array([f"From {date(start)}" for start in starts])
     else:
         number, months = pd.factorize(clock.to_period("M"), sort=True)
-        titles = months.strftime("%b %Y")
+        titles = np.array([month.strftime("%b %Y") for month in months])
     costs = list(bill.months["total"]) if bill and len(bill.months) == len(titles) else None
     kind, full_days = "Months", 27.5
     if len(titles) < 2:

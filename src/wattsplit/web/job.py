@@ -71,7 +71,8 @@ class Job:
             for part in upload.tariff
         ]
         self._files = [self._keep(part, number) for number, part in enumerate(upload.file)]
-        self._model_file = upload.model and self._keep(upload.model, len(upload.file))
+        if upload.model:
+            self._model_file = self._keep(upload.model, len(upload.file))
 
     def split(self, changes: Mapping[str, Any] | None = None) -> None:
         """Read the files and report on them. If a change fails, the last report stays as it was."""
