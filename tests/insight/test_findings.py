@@ -164,6 +164,18 @@ def test_drift(known, steady, part, rise, doubt, shown):
     assert [f.money_per_year for f in found] == pytest.approx([0.03 * 8766 * 0.3] * shown, abs=0.01)
 
 
+@pytest.mark.parametrize("sun", [0, -2000])
+def test_a_rise_that_only_the_meter_can_show(known, steady, sun):
+    parts = steady("2024-06-01", "2024-08-01", "1h", fridge=50, other=50, solar=0)
+    daily(daily(parts, "solar", "09:00", "17:00", sun), "other", "17:00", "21:00", 900)
+    assert named("base_drift", known(parts), FLAT) == []
+    parts.loc["2024-07-10":, "fridge"] = 110
+    assert named("base_drift", known(parts), FLAT) == []  # the fridge is named instead
+    (found,) = named("base_drift", known(parts, doubt=0.9), FLAT)
+    assert (found.evidence["before_w"], found.evidence["lately_w"]) == (100, 160)
+    assert found.evidence["money"] == pytest.approx(0.06 * (16 if sun else 24) * 14 * 0.3)
+
+
 def test_drift_is_neither_a_few_bad_days_nor_last_years_summer():
     assert drift_in(np.r_[[50.0] * 60, [100] * 8]) is None
     summers = np.where(abs(np.arange(560) % 365 - 190) < 30, 80.0, 50)

@@ -83,6 +83,19 @@ def test_a_market_that_changes_to_a_finer_step(known, steady, tariff, zone):
     assert bill(split, tariff(SERIES, BERLIN, prices=prices)).total == 24 + 48
 
 
+def test_prices_that_changed_on_a_date(split, tariff):
+    prices = "start,end,€/kWh\n2024-01-01,2024-10-27,0.2\n2024-10-27,2025-07-01,0.3\n"
+    expected = (WATTS[:24].sum() * 0.2 + WATTS[24:].sum() * 0.3) / 1000
+    assert bill(split, tariff(SERIES, BERLIN, prices=prices)).total == round(expected, 2)
+
+
+def test_a_row_for_each_day(split, tariff):
+    rows = [["date", *(f"{hour:02}:00" for hour in range(24))]]
+    rows += [[day, *map(str, own)] for day, own in pd.Series(MWH).groupby(TIME.strftime("%F"))]
+    prices = "\n".join(map(",".join, rows)) + "\n"
+    assert bill(split, tariff(SERIES + "unit = 'EUR/MWh'", BERLIN, prices=prices)).total == COST
+
+
 def without(rows):
     return pd.Series(MWH, TIME, name="EUR/MWh").drop(TIME[rows]).to_csv()
 

@@ -64,7 +64,7 @@ def print_bills(bills: Sequence["Bill"]) -> None:
     ]
     rows = [(label, money(amount)) for label, amount, always in lines if always or amount]
     out.print("\n" + plain(f"Bill under {first.tariff.name}"), soft_wrap=True)
-    print_table(("", "cost"), rows, ("total", money(first.total)))
+    print_table(("", "cost"), rows, ("total", plain(money(first.total))))
     if first.avoided_import:
         out.print(plain(f"Your own power also avoided {money(first.avoided_import)} of import."))
     if len(bills) > 1:

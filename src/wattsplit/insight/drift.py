@@ -59,8 +59,28 @@ def drift_in(watts: Floats) -> Drift | None:
     return Drift(before, lately, float(usual), float(now))
 
 
-def drifts(study: Study) -> Iterator[Insight]:
-    """Report a rise only if the range of the last days' use lies wholly above the earlier level."""
+def drifts(study: Study) -> list[Insight]:
+    """Report the appliances that have drifted, or else a rise that only the meter can show."""
+    return [*_of_appliances(study)] or [*_of_quiet_hours(study)]
+
+
+def quiet_watts(study: Study) -> Floats:
+    """Return the mean import in each day's quietest three hours; NaN where that is not known.
+
+    At a site that generates, only the hours from 21:00 to 03:00 are looked at.
+    """
+    slots, usage = study.slots, study.usage
+    block, size = slots.day * 8 + slots.minute // 180, len(slots.dates) * 8
+    seen = np.bincount(block, usage.seen, size)
+    watts = np.bincount(block, usage.imported, size) * JOULES / seen.clip(min=1)
+    watts = np.where(seen >= 0.6 * 3 * 3600, watts, np.nan).reshape(-1, 8)
+    if not study.generates:
+        return watts.min(axis=1)
+    return watts[:, [0, -1]].min(axis=1) * (np.nan if study.in_utc else 1)
+
+
+def _of_appliances(study: Study) -> Iterator[Insight]:
+    """A rise counts only if the range of the last days' use lies wholly above the earlier level."""
     slots, usage = study.slots, study.usage
     for part in filter(can_drift, study.appliances):
         row = study.row(part)
@@ -68,35 +88,53 @@ def drifts(study: Study) -> Iterator[Insight]:
         watts = np.bincount(slots.day, usage.kwh[row]) * JOULES / seen.clip(min=1)
         if not (drift := drift_in(np.where(seen >= 0.8 * DAY, watts, np.nan))):
             continue
-        recent = (slots.day >= drift.lately[0]) & (slots.day <= drift.lately[-1])
-        at = np.flatnonzero(recent)
-        kwh = usage.kwh[row, at].sum()
-        start, end = slots.stamps(slots.edges[[at[0], at[-1] + 1]])
-        low, high = (end_kwh / kwh for end_kwh in study.split.kwh_range(part, start, end))
-        if low * drift.lately_w > drift.before_w:
-            yield _describe(study, part, drift, at, low, high)
+        recent = _recent(study, drift)
+        kwh = usage.kwh[row, recent].sum()
+        start, end = slots.stamps(slots.edges[[recent[0], recent[-1] + 1]])
+        low, high = (bound / kwh for bound in study.split.kwh_range(part, start, end))
+        if low * drift.lately_w <= drift.before_w:
+            continue
+        cost = (study.cost(part) if study.priced else usage.kwh[row])[recent].sum()
+        total = float(cost * (1 - drift.before_w / drift.lately_w))
+        days = float(usage.part_seen[row, recent].sum() / DAY)
+        per_year = total / days * 365.25 if study.same_all_year else None
+        amount = Amount(total, per_year, days, low, high, extrapolated=True)
+        advice = " Check its door seal, its ice and the air around it." * is_cold(part)
+        yield _report(study, drift, part, amount, advice)
 
 
-def _describe(
-    study: Study, part: str, drift: Drift, recent: Ticks, low: float, high: float
-) -> Insight:
-    row, usage = study.row(part), study.usage
-    more_w = drift.lately_w - drift.before_w
-    cost = (study.cost(part) if study.priced else usage.kwh[row])[recent].sum()
-    total = float(cost * more_w / drift.lately_w)
-    days = float(usage.part_seen[row, recent].sum() / DAY)
-    per_year = total / days * 365.25 if study.same_all_year else None
-    amount = Amount(total, per_year, days, low, high, extrapolated=True)
+def _of_quiet_hours(study: Study) -> Iterator[Insight]:
+    if not (drift := drift_in(quiet_watts(study))):
+        return
+    recent, usage = _recent(study, drift), study.usage
+    more_kwh = (drift.lately_w - drift.before_w) * usage.seen[recent] / JOULES
+    total = np.minimum(more_kwh, usage.imported[recent]) @ study.pricing.import_price[recent]
+    days = float(usage.seen[recent].sum() / DAY)
+    amount = Amount(float(total), None, days, 1.0, 1.0, extrapolated=False)
+    advice = " Look for something left on or running longer, such as a freezer or the heating."
+    yield _report(study, drift, None, amount, advice)
+
+
+def _recent(study: Study, drift: Drift) -> Ticks:
+    day = study.slots.day
+    return np.flatnonzero((day >= drift.lately[0]) & (day <= drift.lately[-1]))
+
+
+def _report(study: Study, drift: Drift, part: str | None, amount: Amount, advice: str) -> Insight:
     first, last = study.slots.dates[drift.before[[0, -1]]]
-    message = (
-        f"{spoken(part)} now draws {describe_watts(drift.lately_w)} on average, "
-        f"{more_w / drift.before_w:.0%} more than from {first} to {last}. "
-        f"The rise {'costs' if study.priced else 'is'} {study.say(amount)}."
+    watts = describe_watts(drift.lately_w)
+    now = (
+        f"{spoken(part)} now draws {watts} on average"
+        if part
+        else f"The quietest hours of the day now draw {watts}"
     )
-    if is_cold(part):
-        message += " Check its door seal, its ice and the air around it."
+    message = (
+        f"{now}, {drift.lately_w / drift.before_w - 1:.0%} more than from {first} to {last}. "
+        f"{'The rise' if part else 'Round the clock, the rise'} "
+        f"{'costs' if study.priced else 'is'} {study.say(amount, 'the last')}.{advice}"
+    )
     return study.insight(
-        "drift",
+        "drift" if part else "base_drift",
         message,
         part,
         amount,

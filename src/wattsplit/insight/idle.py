@@ -26,7 +26,7 @@ def always_on(study: Study) -> Iterator[Insight]:
         kwh = usage.kwh[study.row(ALWAYS_ON)]
         values = study.cost(ALWAYS_ON) if study.priced else kwh
         amount = study.amount(values, ALWAYS_ON, enough_days)
-    elif ALWAYS_ON not in usage.parts and not (usage.exported.any() or usage.spared.any()):
+    elif ALWAYS_ON not in usage.parts and not study.generates:
         seen = usage.seen > 0
         floor = np.quantile(usage.imported[seen] / usage.seen[seen], _FLOOR)
         kwh = np.minimum(floor * usage.seen, usage.imported)

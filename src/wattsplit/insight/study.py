@@ -100,13 +100,16 @@ class Study:
         return cost + pricing.demand_by_part[row] if pricing.peaks else cost
 
     @cached_property
+    def generates(self) -> bool:
+        return self.split.profile.generates or bool(self.usage.spared.any())
+
+    @cached_property
     def same_all_year(self) -> bool:
         """Whether a steady load would cost in any season what it does in these readings."""
         rates = self.pricing.tariff.imports
         rules = (*rates.periods, *self.pricing.tariff.demand)
         seasonal = rates.series or not all(rule.masks()[0].all() for rule in rules)
-        sunny = self.usage.exported.any() or self.usage.spared.any()
-        return not (seasonal or sunny)
+        return not (seasonal or self.generates)
 
     def amount(self, values: Floats, part: str | None, enough_days: float = np.inf) -> Amount:
         """Add up a value for each slot, and say what it comes to in a year if that can be known.
@@ -124,7 +127,7 @@ class Study:
         low, high = (1.0, 1.0) if part is None else self.ranges[part]
         return Amount(total, per_year, float(days.sum()), low, high, not whole)
 
-    def say(self, amount: Amount) -> str:
+    def say(self, amount: Amount, which: str = "these") -> str:
         """Return `about £85 a year (£70 to £100)`, or the like for the readings' own days."""
         value = amount.total if amount.per_year is None else amount.per_year
         middle, low, high = (
@@ -132,7 +135,7 @@ class Study:
             for each in (value, *sorted((value * amount.low, value * amount.high)))
         )
         if amount.per_year is None:
-            when = f"in these {describe_seconds(round(amount.days * DAY))}"
+            when = f"in {which} {describe_seconds(round(amount.days * DAY))}"
         else:
             when = "a year at this rate" if amount.extrapolated else "a year"
         if low != high:

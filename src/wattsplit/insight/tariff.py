@@ -54,7 +54,7 @@ def _find_zone(name: str) -> tzinfo:
 
 def _is_zone(name: str) -> str:
     """Refuse what is no zone, and `EST` and its like, which may or may not mean summer time."""
-    if name.strip().isalpha() and len(name) < 5 and name.upper() not in ("UTC", "GMT"):
+    if name.strip().isalpha() and len(name) < 5 and name.upper() != "UTC":
         raise ValueError(
             f'"{name}" does not say whether the clock follows summer time. '
             'Give a place, such as "America/New_York", or an offset, such as "UTC-05:00"'
@@ -249,6 +249,8 @@ class Tariff(Record):
                 'it names no time zone. Add a first line such as zone = "Europe/Berlin"'
             )
         for series in self._series:
+            if hasattr(series, "_loaded"):
+                continue
             if context.get("alone"):
                 raise ValueError("a series of prices is a second file. Use the command line for it")
             path = (self._file.parent if self._file else Path()) / Path(series.file).expanduser()

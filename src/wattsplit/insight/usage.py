@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -66,7 +67,7 @@ def _add_up(split: Split, edges: Ticks) -> Usage:
                 usage.part_seen[:, at] += block.integrate((~unseen).astype(np.float32))
             else:
                 usage.part_seen[:, at] += block.seconds
-            kwh = block.integrate(watts) / JOULES
+            kwh = block.integrate(watts, JOULES)
             usage.kwh[:, at] += kwh
             if not flows[1].any() and watts.min() > -_ROUNDING_W:
                 usage.bought[:, at] += kwh
@@ -74,7 +75,8 @@ def _add_up(split: Split, edges: Ticks) -> Usage:
             busy = np.flatnonzero(watts.any(axis=1))
             shares = _share(watts[busy], stores[busy], *flows[:2].astype(watts.dtype))
             for total, share in zip((usage.bought, usage.sold, usage.spared), shares, strict=True):
-                total[busy, at] += block.integrate(share) / JOULES
+                for part, energy in zip(busy, block.integrate(share, JOULES), strict=True):
+                    total[part, at] += energy
     # Within one row a site can import while its estimated loads are small, and likewise export.
     other = parts.index(OTHER)
     usage.bought[other] += usage.imported - usage.bought.sum(axis=0)
@@ -105,9 +107,14 @@ class _Block:
     into: Ticks  # seconds from the start of that row to the edge
     step: int
 
-    @property
+    @cached_property
     def seconds(self) -> Ticks:
         return np.diff(self.row * self.step + self.into)
+
+    @cached_property
+    def coarse(self) -> bool:
+        """Whether each slot lies within one row."""
+        return bool((self.into[:-1] + self.seconds <= self.step).all())
 
     def take(self, columns: list[Floats]) -> Floats:
         """Copy the block's rows. The last edge may lie in a row past the end, which is zero."""
@@ -116,13 +123,15 @@ class _Block:
             copy[: self.rows.stop - self.rows.start] = column[self.rows]
         return values
 
-    def integrate(self, values: Floats) -> Floats:
-        """Return the sum of value times seconds in each slot."""
+    def integrate(self, values: Floats, unit: float = 1) -> Floats:
+        """Return the sum of value times seconds in each slot, over `unit`."""
+        if self.coarse:
+            return values.take(self.row[:-1], axis=1) * (self.seconds / unit)
         whole = np.add.reduceat(values, self.row, axis=1)[:, :-1] * (np.diff(self.row) > 0)
         sums = whole.astype(np.float64) * self.step
-        return (
-            sums + np.diff(values.take(self.row, axis=1) * self.into) if self.into.any() else sums
-        )
+        if self.into.any():
+            sums += np.diff(values.take(self.row, axis=1) * self.into)
+        return sums / unit
 
 
 def _blocks(stretch: Stretch, edges: Ticks) -> Iterator[_Block]:
