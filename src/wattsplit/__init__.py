@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from wattsplit.errors import WattsplitError
 
 if TYPE_CHECKING:
-    from wattsplit.api import evaluate, split, train
+    from wattsplit.api import evaluate, split, teach, train
     from wattsplit.formats import read
     from wattsplit.insight import Tariff, bill, find_insights, load_tariff
     from wattsplit.live import Stream
@@ -27,6 +27,7 @@ __all__ = [
     "load_tariff",
     "read",
     "split",
+    "teach",
     "train",
 ]
 
@@ -44,6 +45,7 @@ _HOMES = {
     "load_tariff": "insight",
     "read": "formats",
     "split": "api",
+    "teach": "api",
     "train": "api",
 }
 

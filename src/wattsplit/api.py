@@ -1,8 +1,8 @@
-"""`split`, `train` and `evaluate`: the pipeline from files to results."""
+"""`split`, `train`, `teach` and `evaluate`: the pipeline from files to results."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -17,6 +17,9 @@ from wattsplit.readings.names import spelt_as
 from wattsplit.readings.spikes import drop_mains_spikes
 from wattsplit.training.data import prepare
 from wattsplit.training.validating import validated
+
+if TYPE_CHECKING:
+    from wattsplit.formats.labels import Labels
 
 Sites = Source | Sequence[Source]
 MAX_SEED = 2**32 - 1
@@ -66,8 +69,7 @@ def train(
             f"{method} cannot take the setting {'.'.join(map(str, first['loc']))}: {first['msg']}. "
             f"Its settings are: {', '.join(chosen.settings.model_fields) or 'none'}."
         ) from error
-    if not 0 <= seed <= MAX_SEED:
-        raise WattsplitError(f"the seed is {seed}. Give one from 0 to {MAX_SEED}.")
+    _check_seed(seed)
     readings: list[Readings] = []
     for site in read_sites(sites):
         earlier = [name for other in readings for name in other.appliances]
@@ -84,6 +86,32 @@ def train(
     )
     sources = tuple(path for site in readings for path in site.sources)
     return validated(Model(card, (network,), sources), readings, data.spans)
+
+
+def teach(
+    meter: Source,
+    labels: "Source | Labels",
+    model: Model | StrPath | None = None,
+    *,
+    seed: int = 0,
+    progress: Callable[[float], None] = lambda done: None,
+) -> Model:
+    """Adapt a model, by default the built-in one, to the appliances of one meter.
+
+    `labels` is a file or DataFrame of marked runs (`appliance`, `start`, `end`), or a smart plug's
+    log over part of the period. The appliances may be new to the model.
+    """
+    from wattsplit.formats.labels import read_labels
+    from wattsplit.teaching.lesson import teach_model
+
+    _check_seed(seed)
+    start, readings = _as_model(model), read(meter)
+    return teach_model(readings, read_labels(labels, readings), start, seed, progress)
+
+
+def _check_seed(seed: int) -> None:
+    if not 0 <= seed <= MAX_SEED:
+        raise WattsplitError(f"the seed is {seed}. Give one from 0 to {MAX_SEED}.")
 
 
 def _as_model(model: Model | StrPath | None) -> Model:

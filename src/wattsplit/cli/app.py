@@ -11,8 +11,12 @@ from wattsplit.cli.check import check
 from wattsplit.cli.console import err, out, plain
 from wattsplit.cli.demo import demo
 from wattsplit.cli.evaluate import evaluate
+from wattsplit.cli.fleet import fleet
+from wattsplit.cli.live import live
 from wattsplit.cli.reproduce import reproduce
+from wattsplit.cli.serve import serve
 from wattsplit.cli.split import split
+from wattsplit.cli.teach import teach
 from wattsplit.cli.train import train
 from wattsplit.errors import WattsplitError
 
@@ -26,8 +30,12 @@ app = typer.Typer(
 app.command()(demo)
 app.command()(check)
 app.command()(split)
+app.command()(serve)
+app.command()(fleet)
+app.command()(teach)
 app.command()(train)
 app.command()(evaluate)
+app.command()(live)
 app.command()(benchmark)
 app.command()(reproduce)
 

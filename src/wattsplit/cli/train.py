@@ -15,19 +15,27 @@ from wattsplit.methods import DEFAULT, get_method
 
 # `train -o *.csv`, with the model's name forgotten, must not cost the first file.
 _DATA_FILES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".xml", ".gz", ".h5", ".dat")
+OutputOption = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
+SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model on a CPU.")]
+
+
+def check_model_output(output: Path, inputs: list[Path]) -> None:
+    """Refuse a name for a model that would cost the user a file."""
+    if check_output(output, inputs).exists() and output.suffix.lower() in _DATA_FILES:
+        raise WattsplitError(f"{output} looks like readings, not a model. Give -o another name.")
 
 
 @with_read_options
 def train(
     sites: SitesArgument,
-    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    output: OutputOption,
     appliances: Annotated[
         str | None, typer.Option(metavar="A,B", help="Learn only these. The default is all.")
     ] = None,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="unet, cnn-bilstm or gated-seq2seq.")
     ] = DEFAULT,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same model on a CPU.")] = 0,
+    seed: SeedOption = 0,
     epochs: Annotated[
         int | None, typer.Option(help="Train for at most this long. The default is the method's.")
     ] = None,
@@ -39,8 +47,7 @@ def train(
     reading: dict[str, Any],
 ) -> None:
     """Train a model on sub-metered sites and smart plugs' logs."""
-    if check_output(output, sites).exists() and output.suffix.lower() in _DATA_FILES:
-        raise WattsplitError(f"{output} looks like readings, not a model. Give -o another name.")
+    check_model_output(output, sites)
     if not get_method(method).saves:
         raise WattsplitError(f"{method} is a baseline, with no model file. Use it in a benchmark.")
     settings: dict[str, Any] = {} if epochs is None else {"epochs": epochs}

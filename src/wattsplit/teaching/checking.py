@@ -1,0 +1,103 @@
+"""Labels against the meter that they describe."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.errors import WattsplitError
+from wattsplit.evaluation.calibration import row_seconds
+from wattsplit.formats.labels import Labels
+from wattsplit.formats.marks import Mark
+from wattsplit.model import ALWAYS_ON, Model
+from wattsplit.readings import MAINS, Readings, check_submeters, describe_seconds, is_appliance
+from wattsplit.readings.names import name_key
+from wattsplit.readings.steps import SECOND
+from wattsplit.readings.wallclock import to_ticks
+
+MAX_APPLIANCES = 16  # in one lesson
+_LEAST_READ = 0.5  # of a marked run
+_LEAST_LOG_SECONDS = 2 * 3600
+
+Spans = dict[Mark, tuple[float, float]]  # in the seconds of the meter's grids
+
+
+def spelt(labels: Labels, model: Model) -> Labels:
+    """Return the labels with one spelling for each appliance: the model's, or else the first."""
+    spelling = {name_key(name): name for name in model.appliances}
+
+    def spell(name: str) -> str:
+        if not is_appliance(key := name_key(name)) or key in (ALWAYS_ON, ""):
+            raise WattsplitError(f'{labels.name}: "{name}" cannot name an appliance. Rename it.')
+        return spelling.setdefault(key, name.strip())
+
+    marks = tuple(dict.fromkeys(m._replace(appliance=spell(m.appliance)) for m in labels.marks))
+    logs = {spell(name): watts for name, watts in labels.logs.items()}
+    if (count := len({mark.appliance for mark in marks} | {*logs})) > MAX_APPLIANCES:
+        raise WattsplitError(
+            f"{labels.name} names {count} appliances, and {MAX_APPLIANCES} can be taught at once. "
+            "Teach some first, or use `wattsplit train --from`."
+        )
+    return replace(labels, marks=marks, logs=logs)
+
+
+def marked_spans(labels: Labels, meter: Readings) -> dict[str, Spans]:
+    """Return each appliance's marks in order, or say why one cannot be right."""
+    index = pd.DatetimeIndex(meter.table.index)
+    stamps = np.maximum.accumulate(to_ticks(index)) / SECOND  # a wall clock repeats an hour
+    seconds, step = row_seconds(meter), meter.stretches[-1].step
+    read = np.append(0, np.cumsum(~np.isnan(meter.column(MAINS))))
+    spans: dict[str, Spans] = defaultdict(dict)
+    for mark in sorted(labels.marks):
+        what = f"{labels.name} marks {mark}"
+        times = to_ticks(pd.DatetimeIndex([mark.start, mark.end])) / SECOND
+        if mark.end < mark.start:
+            raise WattsplitError(f"{what}, which ends before it starts. Correct or swap the times.")
+        if times[1] <= stamps[0] or times[0] >= stamps[-1] + step:
+            raise WattsplitError(
+                f"{what}, but {meter.name} covers {index[0]:%Y-%m-%d %H:%M} to "
+                f"{index[-1]:%Y-%m-%d %H:%M}. Correct the date, or remove that run."
+            )
+        rows = (stamps.searchsorted(times, "right") - 1).clip(min=0)
+        start, end = seconds[rows] + times - stamps[rows]
+        own = next(s.step for s in meter.stretches if rows[0] < s.rows.stop)
+        first = rows[0] + (start - seconds[rows[0]] >= own)
+        if (read[rows[1] + 1] - read[first]) * own <= _LEAST_READ * (end - start):
+            raise WattsplitError(f"{what}, where {meter.name} has a gap. Remove that run.")
+        spans[mark.appliance][mark] = start, max(end, start + 1)
+    for own_spans in spans.values():
+        _check_apart(labels.name, list(own_spans))
+    return spans
+
+
+def _check_apart(name: str, marks: Sequence[Mark]) -> None:
+    for earlier, later in pairwise(marks):
+        if later.start < earlier.end:
+            raise WattsplitError(
+                f"{name} marks {earlier} and {later}, which overlap. Join them into one run."
+            )
+
+
+def with_logs(labels: Labels, meter: Readings) -> Readings:
+    """Return the meter with the plugs as its sub-meters, mended and in step with it."""
+    mains = meter.column(MAINS)
+    for name, watts in labels.logs.items():
+        if (shared := meter.observed_seconds(watts + mains)) < _LEAST_LOG_SECONDS:
+            first, last = meter.table.index[[0, -1]]
+            raise WattsplitError(
+                f"{labels.name} logs {name} for {describe_seconds(shared)} of the time that "
+                f"{meter.name} covers, {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}. "
+                "Give a log and readings of the same days."
+            )
+        if np.nansum(np.abs(watts - mains)) < 0.01 * np.nansum(np.abs(watts + 0 * mains)):
+            raise WattsplitError(
+                f"{labels.name} holds the same readings as the main meter. "
+                "Give the meter first, and then the marked runs or the plug's log."
+            )
+    table = meter.table.drop(columns=meter.appliances).copy(deep=False)
+    for name, watts in labels.logs.items():
+        table[name] = watts
+    return check_submeters(replace(meter, table=table, findings=()))
