@@ -1,0 +1,113 @@
+"""`wattsplit fleet`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wattsplit.cli.console import err, figure, out, plain, print_json, print_table, progress_bar
+from wattsplit.cli.options import HasNotOption, HasOption, JsonOption, ModelOption, names
+from wattsplit.cli.pricing import PriceOption, TariffOption, load_tariffs
+from wattsplit.cli.reading import with_read_options
+
+if TYPE_CHECKING:
+    from wattsplit.fleet import Fleet
+
+SOME_FAILED = 3  # the exit status; 1 is a run that could not be done, and 2 a wrong command
+
+
+@with_read_options
+def fleet(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="INPUT",
+            help="A folder of meter files, or a Parquet data set with a meter column. "
+            "A path, or a URL such as s3://bucket/meters.",
+        ),
+    ],
+    output: Annotated[
+        str,
+        typer.Option("--output", "-o", metavar="OUT", help="The folder or URL for the results."),
+    ],
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Your own Dask scheduler, such as tcp://HOST:8786."),
+    ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Processes on this machine. The default is one a core."),
+    ] = None,
+    meter_column: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help='The data set\'s column of meters, if it is not "meter".'
+        ),
+    ] = None,
+    model: ModelOption = None,
+    has: HasOption = None,
+    has_not: HasNotOption = None,
+    price: PriceOption = None,
+    tariff: TariffOption = None,
+    as_json: JsonOption = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Split many meters, and report on them all.
+
+    A rerun does only what is missing or has changed. The exit status is 3 if some meters failed.
+    """
+    from wattsplit.fleet import split_fleet
+
+    with progress_bar("Splitting") as progress:
+        result = split_fleet(
+            source,
+            output,
+            model,
+            tariffs=load_tariffs(price, tariff),
+            has=names(has),
+            has_not=names(has_not),
+            meter_column=meter_column,
+            scheduler=scheduler,
+            workers=workers,
+            progress=progress if err.is_terminal else lambda done: None,
+            **reading,
+        )
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        _print_fleet(result)
+    if result.failed:
+        for failure in result.first_failures:
+            err.print(plain(f"failed: {failure.meter or failure.file}: {failure.reason}"))
+        err.print(f"{result.failed:,} failed. failed.csv has each one's reason.")
+        raise typer.Exit(SOME_FAILED)
+
+
+def _print_fleet(result: "Fleet") -> None:
+    from wattsplit.fleet.output import FAILED, METERS, REPORT, SUMMARY, WATTS
+
+    summary = result.to_dict()
+    counts = (f"{summary[name]:,} {name}" for name in ("split", "unchanged", "failed", "removed"))
+    out.print(f"Meters: {', '.join(counts)}.\n")
+    if peak := summary["peak"]:
+        header = ["", "found in", "kWh", "kW at peak", *["cost"] * bool(result.tariffs)]
+        rows = [
+            [
+                part,
+                f"{row['found']:,}" if part != "other" else "",
+                f"{row['kwh']:,.1f}",
+                f"{peak['watts'][part] / 1000:z,.1f}",
+                figure(row["cost"], ",.2f"),
+            ][: len(header)]
+            for part, row in summary["parts"].items()
+        ]
+        print_table(header, rows)
+        out.print(
+            f"\nThe peak was {peak['watts']['mains'] / 1000:,.1f} kW, from {peak['meters']:,} "
+            f"meters, in the half-hour from {peak['start']}.",
+            soft_wrap=True,
+        )
+    for tariff, total in zip(result.tariffs, summary["bills"], strict=False):
+        out.print(plain(f"All bills under {tariff.name}: {tariff.money(total)}"), soft_wrap=True)
+    written = f"{SUMMARY}, {METERS}, {FAILED}, {WATTS}/ and {REPORT}"
+    out.print(plain(f"Wrote {written} in {result.out}"), soft_wrap=True)

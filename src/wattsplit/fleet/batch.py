@@ -1,0 +1,155 @@
+"""What a worker does with a batch of meters: read, split, price and write those that need it."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wattsplit.errors import WattsplitError
+from wattsplit.fleet.dataset import joined, read_rows, with_partitions
+from wattsplit.fleet.inputs import Failure, Meter, is_parquet, meter_column, partitions
+from wattsplit.fleet.output import Output, meter_file, slug
+from wattsplit.fleet.store import Store, describe, digest
+from wattsplit.fleet.stored import FORMAT_VERSION, Origin, Stored, load_stored
+from wattsplit.fleet.totals import Totals
+from wattsplit.formats import UnclearError, read
+from wattsplit.formats.containers import damaged
+from wattsplit.insight import Tariff, bill
+from wattsplit.model import ALWAYS_ON, Model, split_readings
+from wattsplit.readings import MAINS, OTHER
+
+Rows = Callable[[], Mapping[str, list[pa.Table]]]
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that is the same for every meter of a run."""
+
+    source: Store
+    out: Output
+    model: Model
+    tariffs: Sequence[Tariff]
+    has: Sequence[str]
+    has_not: Sequence[str]
+    reading: Mapping[str, Any]
+    meter_column: str | None
+    version: str = field(default_factory=partial(version, "wattsplit"))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [MAINS, *self.model.appliances, *[ALWAYS_ON] * self.model.card.for_homes, OTHER]
+
+    @cached_property
+    def settings(self) -> str:
+        """A hash of everything but the readings that a meter's result depends on."""
+        graphs = hashlib.sha256(b"".join(getattr(n, "graph", b"") for n in self.model.networks))
+        return digest(
+            (FORMAT_VERSION, self.version),
+            (self.model.card.model_dump_json(), graphs.hexdigest()),
+            [tariff.digest for tariff in self.tariffs],
+            (self.has, self.has_not),
+            sorted((name, str(value)) for name, value in self.reading.items()),
+        )
+
+
+@dataclass
+class Outcome:
+    """What a batch sends back: rows for the tables, and sums for the report."""
+
+    totals: Totals
+    meters: list[dict[str, Any]] = field(default_factory=list)
+    parts: list[dict[str, Any]] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    unchanged: int = 0
+
+
+def failure(meter: Meter, reason: str) -> Failure:
+    files = [file.path for file in meter.files]
+    return Failure(meter.name, "; ".join(files[:3] + ["..."] * (len(files) > 3)), reason)
+
+
+def run_batch(job: Job, meters: Sequence[Meter]) -> Outcome:
+    """Bring each meter's result up to date. A fault of the run raises; one of a meter does not."""
+    if job.version != version("wattsplit"):
+        raise WattsplitError(
+            f"a worker has wattsplit {version('wattsplit')}. Install {job.version} on all of them."
+        )
+    job.out.check_hold()
+    chunks = dict.fromkeys(chunk for meter in meters for chunk in meter.chunks)
+    rows = cache(partial(read_rows, job.out.store, chunks, meters[0].name, meters[-1].name))
+    outcome = Outcome(Totals(job.columns))
+    for meter in meters:
+        old = load_stored(job.out.store, meter.name, job.settings)
+        try:
+            result = _up_to_date(job, meter, old, rows)
+        except Exception as error:  # whatever it is, the other meters go on
+            outcome.failures.append(failure(meter, _reason(error)))
+            continue
+        if result is old:
+            outcome.unchanged += 1
+        else:
+            with job.out.writing(meter_file(meter.name)) as draft:
+                result.save(draft, job.columns)
+        outcome.meters.append(result.record["meter"])
+        outcome.parts += result.record["parts"]
+        outcome.totals.add_meter(result)
+    return outcome
+
+
+def _up_to_date(job: Job, meter: Meter, old: Stored | None, rows: Rows) -> Stored:
+    stamp = digest(meter, job.meter_column)
+    if old and old.record["origin"]["stamp"] == stamp:
+        return old
+    with tempfile.TemporaryDirectory(prefix="wattsplit-") as folder:
+        files = _as_files(job, meter, rows().get(meter.name, []), Path(folder))
+        content = digest(*sorted((file.name, _hash(file)) for file in files))
+        if old and old.record["origin"]["content"] == content:
+            return old
+        readings = read(files, **job.reading)
+    split = split_readings(readings, job.model, has=job.has, has_not=job.has_not)
+    bills = [bill(split, tariff) for tariff in job.tariffs]
+    origin = Origin(settings=job.settings, stamp=stamp, content=content)
+    return Stored.of(meter.name, split, bills, origin)
+
+
+def _as_files(job: Job, meter: Meter, rows: list[pa.Table], folder: Path) -> list[Path]:
+    """Return a meter's readings as files on this machine, which the one reader then opens."""
+    files, tables = [], list(rows)
+    for number, file in enumerate(meter.files):
+        path = job.source.fetch(file.path, folder / f"file-{number}")
+        key = meter_column(partitions(file.path), job.meter_column)
+        if key and is_parquet(file) and path.is_file():
+            with damaged(file.path, "Parquet"), path.open("rb") as stream:
+                table = pq.ParquetFile(stream).read(use_threads=False)
+            tables.append(with_partitions(table, file.path, skip=key))
+        else:
+            files.append(path)
+    for number, table in enumerate(joined(tables)):
+        files.append(folder / f"rows-{number}" / f"{slug(meter.name)}.parquet")
+        files[-1].parent.mkdir()
+        pq.write_table(table, files[-1], use_dictionary=False, write_statistics=False)
+    if not files:
+        raise WattsplitError("it has no rows of readings. Export a period that has some.")
+    return files
+
+
+def _hash(path: Path) -> str:
+    if not path.is_file():  # the reader will say what it is
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnclearError) and error.option == "meter":
+        return f"{error} In Parquet, --meter-column names the column that tells meters apart."
+    if isinstance(error, MemoryError):
+        return "it does not fit in a worker's memory. Use fewer workers, or a shorter period."
+    return describe(error)

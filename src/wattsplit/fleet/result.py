@@ -1,0 +1,96 @@
+"""What a run over a fleet found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from wattsplit.fleet.inputs import Failure
+from wattsplit.fleet.totals import Totals
+from wattsplit.formats.zones import zone_named
+from wattsplit.insight import Tariff
+from wattsplit.readings import MAINS
+
+_FAILURES_KEPT = 5
+
+
+@dataclass(eq=False, repr=False)
+class Fleet:
+    """A run's counts, and the fleet's sums. Each meter's own figures are in the output folder."""
+
+    name: str  # of the input
+    out: str
+    totals: Totals
+    tariffs: Sequence[Tariff]
+    unchanged: int = 0  # meters whose earlier result still held
+    removed: int = 0  # earlier results of meters that are gone, or now fail
+    failed: int = 0  # rows of failed.csv
+    first_failures: list[Failure] = field(default_factory=list)
+
+    def count_failures(self, failures: Sequence[Failure]) -> None:
+        self.failed += len(failures)
+        self.first_failures = [*self.first_failures, *failures][:_FAILURES_KEPT]
+
+    @property
+    def meters(self) -> int:
+        """How many meters have a result."""
+        return self.totals.meters
+
+    @cached_property
+    def energy(self) -> pd.DataFrame:
+        """Each part's `kwh` and `cost`, and in how many meters it can be `seen` and is `found`."""
+        totals = self.totals
+        parts = [part for part in totals.columns if totals.seen[part]]
+        table = {name: [getattr(totals, name)[p] for p in parts] for name in _BY_PART}
+        energy = pd.DataFrame(table, pd.Index(parts, name="part"))
+        return energy if self.tariffs else energy.assign(cost=float("nan"))
+
+    @cached_property
+    def load(self) -> pd.DataFrame:
+        """The system's watts in each half-hour: `mains`, each part, and how many `meters` they sum.
+
+        Where only some meters have a time zone, the smaller group is left out.
+        """
+        zone = self.totals.system_zone
+        if zone == "UTC" and self.tariffs:
+            zone = self.tariffs[0].zone or zone
+        table = self.totals.system.table(None if zone is None else zone_named(zone) or "UTC")
+        return table[[MAINS, *self.energy.index, "meters"]]
+
+    @property
+    def peak(self) -> pd.Series:
+        """The row of `load` with the highest mains. Its name is the start of that half-hour."""
+        return self.load.iloc[int(self.load[MAINS].argmax())]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the summary that `wattsplit fleet --json` prints."""
+        parts = self.energy.round(6).astype(object).where(self.energy.notna(), None)
+        return {
+            "meters": self.meters,
+            "split": self.meters - self.unchanged,
+            "unchanged": self.unchanged,
+            "failed": self.failed,
+            "removed": self.removed,
+            "parts": parts.to_dict("index"),
+            "bills": [round(total, 2) for total in self.totals.bills.values()],
+            "peak": self._peak_dict() if self.meters else None,
+        }
+
+    def _peak_dict(self) -> dict[str, Any]:
+        watts = self.peak.drop("meters").round(3).to_dict()
+        start = self.load[MAINS].idxmax()
+        return {
+            "start": pd.Timestamp(start).isoformat(),
+            "meters": int(self.peak["meters"]),
+            "watts": watts,
+        }
+
+    def __repr__(self) -> str:
+        return (
+            f"Fleet of {self.meters:,} meters, and {self.failed:,} failed\n{self.energy.round(3)}"
+        )
+
+
+_BY_PART = ("kwh", "cost", "seen", "found")

@@ -1,0 +1,105 @@
+"""A whole run: from the input's files to the tables and the report."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from wattsplit.errors import WattsplitError
+from wattsplit.files import StrPath
+from wattsplit.fleet.batch import Job, Outcome, failure, run_batch
+from wattsplit.fleet.cluster import connect
+from wattsplit.fleet.inputs import Meter, list_input
+from wattsplit.fleet.output import METERS, REPORT, SUMMARY, Output
+from wattsplit.fleet.planning import CRASHED, Plan, make_plan
+from wattsplit.fleet.report import fleet_page
+from wattsplit.fleet.result import Fleet
+from wattsplit.fleet.store import Store
+from wattsplit.fleet.tables import METERS_SCHEMA, SUMMARY_SCHEMA, failure_rows, parquet_rows
+from wattsplit.fleet.totals import Totals
+from wattsplit.formats.options import Options
+from wattsplit.insight import Tariff
+from wattsplit.model import Model, load_model
+from wattsplit.model.splitting import known_names
+
+
+def split_fleet(
+    source: StrPath,
+    out: StrPath,
+    model: Model | StrPath | None = None,
+    *,
+    tariffs: Sequence[Tariff] = (),
+    has: Sequence[str] = (),
+    has_not: Sequence[str] = (),
+    meter_column: str | None = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    progress: Callable[[float], None] = lambda done: None,
+    **reading: Any,
+) -> Fleet:
+    """Split every meter in a folder or a Parquet data set, and bring `out` up to date with it.
+
+    `source` and `out` are paths or fsspec URLs. The work runs on the Dask scheduler at `scheduler`,
+    or on `workers` local processes, by default one for each core. The first of `tariffs` prices the
+    parts. `reading` takes the options of `wattsplit.read`. A meter that fails raises nothing: see
+    the result's `failed`.
+    """
+    if workers is not None and (scheduler is not None or workers < 1):
+        raise WattsplitError("--workers is for this machine. Give 1 or more, and no --scheduler.")
+    Options.checked(**reading)
+    model = model if isinstance(model, Model) else load_model(model)
+    if "meter" in model.appliances:
+        raise WattsplitError(
+            'the model has an appliance named "meter". Train it under another name.'
+        )
+    owned, lacking = map(sorted, known_names(model, has, has_not))
+    output = Output(Store.at(out))
+    spare = [*model.sources, *(path for tariff in tariffs for path in tariff.sources)]
+    store, files = list_input(given := Store.at(source), output, spare)
+    job = Job(store, output, model, tariffs, owned, lacking, reading, meter_column)
+    output.check_free()
+    with connect(scheduler, workers) as cluster:
+        output.claim()
+        plan = make_plan(job, files, cluster)
+        if "meter" in reading and (one := plan.only(str(reading["meter"]))):
+            plan = one
+            job = replace(job, reading={k: v for k, v in reading.items() if k != "meter"})
+        batches = plan.batches(cluster.threads)
+        outcomes = cluster.run(partial(run_batch, job), batches, partial(_crashed, job))
+        fleet = Fleet(given.name, output.store.name, Totals(job.columns), tariffs)
+        _gather(fleet, outcomes, plan, output, progress)
+    with output.writing(REPORT) as draft:
+        draft.write_bytes(fleet_page(fleet).encode(errors="replace"))
+    return fleet
+
+
+def _crashed(job: Job, meter: Meter) -> Outcome:
+    return Outcome(Totals(job.columns), failures=[failure(meter, CRASHED)])
+
+
+def _gather(
+    fleet: Fleet,
+    outcomes: Iterable[Outcome],
+    plan: Plan,
+    output: Output,
+    progress: Callable[[float], None],
+) -> None:
+    """Write the tables. They replace those of the last run only once every meter is done."""
+    kept: set[str] = set()
+    with ExitStack() as stack:
+        add_parts = stack.enter_context(parquet_rows(output, SUMMARY, SUMMARY_SCHEMA))
+        add_meters = stack.enter_context(parquet_rows(output, METERS, METERS_SCHEMA))
+        add_failures = stack.enter_context(failure_rows(output))
+        add_failures(plan.failures)
+        fleet.count_failures(plan.failures)
+        for outcome in outcomes:
+            add_parts(outcome.parts)
+            add_meters(outcome.meters)
+            add_failures(outcome.failures)
+            fleet.count_failures(outcome.failures)
+            fleet.totals.add(outcome.totals)
+            fleet.unchanged += outcome.unchanged
+            kept.update(meter["file"] for meter in outcome.meters)
+            progress((fleet.meters + fleet.failed) / (len(plan) + len(plan.failures)))
+        fleet.removed = output.keep_only(kept, {span.path for span in plan.spans})

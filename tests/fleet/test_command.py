@@ -1,0 +1,36 @@
+"""`wattsplit fleet`."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+
+def test_a_local_cluster_and_the_exit_status(cli, source, out, home, scheduler):
+    table = home(0, "1min", days=1)
+    table.to_csv(source / "[bold]a.csv", index=False)
+    (source / "[red]bad\x1b.csv").write_text("nothing")
+    done = cli("fleet", source, "-o", out, "--price", 0.3, "--workers", 1)
+    assert done.returncode == 3
+    assert "Meters: 1 split, 0 unchanged, 1 failed, 0 removed." in done.stdout
+    assert done.stderr.startswith("failed: [red]bad : ")
+    assert len(done.stderr.splitlines()) == 2
+
+    (source / "[red]bad\x1b.csv").unlink()
+    more = ("--price", 0.3, "--scheduler", scheduler, "--json")
+    done = cli("fleet", source, "-o", out, *more)
+    printed, kwh = json.loads(done.stdout), table["mains"].sum() / 60_000
+    assert (done.returncode, done.stderr, printed["unchanged"]) == (0, "", 1)
+    assert printed["bills"] == [pytest.approx(0.3 * kwh, abs=0.005)]
+    assert pd.read_parquet(out / "summary.parquet")["kwh"].sum() == pytest.approx(kwh)
+
+
+def test_without_dask_it_says_what_to_install(source, out):
+    program = "import sys; sys.modules['fsspec'] = None; from wattsplit.cli import main; main()"
+    command = [sys.executable, "-c", program, "fleet", source, "-o", out]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert done.stderr.endswith('pip install ".[fleet]"\n')
+    assert len(done.stderr.splitlines()) == 1
