@@ -315,6 +315,16 @@ def test_each_example(known, steady, path):
     assert bill(split, load_tariff(path)).total == round(WORKED[path.stem], 2)
 
 
+def test_real_downloads_are_billed_for_their_right_totals(data_dir):
+    expected = pd.read_csv(data_dir / "exports/expected.csv").set_index("file")
+    for name in ("dsmr_p1/homewizard_15min.csv", "nem12/month_solar.csv", "xlsx/zonneplan.xlsx"):
+        split = wattsplit.split(data_dir / "exports" / name)
+        b = bill(split, load_tariff(EXAMPLES / "flat.toml"))
+        right = expected.loc[name, ["import_kwh", "export_kwh"]] * [0.32, 0.08]
+        assert [b.import_cost, b.export_credit] == pytest.approx(right.tolist(), abs=0.011)
+        assert_adds_up(b)
+
+
 def test_the_summary_has_a_cost_beside_every_kwh():
     from wattsplit.insight import find_insights
     from wattsplit.simulate.homes import simulate_home

@@ -171,6 +171,7 @@ def test_a_rise_that_only_the_meter_can_show(known, steady, sun):
     assert named("base_drift", known(parts), FLAT) == []
     parts.loc["2024-07-10":, "fridge"] = 110
     assert named("base_drift", known(parts), FLAT) == []  # the fridge is named instead
+    assert named("base_drift", known(parts.rename(columns={"fridge": "heat_pump"})), FLAT) == []
     (found,) = named("base_drift", known(parts, doubt=0.9), FLAT)
     assert (found.evidence["before_w"], found.evidence["lately_w"]) == (100, 160)
     assert found.evidence["money"] == pytest.approx(0.06 * (16 if sun else 24) * 14 * 0.3)

@@ -90,8 +90,7 @@ def _of_appliances(study: Study) -> Iterator[Insight]:
             continue
         recent = _recent(study, drift)
         kwh = usage.kwh[row, recent].sum()
-        start, end = slots.stamps(slots.edges[[recent[0], recent[-1] + 1]])
-        low, high = (bound / kwh for bound in study.split.kwh_range(part, start, end))
+        low, high = (bound / kwh for bound in _range(study, part, recent))
         if low * drift.lately_w <= drift.before_w:
             continue
         cost = (study.cost(part) if study.priced else usage.kwh[row])[recent].sum()
@@ -108,6 +107,9 @@ def _of_quiet_hours(study: Study) -> Iterator[Insight]:
         return
     recent, usage = _recent(study, drift), study.usage
     more_kwh = (drift.lately_w - drift.before_w) * usage.seen[recent] / JOULES
+    seasonal = filter(follows_weather, study.split.found)
+    if sum(max(_range(study, part, recent)[1], 0) for part in seasonal) > more_kwh.sum() / 2:
+        return  # heating or cooling may explain it
     total = np.minimum(more_kwh, usage.imported[recent]) @ study.pricing.import_price[recent]
     days = float(usage.seen[recent].sum() / DAY)
     amount = Amount(float(total), None, days, 1.0, 1.0, extrapolated=False)
@@ -118,6 +120,11 @@ def _of_quiet_hours(study: Study) -> Iterator[Insight]:
 def _recent(study: Study, drift: Drift) -> Ticks:
     day = study.slots.day
     return np.flatnonzero((day >= drift.lately[0]) & (day <= drift.lately[-1]))
+
+
+def _range(study: Study, part: str, at: Ticks) -> tuple[float, float]:
+    start, end = study.slots.stamps(study.slots.edges[[at[0], at[-1] + 1]])
+    return study.split.kwh_range(part, start, end)
 
 
 def _report(study: Study, drift: Drift, part: str | None, amount: Amount, advice: str) -> Insight:
