@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 from pydantic import ValidationError
 
 from wattsplit.errors import WattsplitError
-from wattsplit.evaluation import Evaluation, evaluate_model, fingerprint
+from wattsplit.evaluation import Evaluation, describe_site, evaluate_model
 from wattsplit.files import StrPath
 from wattsplit.formats import Source, read, read_site
 from wattsplit.methods import DEFAULT, get_method
-from wattsplit.model import Card, Model, Split, TrainingSite, load_model, split_readings
-from wattsplit.readings import MAINS, Readings, check_submeters
+from wattsplit.model import Card, Model, Split, load_model, split_readings
+from wattsplit.readings import Readings, check_submeters
 from wattsplit.readings.names import spelt_as
 from wattsplit.readings.spikes import drop_mains_spikes
 from wattsplit.training.data import prepare
@@ -82,7 +82,7 @@ def train(
         seed=seed,
         findings=(*(finding for site in readings for finding in site.findings), *data.findings),
         networks=(network.card,),
-        training=tuple(_describe(site) for site in readings),
+        training=tuple(describe_site(site) for site in readings),
     )
     sources = tuple(path for site in readings for path in site.sources)
     return validated(Model(card, (network,), sources), readings, data.spans)
@@ -125,14 +125,3 @@ def read_sites(sites: Sites) -> list[Readings]:
     if not sources:
         raise WattsplitError("no site was given. Give at least one.")
     return [site for source in sources for site in read_site(source)]
-
-
-def _describe(site: Readings) -> TrainingSite:
-    metered = site.column(MAINS if MAINS in site.table else site.appliances[0])
-    return TrainingSite(
-        name=site.name,
-        days=round(site.observed_seconds(metered) / 86400, 2),
-        step=site.step,
-        appliances=tuple(site.appliances),
-        fingerprint=fingerprint(site),
-    )

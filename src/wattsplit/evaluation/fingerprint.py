@@ -64,3 +64,15 @@ def _by_hour(stretches: dict[int, str]) -> pd.Series:
         if (code := "0123456789abcdef".find(digit)) >= 0
     }
     return pd.Series(list(codes.values()), pd.Index(list(codes), dtype="int64"), dtype=float)
+
+
+def describe_site(site: Readings) -> TrainingSite:
+    """Return what a model's card records about a source of its training data."""
+    metered = site.column(MAINS if MAINS in site.table else site.appliances[0])
+    return TrainingSite(
+        name=site.name,
+        days=round(site.observed_seconds(metered) / 86400, 2),
+        step=site.step,
+        appliances=tuple(site.appliances),
+        fingerprint=fingerprint(site),
+    )

@@ -38,7 +38,7 @@ class Appliance(Record):
     on_w: float  # above this magnitude it counts as running
     mean_w: Size = 0.0  # its mean magnitude in training
     max_step: Step | None = None  # if it cannot be seen at all the steps that its network serves
-    min_sure_w: Size = 0.0  # with less of either (`model.profile.sureness`), it is not found
+    min_sure_w: Size = 0.0  # with less of either (`model.ranges.sureness`), it is not found
     min_sure_share: Size = 0.0
     spreads: tuple[Spread, ...] = ()  # by length of period, shortest first
     validated_on: Literal["real sites", "added runs", "own data"] | None = None

@@ -88,7 +88,6 @@ class Estimate(NamedTuple):
     scale: float  # the mains was shown to it this many times smaller
     blocks: Grid
     doubt: Array  # [3, appliances, blocks]: watts said, false and missed, as sizes; 0 in gaps
-    observed_blocks: float
 
 
 def run_network(
@@ -138,7 +137,7 @@ def run_network(
     if scale != 1:
         watts *= scale
     watts = watts[:, lead : lead + grid.size]
-    return Estimate(card, grid, watts, stretch.step, scale, blocks, doubt, float(observed.sum()))
+    return Estimate(card, grid, watts, stretch.step, scale, blocks, doubt)
 
 
 def side_by_side(work: Callable[[Any], object], items: Sequence[Any]) -> None:

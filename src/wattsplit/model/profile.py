@@ -1,7 +1,6 @@
 """What a split decides from the whole file, rather than from nearby readings."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
@@ -89,26 +88,6 @@ def is_home(quarters: pd.Series) -> bool:
     two_days = np.convolve(np.tile(above, 2), np.ones(48) / 48, "valid").min()
     five_days = (above.mean() * 168 - two_days * 48) / 120
     return not (five_days > 150 and two_days < _WEEKEND_SHARE * five_days)
-
-
-def not_found(given: Iterable[tuple[str, Estimate, int]]) -> Iterator[str]:
-    """Yield the appliances of which the networks are sure of too little."""
-    by_name = defaultdict(list)
-    for name, estimate, row in given:
-        by_name[name].append((estimate, row))
-    for name, own in by_name.items():
-        sure_w, sure_share = sureness(own)
-        appliance = own[0][0].card.appliances[own[0][1]]
-        if sure_w < appliance.min_sure_w or sure_share < appliance.min_sure_share:
-            yield name
-
-
-def sureness(given: Sequence[tuple[Estimate, int]]) -> tuple[float, float]:
-    """Return an appliance's mean watts that are more likely true than false, and their share."""
-    said, false, _ = np.concatenate([estimate.doubt[:, row] for estimate, row in given], axis=1)
-    sure = float((said - 2 * false).clip(min=0).sum())
-    blocks = sum(estimate.observed_blocks for estimate, _ in given)
-    return sure / max(blocks, 1e-9), sure / max(float(said.sum()), 1e-9)
 
 
 def always_on_by_day(readings: Readings, given: Iterable[tuple[Estimate, int]]) -> pd.Series:

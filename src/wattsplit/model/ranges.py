@@ -17,7 +17,7 @@ from wattsplit.model.profile import ALWAYS_ON
 from wattsplit.readings import MAINS, OTHER, Grid, Readings
 from wattsplit.readings.resample import Floats, total
 
-_LEVEL_ERROR = 0.05  # of the estimate: meters disagree by this much even where nothing is in doubt
+LEVEL_ERROR = 0.05  # of the estimate: meters disagree by this much even where nothing is in doubt
 
 
 class Doubt(NamedTuple):
@@ -34,6 +34,13 @@ class Doubt(NamedTuple):
         )
         edges = (start + np.arange(first, last + 1) * step).clip(period.start, period.end)
         return self.watts[:, first:last] @ np.diff(edges) / 3.6e6
+
+
+def sureness(doubts: Sequence[Doubt], seconds: float) -> tuple[float, float]:
+    """Return by how many mean watts an appliance is more true than false, and their share of it."""
+    said, false, _ = np.concatenate([d.watts * d.blocks.step for d in doubts], axis=1)
+    sure = float((said - 2 * false).clip(min=0).sum())
+    return sure / max(seconds, 1), sure / max(float(said.sum()), 1e-9)
 
 
 class Entry(NamedTuple):
@@ -82,7 +89,7 @@ class Ledger:
         said, false, missed = sum((d.kwh(p) for d in doubts for p in periods), np.zeros(3))
         size, false_share = abs(kwh), false / said if said else 0.0
         taken = max(0.0, said - size) * (1 - false_share)  # by balancing, and perhaps true
-        return Entry(kwh, size * (false_share + _LEVEL_ERROR), missed + taken + size * _LEVEL_ERROR)
+        return Entry(kwh, size * (false_share + LEVEL_ERROR), missed + taken + size * LEVEL_ERROR)
 
     def ranges(self, card: Card, rows: slice, other_generates: bool) -> pd.DataFrame:
         """Return each part's `kwh`, `kwh_low` and `kwh_high`."""

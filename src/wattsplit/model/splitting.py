@@ -11,8 +11,8 @@ from wattsplit.model.archive import BUILTIN, Model
 from wattsplit.model.balance import balance, place, providers
 from wattsplit.model.inputs import DAY
 from wattsplit.model.network import Estimate, run_network, side_by_side
-from wattsplit.model.profile import ALWAYS_ON, SiteProfile, always_on_by_day, not_found
-from wattsplit.model.ranges import Doubt
+from wattsplit.model.profile import ALWAYS_ON, SiteProfile, always_on_by_day
+from wattsplit.model.ranges import Doubt, sureness
 from wattsplit.model.result import Split
 from wattsplit.readings import MAINS, OTHER, Finding, Grid, Readings, Stretch, describe_seconds
 from wattsplit.readings.names import name_key
@@ -58,17 +58,13 @@ def split_readings(
     side_by_side(lambda piece: balance(*piece), pieces)
     frame = pd.DataFrame(table.T, readings.table.index, [MAINS, *names, OTHER], copy=False)
 
-    doubts = defaultdict(list)
-    for own in estimates:
-        for name, (given, row) in providers(own).items():
-            if name not in lacking:
-                doubts[name].append(Doubt(given.blocks, given.doubt[:, row]))
+    doubts = {n: own for n, own in _doubts(estimates).items() if n not in lacking}
     present = [a for n, a in model.card.appliances.items() if n in {*names} - {*profile.absent}]
     only_loads = all(appliance.sign == "load" for appliance in present)
     unexplained = profile.generates and (only_loads or _hides_generation(readings, table[1:]))
     findings += _remarks(readings, profile, unexplained, [n for n in owned if n not in names])
     findings = [*readings.findings, *findings]
-    return Split(frame, readings, model, tuple(findings), unexplained, profile, dict(doubts))
+    return Split(frame, readings, model, tuple(findings), unexplained, profile, doubts)
 
 
 def estimate_stretch(
@@ -130,7 +126,16 @@ def _complete(
 ) -> SiteProfile:
     """Add what the networks show about the whole site: what it lacks, and its floor."""
     given = [(name, *source) for own in estimates for name, source in providers(own).items()]
-    absent = tuple(dict.fromkeys([*(n for n in not_found(given) if n not in owned), *lacking]))
+    mains, stretches = readings.column(MAINS), readings.stretches
+    seen = [(s.step, s.step * np.count_nonzero(~np.isnan(mains[s.rows]))) for s in stretches]
+    absent = list(lacking)
+    for name, doubts in _doubts(estimates).items():
+        if name not in (*owned, *lacking):
+            seconds = sum(time for step, time in seen if name in model.card.appliances_at(step))
+            sure_w, sure_share = sureness(doubts, float(seconds))
+            least = model.card.appliances[name]
+            if sure_w < least.min_sure_w or sure_share < least.min_sure_share:
+                absent.append(name)
     always_on_w = None
     if model.card.for_homes:
         gone = {*absent, *profile.ruled_out}
@@ -138,7 +143,15 @@ def _complete(
             readings, [source[1:] for source in given if source[0] not in gone]
         )
         always_on_w = round(float(floors.median()), 1) if len(floors) else 0.0
-    return profile.model_copy(update={"absent": absent, "always_on_w": always_on_w})
+    return profile.model_copy(update={"absent": tuple(absent), "always_on_w": always_on_w})
+
+
+def _doubts(estimates: Sequence[Sequence[Estimate]]) -> dict[str, list[Doubt]]:
+    doubts = defaultdict(list)
+    for own in estimates:
+        for name, (given, row) in providers(own).items():
+            doubts[name].append(Doubt(given.blocks, given.doubt[:, row]))
+    return doubts
 
 
 def _pieces(stretch: Stretch) -> Iterator[tuple[slice, Grid]]:

@@ -68,6 +68,8 @@ def fridge(make: Generator, use: Generator, low_volts: bool) -> Watts:
     """One cycle of the compressor, with the rest that follows it."""
     power = between(make, 95, 260) if low_volts else between(make, 45, 160)
     on, duty = between(make, 7, 55) * MINUTE, make.uniform(0.2, 0.65)
+    if make.random() < 0.12:  # worn, or in a hot room
+        on, duty = on * make.uniform(1, 2.5), make.uniform(0.6, 0.9)
     extra, settling = make.uniform(0.03, 0.35), between(make, 20, 300)
     surge, idle = between(make, 1.2, 9), make.choice([0, 0, 1, 3, 6])
     heater = make.uniform(330, 500) if low_volts else make.uniform(130, 300)

@@ -44,8 +44,10 @@ class Recipe:
     together: float = 0.0  # of those: placed near one another, as when people cook
     unknowns: int = 0  # simulated loads of no known kind that may join a real rest
     rest_scale: float = 0.1  # as `scale`, for what is not metered
+    rest_pace: float = 0.0  # as `pace`, for the whole recording around them
     rest_offset: float = 0.2  # spread of a constant added to that, relative to its median
     simulated: float = 0.0  # replacements from the simulator; half as many homes are wholly so
+    each_real: float = 1.0  # the most replacements from one real device, if some are simulated
     strangers: float = 0.0  # factor on how often appliances that are not wanted join in
     devices: int = 0  # simulated devices of each kind
     lacking: float = 0.0  # for each wanted appliance: the home has none
@@ -178,12 +180,13 @@ class Composer:
         part, gain = (own.watts[rows], own.gain) if own else (np.zeros(len(rows), "f"), 1.0)
         if name in self.names and rng.random() < recipe.lacking:
             return part * 0, gain
+        chances = recipe.simulated, recipe.each_real
         swap = own is None or rng.random() < recipe.swap
-        if swap and (donor := self.bank.pick(name, rng, low_volts, recipe.simulated) or own):
+        if swap and (donor := self.bank.pick(name, rng, low_volts, *chances) or own):
             other = self._excerpt(donor, site, rows)
             part, gain = np.where(np.isnan(other + part), part, other), donor.gain
         second = name == "fridge" and rng.random() < recipe.second_fridge
-        if second and (donor := self.bank.pick(name, rng, low_volts, recipe.simulated)):
+        if second and (donor := self.bank.pick(name, rng, low_volts, *chances)):
             part = part + np.fmax(self._excerpt(donor, site, rows), 0)
         return part * np.float32(rng.lognormal(0, recipe.scale)), gain
 

@@ -32,6 +32,7 @@ class Donor:
     gain: float = 1.0  # what the main meter shows for each watt on the sub-meter
     week_row: int = 0  # the row of the week at which it starts
     low_volts: bool | None = None  # whether it is from a 120 V country; None if that is unknown
+    step: int = 0  # of its own readings
 
     @cached_property
     def known(self) -> NDArray[np.intp]:
@@ -49,7 +50,7 @@ class Donor:
         rows = self.running if run_at is not None and len(self.running) else self.known
         start = rows[rng.integers(len(rows))] - (run_at or rng.random()) * size * pace
         start = max(0.0, min(start, len(self.watts) - size * pace))
-        return self.watts.take(int(start) + _ramp(size, round(pace, 2)), mode="wrap")
+        return self.watts.take(int(start) + ramp(size, round(pace, 2)), mode="wrap")
 
     def at_like_time(self, rng: Generator, rows: NDArray[np.intp], site: Site, step: int) -> Array:
         """Return its watts on other days than the site's `rows`, at the same time of day.
@@ -69,7 +70,10 @@ class Donor:
             place += round(rng.normal(0, 900 / step))
         moved = place + np.arange(len(rows))
         inside = (moved >= 0) & (moved < len(self.watts))
-        return np.where(inside, self.watts.take(moved, mode="clip"), np.nan)
+        watts = np.where(inside, self.watts.take(moved, mode="clip"), np.nan)
+        if (width := self.step // step) > 1 and self.step > site.step:  # hide its coarser steps
+            watts = np.convolve(watts, np.full(width, 1 / width, np.float32), "same")
+        return watts
 
 
 class DonorBank:
@@ -98,20 +102,27 @@ class DonorBank:
         donors = [*self.real.get(name, ()), *self.simulated.get(name, ())]
         return float(np.median([np.nanmax(donor.watts) for donor in donors] or 0))
 
-    def pick(self, name: str, rng: Generator, low_volts: bool, simulated: float) -> Donor | None:
-        """Return a device, of that country if possible; `simulated` is the chance of one such."""
+    def pick(
+        self, name: str, rng: Generator, low_volts: bool, simulated: float, each_real: float = 1
+    ) -> Donor | None:
+        """Return a device, of that country if possible.
+
+        `simulated` is the least chance of a simulated one, and `each_real` the most for each other.
+        """
         if (name, low_volts) not in self._pools:
             self._pools[name, low_volts] = [
                 [donor for donor in donors.get(name, ()) if donor.low_volts in (low_volts, None)]
                 for donors in (self.real, self.simulated)
             ]
         real, fake = self._pools[name, low_volts]
+        simulated = max(simulated, 1 - each_real * len(real))
         pool = (fake if rng.random() < simulated else real) or real or fake or self.real.get(name)
         return pool[rng.integers(len(pool))] if pool else None
 
 
 @cache
-def _ramp(size: int, pace: float) -> NDArray[np.intp]:
+def ramp(size: int, pace: float) -> NDArray[np.intp]:
+    """Return the offsets of `size` rows that are played `pace` times as fast."""
     return (np.arange(size) * pace).astype(np.intp)
 
 
@@ -131,7 +142,7 @@ def real_donors(site: Site, step: int) -> dict[str, Donor]:
     for name in filter(is_appliance, site.watts):
         watts = np.where(site.held_out, np.nan, site.watts[name])
         gain = _gain(watts, site) if step <= FINE_STEP else 1.0
-        donors[name] = Donor(watts, gain, week_row(site, step))
+        donors[name] = Donor(watts, gain, week_row(site, step), step=site.step)
     low_volts = _low_volts(donors)
     return {n: replace(d, low_volts=low_volts) for n, d in donors.items() if len(d.known)}
 

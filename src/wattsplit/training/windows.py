@@ -9,6 +9,7 @@ from wattsplit.model.network import Array
 from wattsplit.readings import METER_INPUTS
 from wattsplit.training.compose import Composer, Recipe
 from wattsplit.training.data import TrainingData
+from wattsplit.training.donors import ramp
 
 _INPUT_MISSING = 0.15
 
@@ -45,9 +46,11 @@ class Windows:
         start = self.rows[number][rng.integers(len(self.rows[number]))] - rng.integers(size)
         start = max(0, min(start, len(parts.rest) - size))
         start += -(start + parts.site.first_step) % own  # onto the site's own clock
-        rows = np.minimum(start + np.arange(size), len(parts.rest) - 1)
+        untouched = rng.random() < self.composer.recipe.untouched
+        pace = 1.0 if untouched else rng.lognormal(0, self.composer.recipe.rest_pace)
+        rows = np.minimum(start + ramp(size, round(pace, 2)), len(parts.rest) - 1)
         inputs = self.inputs[number].take(rows, axis=1)
-        if rng.random() < self.composer.recipe.untouched:
+        if untouched:
             watts = self.composer.recorded(parts, rows)
         else:
             inputs[0], watts = self.composer.compose(parts, rows)
