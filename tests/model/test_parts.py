@@ -1,0 +1,152 @@
+"""What is found, what cannot be seen, the always-on load, and homes against businesses."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wattsplit
+from wattsplit import WattsplitError
+from wattsplit.model import Model, split_readings
+
+
+def meter(watts, step, start="2024-03-04"):
+    return pd.Series(watts, pd.date_range(start, periods=len(watts), freq=f"{step}s", tz="UTC"))
+
+
+@pytest.fixture(scope="module")
+def model(rule_model):
+    """Above 2 kW is a kettle, up to a minute; below zero is solar, up to an hour."""
+    fine = rule_model(lambda x: [2000 * (x[0] > 2000)], {"kettle": "load"}, 10, 60)
+    coarse = rule_model(
+        lambda x: [x[0].clip(max=0), 7000 * (x[0] > 7000)],
+        {"solar": "generation", "ev": "load"},
+        900,
+        3600,
+        min_seconds=72000,
+    )
+    networks = (*fine.networks, *coarse.networks)
+    for network in networks:
+        picky = [a.model_copy(update={"min_sure_w": 5}) for a in network.card.appliances]
+        network.card = network.card.model_copy(update={"appliances": tuple(picky)})
+    cards = tuple(network.card for network in networks)
+    return Model(fine.card.model_copy(update={"networks": cards, "for_homes": True}), networks)
+
+
+def day(step, days=2, kettles=6, solar_w=0):
+    hours = np.arange(days * 86400 // step) * step / 3600 % 24
+    watts = 150 + 2000.0 * ((hours >= 18) & (hours < 18 + kettles * 0.05))
+    return meter(watts - solar_w * ((hours >= 10) & (hours < 14)), step)
+
+
+def test_a_fine_meter_gets_the_coarse_parts_too(model):
+    result = wattsplit.split(day(10, solar_w=3000), model)
+    assert result.found == ["kettle", "solar", "always_on"]
+    kwh = result.energy["kwh"]
+    assert kwh.to_dict() == pytest.approx(
+        {"kettle": 1.2, "solar": -24, "ev": 0, "always_on": 7.2, "other": 0}, abs=0.02
+    )
+
+
+def test_not_found_and_cannot_be_seen_are_different_answers(model):
+    summary = wattsplit.split(day(1800), model).to_dict()
+    assert (summary["not_found"], summary["cannot_be_seen"]) == (["solar", "ev"], ["kettle"])
+    assert "kettle" not in summary["appliances"]
+    assert summary["appliances"]["ev"]["kwh"] == 0
+
+
+def test_too_little_is_not_found_unless_it_is_owned(model):
+    rare = day(10, kettles=0)
+    rare.iloc[100:106] += 2000
+    result = wattsplit.split(rare, model)
+    assert "kettle" not in result.found
+    assert result.kwh_range("kettle")[1] >= 2000 / 60 / 1000
+    assert wattsplit.split(rare, model, has="Kettle")["kettle"].max() == 2000
+
+
+def test_what_is_not_owned_gets_nothing(model):
+    result = wattsplit.split(day(10), model, has_not=["kettle"])
+    assert result.kwh_range("kettle") == (0, 0)
+    assert result.energy.loc["other", "kwh"] == pytest.approx(1.2, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [({"has": ["sauna"]}, "no appliance 'sauna'"), ({"has": ["ev"], "has_not": ["EV"]}, "both")],
+)
+def test_a_wrong_name_is_refused(model, options, said):
+    with pytest.raises(WattsplitError, match=said):
+        wattsplit.split(day(1800), model, **options)
+
+
+def test_each_figure_says_which_period_it_covers(model):
+    hourly, fine = day(3600, days=10), day(10).shift(10, "D")
+    energy = wattsplit.split(pd.concat([hourly, fine]), model).energy
+    assert energy.loc["kettle", "start"] == fine.index[0]
+    assert energy.loc["always_on", "start"] == hourly.index[0]
+    assert energy.loc["kettle", "kwh"] == pytest.approx(1.2, abs=0.02)
+
+
+def test_a_few_hours_are_too_short_for_the_coarse_parts(model):
+    result = wattsplit.split(day(10)[:2000], model)
+    assert list(result.table) == ["mains", "kettle", "always_on", "other"]
+    assert "too_short_for_some" in [finding.name for finding in result.findings]
+
+
+def office(watts, start):
+    time = pd.date_range("2024-03-04", periods=28 * 48, freq="30min")
+    working = (time.day_of_week < 5) & (time.hour >= 8) & (time.hour < 18)
+    return meter(watts * (0.2 + working), 1800, start)
+
+
+@pytest.mark.parametrize("start", ["2024-03-04", "2024-09-07 10:00"])
+@pytest.mark.parametrize("watts", [2000, 80_000])
+def test_a_business_gets_no_household_appliances(model, watts, start):
+    result = wattsplit.split(office(watts, start), model)
+    assert list(result.table) == ["mains", "solar", "always_on", "other"]
+    assert result.profile.always_on_w == pytest.approx(0.2 * watts)
+    assert "wattsplit train" in result.findings[-1].message
+    assert "ev" in wattsplit.split(office(watts, start), model, has=["ev"]).table
+
+
+def test_a_home_that_is_busy_at_weekends_is_a_home(model):
+    assert wattsplit.split(2600 - office(2000, "2024-03-04"), model).profile.home
+
+
+def test_an_outage_does_not_lower_the_always_on_load(model):
+    watts = day(900, days=7)
+    watts.iloc[100:200] = 0
+    assert wattsplit.split(watts, model).profile.always_on_w == 150
+
+
+def test_with_its_profile_a_part_of_the_file_splits_as_in_the_whole(model):
+    watts = day(10, days=3, solar_w=3000)
+    whole = wattsplit.split(watts, model)
+    part = split_readings(wattsplit.read(watts[9000:16200]), model, profile=whole.profile)
+    pd.testing.assert_frame_equal(part.table, whole.table[9000:16200], check_freq=False)
+
+
+@given(st.integers(0, 10_000), st.sampled_from([7, 10, 60, 900, 1800]), st.booleans())
+def test_parts_add_up_and_ranges_hold_their_estimates(model, seed, step, exports):
+    rng = np.random.default_rng(seed)
+    size = 86400 // step
+    watts = rng.gamma(0.4, 4000, size // 6 + 1).repeat(6)[:size] - 2500 * exports
+    watts[rng.integers(size - 8) :][:5] = np.nan
+    result = wattsplit.split(meter(watts, step), model)
+    table, energy = result.table, result.energy
+    np.testing.assert_allclose(
+        table.iloc[:, 1:].sum(axis=1, skipna=False), table["mains"], atol=0.1
+    )
+    assert (table.drop(columns=["mains", "solar", "other"], errors="ignore").dropna() >= 0).all(
+        axis=None
+    )
+    assert (energy["kwh_low"] <= energy["kwh"]).all()
+    assert (energy["kwh"] <= energy["kwh_high"]).all()
+
+
+def test_a_model_for_one_site_has_no_always_on_part(model):
+    own = replace(model, card=model.card.model_copy(update={"for_homes": False}))
+    assert "always_on" not in wattsplit.split(day(10), own).table
