@@ -1,5 +1,6 @@
 """`wattsplit fleet`."""
 
+import logging
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -58,6 +59,7 @@ def fleet(
     """
     from wattsplit.fleet import split_fleet
 
+    logging.disable(logging.ERROR)  # Dask's own account of what ends in one line here
     with progress_bar("Splitting") as progress:
         result = split_fleet(
             source,

@@ -82,6 +82,10 @@ def run_batch(job: Job, meters: Sequence[Meter]) -> Outcome:
             f"a worker has wattsplit {version('wattsplit')}. Install {job.version} on all of them."
         )
     job.out.check_hold()
+    with job.source.trying(
+        "have a worker read"
+    ):  # else every meter would fail, and lose its result
+        job.source.fs.info(job.source.root)
     chunks = dict.fromkeys(chunk for meter in meters for chunk in meter.chunks)
     rows = cache(partial(read_rows, job.out.store, chunks, meters[0].name, meters[-1].name))
     outcome = Outcome(Totals(job.columns))

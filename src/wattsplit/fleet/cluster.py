@@ -24,6 +24,7 @@ CONNECT_SECONDS = 10
 NO_WORKERS_SECONDS = 60
 _AHEAD = 3  # batches under way for each thread
 _AGAIN = "Run the same command again: what is done is kept."
+_LEAVE_CTRL_C_TO_THE_DRIVER = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 _LOCAL = {
     # Else a worker that happens to be restarting 15 s after an earlier death is given up for good.
     "distributed.deploy.lost-worker-timeout": "365d",
@@ -55,7 +56,7 @@ class Cluster:
         blame a batch that only waited there, so the items are tried one by one, and alone.
         """
         waiting = iter(batches)
-        running: deque[tuple[Sequence[Item], Future]] = deque()
+        running: deque[tuple[Sequence[Item], "Future[Any]"]] = deque()
         while True:
             room = _AHEAD * max(1, self.threads)
             while len(running) < room and (batch := next(waiting, None)) is not None:
@@ -73,12 +74,14 @@ class Cluster:
                     except KilledWorker:
                         yield crashed(item)
 
-    def _submit(self, task: Callable[[Sequence[Item]], Any], batch: Sequence[Item]) -> Future:
+    def _submit(
+        self, task: Callable[[Sequence[Item]], Any], batch: Sequence[Item]
+    ) -> "Future[Any]":
         with _one_line():
             # One callable, so that Dask does not search the batch for keys and tasks.
             return self.client.submit(partial(task, batch), pure=False)
 
-    def _result(self, future: Future) -> Any:
+    def _result(self, future: "Future[Any]") -> Any:
         with _one_line():
             while True:
                 self._wait([future])
@@ -88,7 +91,7 @@ class Cluster:
                     if future.status == "error":
                         raise
 
-    def _wait(self, futures: list[Future]) -> None:
+    def _wait(self, futures: list["Future[Any]"]) -> None:
         last_seen = time.monotonic()
         with _one_line():
             while not all(future.done() for future in futures):
@@ -132,6 +135,7 @@ def local_cluster(workers: int | None = None, **options: Any) -> Iterator[str]:
                 # Without a dashboard, the scheduler would still take port 8787.
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 silence_logs=logging.CRITICAL + 1,
+                preload=[_LEAVE_CTRL_C_TO_THE_DRIVER],
                 **options,
             )
         except RuntimeError as error:

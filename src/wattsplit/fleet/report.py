@@ -45,25 +45,26 @@ def _findings(fleet: Fleet) -> dict[str, Any]:
 
 def _month_chart(load: pd.DataFrame, stack: list[str], palette: dict[str, str]) -> Figure | None:
     months = pd.DatetimeIndex(load.index).tz_localize(None).to_period("M")
-    sums = load.groupby(months).sum()
-    watts = sums[stack].div(sums["meters"], axis=0)
-    watts = watts[sums["meters"] >= 0.1 * sums["meters"].max()]  # not a stray hour at either end
-    labels = pd.PeriodIndex(watts.index).strftime("%b %Y")
-    return bars(watts.set_axis(labels), palette, "W") if len(watts) > 1 else None
+    by_month = load.groupby(months)
+    sums = by_month.sum()[by_month.size() >= 48]  # not the few hours that zones add at either end
+    if len(sums) < 2:
+        return None
+    every = pd.period_range(sums.index[0], sums.index[-1])
+    watts = sums[stack].div(sums["meters"], axis=0).reindex(every)
+    return bars(watts.set_axis(every.strftime("%b %Y")), palette, "W")
 
 
 def _peak(
     fleet: Fleet, parts: list[str], stack: list[str], palette: dict[str, str]
 ) -> dict[str, Any]:
-    load, peak = fleet.load, fleet.peak
-    start = pd.Timestamp(load[MAINS].idxmax())
+    load, peak, start = fleet.load, fleet.peak, fleet.peak_start
     top = load.nlargest(max(1, round(TOP_SHARE * len(load))), MAINS)
     # What the meters that were read at the peak would draw at a mean moment.
     usual = load.sum() / load["meters"].sum() * peak["meters"]
     table = pd.DataFrame({"peak": peak, "top": top.mean(), "usual": usual})
     table["rise"] = table["peak"] - table["usual"]
     by_part = table.loc[parts].sort_values("peak", ascending=False)
-    named = by_part["rise"].drop(OTHER)
+    named = by_part["rise"].where(by_part["peak"] > 0).drop(OTHER)
     that_day = load[pd.DatetimeIndex(load.index).date == start.date()]
     times = pd.DatetimeIndex(that_day.index).strftime("%H:%M")
     times = times.where(~times.duplicated(), times + " again")  # when the clock is put back

@@ -14,6 +14,7 @@ from wattsplit.insight import Tariff
 from wattsplit.readings import MAINS
 
 _FAILURES_KEPT = 5
+_BY_PART = ("kwh", "cost", "seen", "found")
 
 
 @dataclass(eq=False, repr=False)
@@ -61,8 +62,12 @@ class Fleet:
 
     @property
     def peak(self) -> pd.Series:
-        """The row of `load` with the highest mains. Its name is the start of that half-hour."""
+        """The row of `load` with the highest mains."""
         return self.load.iloc[int(self.load[MAINS].argmax())]
+
+    @property
+    def peak_start(self) -> pd.Timestamp:
+        return pd.DatetimeIndex(self.load.index)[int(self.load[MAINS].argmax())]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary that `wattsplit fleet --json` prints."""
@@ -80,9 +85,8 @@ class Fleet:
 
     def _peak_dict(self) -> dict[str, Any]:
         watts = self.peak.drop("meters").round(3).to_dict()
-        start = self.load[MAINS].idxmax()
         return {
-            "start": pd.Timestamp(start).isoformat(),
+            "start": self.peak_start.isoformat(),
             "meters": int(self.peak["meters"]),
             "watts": watts,
         }
@@ -91,6 +95,3 @@ class Fleet:
         return (
             f"Fleet of {self.meters:,} meters, and {self.failed:,} failed\n{self.energy.round(3)}"
         )
-
-
-_BY_PART = ("kwh", "cost", "seen", "found")
