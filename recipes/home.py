@@ -1,103 +1,179 @@
-"""Train the built-in model for homes.
+"""Train, validate and assemble the built-in model for homes.
 
-Usage: python recipes/home.py OUTPUT [EPOCHS]. WATTSPLIT_DATA names the data folder.
+Usage: python recipes/home.py FOLDER [NETWORK-FOLD ...]. WATTSPLIT_DATA names the data folder.
 
-REDD house 1 and UK-DALE house 2 are the field's test homes, and are never read here. Neither is
-data whose terms are unknown. The card's validation scores are on held-out blocks of the training
-homes; docs/accuracy.md has the scores on homes that the model never saw.
+Each network is trained once for each fold, without that fold's sites, and once on all of them.
+Finished networks stay in FOLDER and are not trained again; name some, such as `fine-A` or
+`coarse-all`, to train only those. Then each site is split by a model that never saw it, which
+decides what is offered, when it is found, and its ranges. The result is FOLDER/home.wattsplit.
 """
 
-import os
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-import pandas as pd
+import calibrate
+import homes
+import torch
+from cases import cases_of
 
-import wattsplit
-from wattsplit.formats import read_site
+from wattsplit.evaluation import describe_site
+from wattsplit.methods import unet
+from wattsplit.methods._unet_loss import Terms
+from wattsplit.methods._unet_network import Shape, UNet
+from wattsplit.model import Card, Model, load_model
+from wattsplit.training.compose import Recipe
+from wattsplit.training.data import prepare
+from wattsplit.training.export import export_network, restore_weights
 
-DATA = Path(os.environ["WATTSPLIT_DATA"])
-APPLIANCES = ["fridge", "kettle", "microwave", "dishwasher", "washing_machine", "dryer"]
-COLD = ["fridge", "freezer"]  # the mains cannot tell them apart, so `fridge` is both
-EPOCHS = 500
-REFIT_SAMPLES = (1, 2, 4, 6, 7, 8, 13, 16, 17, 18, 20)  # not those with solar or moved plugs
-CREDITS = (
-    "REDD, houses 2 to 6: J. Z. Kolter and M. J. Johnson, 'REDD: A public data set for energy "
-    "disaggregation research', SustKDD 2011. For research use, with citation.",
-    "REFIT electrical load measurements: D. Murray, L. Stankovic and V. Stankovic, University of "
-    "Strathclyde. CC BY 4.0.",
-    "IDEAL household energy data set, home 65: University of Edinburgh. CC BY 4.0, not confirmed "
-    "at the publisher.",
-    "AMPds: S. Makonin. CC BY 4.0, not confirmed at the publisher.",
-    "Contains information from the tracebase data set, which is made available at "
-    "http://www.tracebase.org under the Open Database License (ODbL). A. Reinhardt et al., "
-    "TU Darmstadt.",
-    "Simulated appliances from wattsplit.simulate.",
+ALL = "all"
+LARGE_ON_W = 200.0  # for an appliance that runs in no training data
+
+
+class Plan(NamedTuple):
+    appliances: list[str]
+    homes: list[homes.Home]
+    plugs: object
+    steps: tuple[int, ...]  # at which it is validated; the first is its own
+    min_seconds: int
+    regime: unet.Regime
+    epochs: int
+    fold_epochs: int
+
+
+FINE = replace(
+    unet.ANY_SITE,
+    batch=32,
+    terms=unet.ANY_SITE.terms._replace(missed_high=1.2),
+    recipe=replace(
+        unet.ANY_SITE.recipe,
+        untouched=0.05,
+        each_real=0.08,
+        devices=700,
+        second_fridge=0.35,
+        quiet_is_off=True,
+        cut_short=0.1,
+    ),
 )
+COARSE = unet.Regime(
+    patch=1,
+    widths=(48, 64, 96),
+    window=672,
+    batch=16,
+    rows_per_epoch=1,
+    max_epochs=1,
+    terms=Terms(output=2, level=0.3, runs=1, runs_high=1, missed_high=1),
+    recipe=Recipe(
+        untouched=0.08,
+        swap=0.8,
+        scale=0.3,
+        rest_scale=0.4,
+        rest_offset=0.3,
+        simulated=0.4,
+        each_real=0.08,
+        strangers=0.2,
+        devices=1500,
+        lacking={
+            "solar": 0.55,
+            "heat_pump": 0.5,
+            "air_conditioner": 0.78,
+            "ev": 0.75,
+            "water_heater": 0.7,
+        },
+        shift_hours=1,
+        coarser=0.6,
+        cut_short=0.2,
+    ),
+    calendar=False,
+    compares_days=True,
+)
+PLANS = {
+    "fine": Plan(homes.FINE, homes.fine_homes(), homes.fine_plugs, (10, 30, 60), 0, FINE, 640, 110),
+    "coarse": Plan(
+        homes.COARSE,
+        homes.coarse_homes(),
+        homes.coarse_plugs,
+        (900, 1800, 3600),
+        72000,
+        COARSE,
+        220,
+        60,
+    ),
+}
 
 
-def site(name):
-    return wattsplit.read(DATA / "sites" / f"{name}.parquet")
+def folds(plan):
+    return sorted({home.fold for home in plan.homes} - {homes.NEVER})
 
 
-def with_table(readings, table):
-    return replace(wattsplit.read(table), name=readings.name)
+def trained(folder, name, fold):
+    """Return a model of one network, trained without the fold's sites."""
+    path, plan = folder / f"{name}-{fold}.wattsplit", PLANS[name]
+    if not path.exists():
+        sites = [home.read() for home in plan.homes if home.fold not in (fold, homes.NEVER)]
+        sites += plan.plugs()
+        data = prepare(sites, plan.appliances, plan.steps[0], hold_out=False)
+        epochs = plan.epochs if fold == ALL else plan.fold_epochs
+        network = unet.fit_regime(
+            data, plan.regime, epochs, 0, lambda done: print(f"{path.stem} {done:.0%}", end="\r")
+        )
+        training = tuple(describe_site(site) for site in sites if site.table.any(axis=None))
+        card = Card(method="unet", seed=0, networks=(network.card,), training=training)
+        Model(card, (network,)).save(path)
+    return load_model(path)
 
 
-def redd(house):
-    """REDD meters both laundry machines as one: near a heating element's draw, it is the dryer."""
-    readings = site(f"redd_{house}")
-    table = readings.table.copy()
-    both = table.pop("washer_dryer")
-    drying = both.rolling("8min", center=True).max() > 2000
-    table["dryer"], table["washing_machine"] = both * drying, both * ~drying
-    return replace(readings, table=table)
+def with_networks(networks, **card):
+    fields = {"method": "unet", "seed": 0, "for_homes": True} | card
+    return Model(Card(networks=[network.card for network in networks], **fields), tuple(networks))
 
 
-def refit(house, start, end):
-    """Some months are enough: more would drown out the other homes."""
-    readings = site(f"refit_{house}")
-    return with_table(readings, readings.table[start:end])
-
-
-def refit_sample(house):
-    readings = wattsplit.read(DATA / "dataset-layouts" / "refit" / f"House_{house}.csv")
-    table = readings.table.filter(["mains", *APPLIANCES, "toaster"])
-    if len((cold := readings.table.filter(COLD)).columns):
-        table = table.assign(fridge=cold.sum(axis=1, skipna=False))
-    return with_table(readings, table)
-
-
-def tracebase():
-    for plug in read_site(DATA / "traces" / "tracebase.parquet"):
-        if plug.appliances != ["washer_dryer"]:  # which is two of the appliances at once
-            yield replace(plug, table=plug.table.rename(columns={"freezer": "fridge"}))
-
-
-def sources():
+def left_out_cases(folder, name):
+    """Return the cases of every site, each from a network that never saw it."""
+    plan = PLANS[name]
     return [
-        *map(redd, range(2, 7)),
-        refit(2, "2014-08-01", "2014-12-15"),  # a period that refit_2_8s does not hold
-        refit(20, "2014-08-01", "2014-12-15"),
-        site("refit_2_8s"),
-        *map(refit_sample, REFIT_SAMPLES),
-        site("ideal_65"),
-        site("ampds_minutely"),
-        *tracebase(),
+        case
+        for fold in [*folds(plan), homes.NEVER]
+        for model in [with_networks(trained(folder, name, fold.replace(homes.NEVER, ALL)).networks)]
+        for home in plan.homes
+        if home.fold == fold
+        for case in cases_of(home, model, plan.steps)
     ]
 
 
-if __name__ == "__main__":
-    model = wattsplit.train(
-        # Few homes have the meter's other quantities, so the model learns from watts alone.
-        [
-            replace(s, table=s.table.drop(columns="mains_reactive", errors="ignore"))
-            for s in sources()
-        ],
-        APPLIANCES,
-        epochs=int(sys.argv[2]) if sys.argv[2:] else EPOCHS,
-        progress=lambda done: print(f"{done:.1%}", end="\r"),
+def finished(network, plan, cases):
+    """Return the network with what validation decided, and its weights rounded to pack smaller."""
+    decided = [calibrate.fit_appliance(a, cases, plan.steps) for a in network.card.appliances]
+    if None in decided:
+        sys.exit(f"{network.card.names[decided.index(None)]} beats no baseline. Take it out.")
+    decided = [a if a.mean_w else a.model_copy(update={"on_w": LARGE_ON_W}) for a in decided]
+    card = network.card.model_copy(
+        update={"appliances": tuple(decided), "min_seconds": plan.min_seconds}
     )
-    replace(model, card=model.card.model_copy(update={"credits": CREDITS})).save(sys.argv[1])
-    print(pd.DataFrame({name: dict(s) for name, s in model.card.validation.items()}).T.round(2))
+    module = UNet(card.inputs, Shape.model_validate(card.settings))
+    restore_weights(module, network)
+    with torch.no_grad():
+        for weight in module.parameters():
+            weight.copy_(weight.half())
+    return export_network(module, card)
+
+
+def assemble(folder):
+    cases = {name: left_out_cases(folder, name) for name in PLANS}
+    parts = {name: trained(folder, name, ALL) for name in PLANS}
+    return with_networks(
+        [finished(parts[name].networks[0], plan, cases[name]) for name, plan in PLANS.items()],
+        credits=homes.CREDITS,
+        always_on=calibrate.fit_always_on([case for own in cases.values() for case in own]),
+        training=[site for part in parts.values() for site in part.card.training],
+    )
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for job in sys.argv[2:]:
+        trained(folder, *job.split("-"))
+    if not sys.argv[2:]:
+        assemble(folder).save(folder / "home.wattsplit")

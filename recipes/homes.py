@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 import wattsplit
@@ -194,17 +193,6 @@ def coarse_homes():
     ]
 
 
-def coarse_plugs(homes):
-    """The real solar of the given homes, smoothed to 15 minutes, at the sizes that homes have."""
-    rng = np.random.default_rng(0)
-    for home in homes:
-        if "solar" in home.table and home.table["solar"].min() < 0:
-            solar = home.table["solar"].tz_localize(None)
-            solar = solar[~solar.index.duplicated()]
-            if home.step == 3600:
-                centred = solar.shift(freq="22min30s").resample("450s").mean().interpolate(limit=7)
-                solar = centred.resample("15min").first()
-            for peak_w in rng.uniform(1000, 5000, 2):
-                yield wattsplit.read(pd.DataFrame({"solar": solar * peak_w / -solar.min()}))
-    for name in COARSE:
-        yield unused(name, "15min")
+def coarse_plugs():
+    """Name every appliance, since a fold may leave out the only site that has it."""
+    return [unused(name, "15min") for name in COARSE]

@@ -57,16 +57,23 @@ ONE_SITE = Regime(
 ANY_SITE = replace(
     ONE_SITE,
     calendar=False,
+    widths=(32, 96, 128),
+    batch=24,
     recipe=Recipe(
         untouched=0.1,
         swap=0.8,
         scale=0.15,
         pace=0.2,
-        on_a_run=0.2,
+        on_a_run=0.3,
+        together=0.5,
+        unknowns=4,
         rest_scale=0.3,
-        simulated=0.4,
-        strangers=0.2,
+        rest_pace=0.15,
+        simulated=0.5,
+        strangers=0.3,
         devices=200,
+        second_rest=0.25,
+        volt_amps=0.35,
     ),
 )
 # At coarse steps a reading is a mean over many switchings: there are few rows, and no clear levels.

@@ -1,0 +1,162 @@
+"""From the cases of sites left out: what is offered at which step, when it counts as found, and
+how wide its ranges are."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from cases import ADDED, REAL, RUNS_W, SUBTRACTED
+
+from wattsplit.evaluation.calibration import fit_spread
+from wattsplit.model import ALWAYS_ON
+from wattsplit.model.ranges import LEVEL_ERROR, Entry
+from wattsplit.simulate import OWNED
+
+MIN_REAL_SITES = 3
+MIN_MONTHS = 12
+MISS_COSTS = 2  # times a false find: a miss loses the whole figure, and --has-not undoes a find
+SURE_W = (0.3, 0.5, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80)
+SURE_SHARE = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
+
+
+def family(case):
+    """Return the site, with neighbours and files of one recording as one."""
+    return "citylearn" if "citylearn" in case.site else case.site.removesuffix("_8s")
+
+
+def runs(case):
+    return len(case.table) and case.table["true"].abs().mean() > RUNS_W
+
+
+def source_of(cases):
+    """Return what an appliance is validated on."""
+    real = {family(case) for case in cases if case.source == REAL and runs(case)}
+    return REAL if len(real) >= MIN_REAL_SITES else ADDED
+
+
+def owners(cases):
+    """Return the cases in which the appliance runs."""
+    sources = {REAL, source_of(cases)}
+    return [case for case in cases if case.source in sources and runs(case)]
+
+
+def lacking(cases):
+    """Return the cases in which it is known not to: by nature, or subtracted."""
+    return [c for c in cases if c.source == SUBTRACTED or (c.source == REAL and not runs(c))]
+
+
+def finds(signs, least):
+    return (signs["sure_w"] >= least[0]) & (signs["sure_share"] >= least[1])
+
+
+def find_rate(cases, least, running):
+    """Return the share of files, whole or a month long, in which it is found. Sites count alike."""
+    rates = {}
+    for case in cases:
+        signs = case.signs[(case.signs["true_w"] > RUNS_W) == running]
+        if len(signs):
+            found = finds(signs, least)
+            rates.setdefault((family(case), case.source), []).append(
+                (found.iloc[0] + found.mean()) / 2
+            )
+    return float(np.mean([np.mean(own) for own in rates.values()])) if rates else np.nan
+
+
+def fit_finding(cases):
+    """Return the thresholds at which misses and false finds cost least; the middle of a tie."""
+    owned, have, lack = max(OWNED[cases[0].part], 0.35), owners(cases), lacking(cases)
+    costs = {
+        least: MISS_COSTS * owned * (1 - find_rate(have, least, True))
+        + (1 - owned) * np.nan_to_num(find_rate(lack, least, False))
+        for least in product(SURE_W, SURE_SHARE)
+    }
+    best = [least for least, cost in costs.items() if cost <= min(costs.values()) + 0.01]
+    if owned == 1 or not best:
+        return SURE_W[0], 0
+    middle = np.median([(np.log(watts), 10 * share) for watts, share in best], axis=0)
+    return min(best, key=lambda own: np.abs((np.log(own[0]), 10 * own[1]) - middle).sum())
+
+
+def as_shown(case, least):
+    """Return a case as a user would get it: nothing, where the appliance is not found."""
+    if case.part == ALWAYS_ON or finds(case.signs, least).iloc[0]:
+        return case
+
+    def emptied(period):
+        kwh, below, above = period.entry
+        likely = abs(kwh) * (1 + LEVEL_ERROR) - below
+        return period._replace(entry=Entry(0, 0, above - abs(kwh) * LEVEL_ERROR + likely))
+
+    days, months = ([emptied(period) for period in own] for own in (case.days, case.months))
+    return replace(case, table=case.table.assign(said=0.0), days=days, months=months)
+
+
+def weighted(cases, length):
+    """Return the periods, weighted so that a site counts by the root of how many it has."""
+    counts = Counter(family(case) for case in cases for _ in getattr(case, length))
+    steps = Counter(family(case) for case in cases)
+    return [
+        period._replace(weight=(counts[family(case)] * steps[family(case)]) ** -0.5)
+        for case in cases
+        for period in getattr(case, length)
+    ]
+
+
+def fit_spreads(cases, sign):
+    """With too few months, a month's range is as wide as a day's."""
+    days, months = weighted(cases, "days"), weighted(cases, "months")
+    spreads = [fit_spread(days, sign, least=0.05)]
+    if len({family(case) for case in cases if case.months}) >= 2 and len(months) >= MIN_MONTHS:
+        spreads.append(fit_spread(months, sign, least=0.05))
+    return tuple(spreads)
+
+
+def accuracy(cases, guess=lambda case: case.table["said"]):
+    """Return 1 - sum|error| / (2 sum|truth|), with each site counted for the same time."""
+    weights = Counter(family(case) for case in cases)
+    error = sum((guess(c) - c.table["true"]).abs().mean() / weights[family(c)] for c in cases)
+    truth = sum(c.table["true"].abs().mean() / weights[family(c)] for c in cases)
+    return 1 - error / (2 * truth)
+
+
+def fixed_share(cases):
+    """Return the best accuracy of any fixed share of the mains, or of the export, in hindsight."""
+    guesses = [
+        lambda case, share=share, top=top: share * case.table["mains"].clip(upper=top)
+        for share in np.geomspace(0.005, 2, 24)
+        for top in ((0,) if cases[0].part == "solar" else (np.inf,))
+    ]
+    return max(accuracy(cases, guess) for guess in guesses)
+
+
+def at(cases, step, steps):
+    """Return the cases of meters as fine as `step`, but not as fine as the step before it."""
+    finer = max((own for own in steps if own < step), default=0)
+    return [case for case in cases if finer < case.step <= step]
+
+
+def fit_appliance(appliance, cases, steps):
+    """Return the appliance with all that validation decides, or None if it earns no place."""
+    cases = [case for case in cases if case.part == appliance.name]
+    least = fit_finding(cases)
+    shown = [as_shown(case, least) for case in owners(cases)]
+    max_step = None
+    for step in steps:
+        if (own := at(shown, step, steps)) and accuracy(own) <= max(0.5, fixed_share(own)):
+            break
+        max_step = step
+    if max_step is None:
+        return None
+    decided = {
+        "max_step": max_step,
+        "min_sure_w": float(least[0]),
+        "min_sure_share": float(least[1]),
+        "spreads": fit_spreads([c for c in shown if c.step <= max_step], appliance.sign),
+        "validated_on": source_of(cases),
+    }
+    return appliance.model_copy(update=decided)
+
+
+def fit_always_on(cases):
+    return fit_spreads([case for case in cases if case.part == ALWAYS_ON], "load")
