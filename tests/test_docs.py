@@ -8,7 +8,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.parametrize(
-    ("page", "written"), [("splitting.md", "split.parquet"), ("training.md", "home.wattsplit")]
+    ("page", "written"),
+    [
+        ("splitting.md", "split.parquet"),
+        ("training.md", "home.wattsplit"),
+        ("report.md", "report.html"),
+    ],
 )
 def test_the_example_runs(page, written, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

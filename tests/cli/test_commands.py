@@ -34,8 +34,8 @@ def test_split_imports_no_training_library(folder):
     assert found & {"onnxruntime", "torch", "scipy", "sklearn"} == {"onnxruntime"}
 
 
-def test_demo_shows_the_truth(cli):
-    shown = cli("demo").stdout
+def test_demo_shows_the_truth(cli, tmp_path):
+    shown = cli("demo", cwd=tmp_path).stdout
     assert all(word in shown for word in ("simulated", "true kWh", "washing_machine", "other"))
 
 

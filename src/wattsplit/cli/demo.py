@@ -1,38 +1,59 @@
 """`wattsplit demo`."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from wattsplit.cli.console import figure, out, print_table
-from wattsplit.cli.split import print_period
+from wattsplit.cli.console import figure, out, plain, print_table
+from wattsplit.cli.split import check_report_output, print_period
+
+_TARIFF = {
+    "name": "An example with cheap nights",
+    "zone": "Europe/London",
+    "currency": "£",
+    "import": {"price": 0.30, "periods": [{"hours": "00:00-07:00", "price": 0.13}]},
+    "standing": {"per_day": 0.50},
+}
 
 
-def demo(seed: Annotated[int, typer.Option(min=0, help="Simulate another home.")] = 0) -> None:
-    """Split a simulated home, and show the result beside its truth."""
+def demo(
+    seed: Annotated[int, typer.Option(min=0, help="Simulate another home.")] = 0,
+    report: Annotated[
+        Path, typer.Option(metavar="FILE.html", help="Where to write its report.")
+    ] = Path("wattsplit-demo.html"),
+) -> None:
+    """Split a simulated home, show the result beside its truth, and write its report."""
     from wattsplit import api
     from wattsplit.evaluation import tally_site
     from wattsplit.formats import read
-    from wattsplit.readings import OTHER
+    from wattsplit.insight import Tariff
+    from wattsplit.report.page import Report
     from wattsplit.simulate import simulate_home
 
-    home = replace(read(simulate_home(days=14, seed=seed)), name="A simulated home")
+    check_report_output(report)
+    home = replace(read(simulate_home(days=28, seed=seed)), name="A simulated home")
     result = api.split(home)  # which reads only the mains
+    Report.of(result, [Tariff.model_validate(_TARIFF)]).save(report)
     on_w = {name: result.model.card.appliances[name].on_w for name in home.appliances}
     tallies = tally_site(home, result.table, on_w)
-    scores = {name: tally.scores(on_w[name]) for name, tally in tallies.items()}
-    parts = [(name, s.estimated_kwh, s.true_kwh, s.f1) for name, s in scores.items()]
-    total = result.mains_kwh
-    parts.append((OTHER, total - sum(p[1] for p in parts), total - sum(p[2] for p in parts), None))
-    rows = [
-        (name, f"{said:.2f}", f"{true:.2f}", f"{said / total:.1%}", figure(f1, ".2f"))
-        for name, said, true, f1 in parts
-    ]
+    rows = []
+    for part, (kwh, share, found) in result.energy[["kwh", "share", "found"]].iterrows():
+        name = str(part)
+        scores = tallies[name].scores(on_w[name]) if name in tallies else None
+        if found or scores:
+            true, f1 = (scores.true_kwh, scores.f1) if scores else (None, None)
+            rows.append(
+                (name, f"{kwh:.2f}", figure(true, ".2f"), figure(share, ".1%"), figure(f1, ".2f"))
+            )
     print_period(result)
+    total = f"{result.mains_kwh:.2f}"
     header = ("", "estimated kWh", "true kWh", "share", "F1")
-    print_table(header, rows, ("mains", f"{total:.2f}", f"{total:.2f}", "", ""))
+    print_table(header, rows, ("mains", total, total, "", ""))
     out.print(
-        "\nF1 is 1 when every run is found at the right time. Real homes are harder than\n"
-        "simulated ones. For your own: wattsplit split METER.csv"
+        "\nF1 is 1 when every run is found at the right time; a dash has no sub-meter.\n"
+        "Real homes are harder than simulated ones.\n"
     )
+    out.print(plain(f"Open {report} in a browser to see the report."), soft_wrap=True)
+    out.print("For your own: wattsplit split METER.csv --price 0.30 --report report.html")

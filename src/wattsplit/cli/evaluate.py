@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from wattsplit.cli.console import figure, out, print_findings, print_json, print_table
+from wattsplit.cli.console import figure, out, plain, print_findings, print_json, print_table
 from wattsplit.cli.options import JsonOption, ModelOption, SitesArgument
 from wattsplit.cli.reading import with_read_options
+from wattsplit.cli.split import ReportOption, check_report_output
 
 if TYPE_CHECKING:
     from wattsplit.model import Scores
@@ -15,18 +16,28 @@ if TYPE_CHECKING:
 def evaluate(
     sites: SitesArgument,
     model: ModelOption = None,
+    report: ReportOption = None,
     as_json: JsonOption = False,
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Score a model against sub-meters, beside "always off"."""
+    """Score a model against sub-meters, beside "always off". --report draws both over time."""
     from wattsplit import api
     from wattsplit.evaluation import overall
     from wattsplit.formats import read_site
     from wattsplit.model import load_model
 
     chosen = load_model(model)
-    result = api.evaluate([site for path in sites for site in read_site(path, **reading)], chosen)
+    if report:
+        check_report_output(report, [*sites, *chosen.sources])
+    metered = [site for path in sites for site in read_site(path, **reading)]
+    result = api.evaluate(metered, chosen)
+    if report:
+        from wattsplit.report import write_page
+        from wattsplit.report.scores import scores_page
+
+        sources = [path for site in metered for path in site.sources]
+        write_page(scores_page(result, metered, chosen), report, sources)
     if as_json:
         print_json(result.to_dict())
         return
@@ -34,6 +45,8 @@ def evaluate(
     accuracy = figure(overall(result.tallies.values())["accuracy"], ".3f")
     out.print(f'Accuracy {accuracy}. "Always off" has accuracy 0.5, F1 0 and energy error 100%.')
     print_findings(result.findings)
+    if report:
+        out.print(plain(f"Wrote {report}"), soft_wrap=True)
 
 
 def print_scores(scores: "Mapping[str, Scores]", always_off: "Mapping[str, Scores]") -> None:

@@ -1,5 +1,6 @@
 """`wattsplit split`."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,10 +16,27 @@ from wattsplit.cli.console import (
     print_table,
 )
 from wattsplit.cli.options import HasNotOption, HasOption, JsonOption, ModelOption, names
+from wattsplit.cli.pricing import (
+    OpeningHoursOption,
+    PriceOption,
+    TariffOption,
+    load_opening_hours,
+    load_tariffs,
+    print_bills,
+    print_insights,
+)
 from wattsplit.cli.reading import with_read_options
+from wattsplit.errors import WattsplitError
+from wattsplit.files import check_output
 
 if TYPE_CHECKING:
+    from wattsplit.insight import Bill
     from wattsplit.model import Split
+
+ReportOption = Annotated[
+    Path | None,
+    typer.Option("--report", metavar="FILE.html", help="Write a page that works offline."),
+]
 
 
 @with_read_options
@@ -31,6 +49,10 @@ def split(
         Path | None,
         typer.Option("--output", "-o", help="Write every row's watts to a .parquet or .csv file."),
     ] = None,
+    report: ReportOption = None,
+    price: PriceOption = None,
+    tariff: TariffOption = None,
+    opening_hours: OpeningHoursOption = None,
     has: HasOption = None,
     has_not: HasNotOption = None,
     as_json: JsonOption = False,
@@ -42,26 +64,63 @@ def split(
     from wattsplit.model import load_model, split_readings
     from wattsplit.model.output import check_table_output
 
-    chosen = load_model(model)
+    chosen, tariffs = load_model(model), load_tariffs(price, tariff)
+    hours = load_opening_hours(opening_hours)
+    inputs = [*meter, *chosen.sources, *(path for each in tariffs for path in each.sources)]
     if output:
-        check_table_output(output, [*meter, *chosen.sources])
+        check_table_output(output, inputs)
+    if report:
+        check_report_output(report, inputs)
     result = split_readings(read(meter, **reading), chosen, names(has), names(has_not))
+    priced = None
+    if report or tariffs or hours:  # a bare split does not wait for findings
+        from wattsplit.report.page import Report
+
+        priced = Report.of(result, tariffs, hours)
     if output:
         result.save(output)
+    if report and priced:
+        priced.save(report)
     if as_json:
-        print_json(result.to_dict())
+        print_json((priced or result).to_dict())
         return
     print_period(result)
-    energy = result.energy
-    order = [*energy["kwh"].iloc[:-1].sort_values(ascending=False).index, energy.index[-1]]
-    rows = [
-        (part, f"{kwh:,.2f}", figure(share, ".1%"))
-        for part, kwh, share in energy.loc[order, ["kwh", "share"]].itertuples()
-    ]
-    print_table(("", "kWh", "share"), rows, ("mains", f"{result.mains_kwh:,.2f}", ""))
+    _print_parts(result, priced.answer.bill if priced else None)
     print_findings(result.findings)
-    if output:
-        out.print(plain(f"Wrote {output}"), soft_wrap=True)
+    if priced:
+        print_bills(priced.bills)
+        print_insights(priced.insights)
+    else:
+        out.print("For costs and findings, add: --price 0.30 --report report.html")
+    for path in filter(None, (output, report)):
+        out.print(plain(f"Wrote {path}"), soft_wrap=True)
+
+
+def check_report_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse any other ending: in `--report *.csv`, the first meter file would be overwritten."""
+    if check_output(path, inputs).suffix.lower() not in (".html", ".htm"):
+        raise WattsplitError(f"{path} is no name for a report. End it in .html.")
+
+
+def _print_parts(result: "Split", bill: "Bill | None") -> None:
+    from wattsplit.readings import OTHER
+
+    energy = result.energy
+    rows = []
+    for part in [*energy["kwh"][result.found].sort_values(ascending=False).index, OTHER]:
+        kwh, low, high, share = energy.loc[part, ["kwh", "kwh_low", "kwh_high", "share"]]
+        cost = [bill.tariff.money(float(bill.parts["cost"][part]))] if bill else []
+        rows.append(
+            [part, f"{kwh:,.2f}", f"{low:,.1f} to {high:,.1f}", figure(share, ".1%"), *cost]
+        )
+    header = ["", "kWh", "90% range", "share", *(["cost"] if bill else [])]
+    print_table(header, rows, ["mains", f"{result.mains_kwh:,.2f}", "", "", ""])
+    for title, parts in (
+        ("Not found", list(energy.index[~energy["found"]])),
+        ("Cannot be seen at this step", result.cannot_be_seen),
+    ):
+        if parts:
+            out.print(plain(f"{title}: {', '.join(parts)}."), soft_wrap=True)
 
 
 def print_period(result: "Split") -> None:

@@ -1,8 +1,9 @@
 """The result of a split."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,11 @@ from wattsplit.model.output import write_table
 from wattsplit.model.profile import ALWAYS_ON, SiteProfile
 from wattsplit.model.ranges import Doubt, Ledger
 from wattsplit.readings import MAINS, OTHER, Finding, Readings
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from wattsplit.insight import Tariff
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,6 +154,30 @@ class Split:
     def save(self, path: StrPath) -> None:
         """Write `table` as Parquet or CSV, as the name's ending says."""
         write_table(self.table, path, (*self.readings.sources, *self.model.sources))
+
+    def report(
+        self,
+        path: StrPath,
+        *,
+        price: float | None = None,
+        tariff: "Tariff | StrPath | Sequence[Tariff | StrPath]" = (),
+        opening_hours: str | None = None,
+    ) -> None:
+        """Write the report, one HTML file. The options are those of `wattsplit split`."""
+        from wattsplit.report.page import Report, as_tariffs
+
+        Report.of(self, as_tariffs(tariff, price), opening_hours).save(path)
+
+    def plot(self, start: Any = None, end: Any = None) -> "Figure":
+        """Return a Plotly figure of the parts stacked over time. A shorter period is finer."""
+        from wattsplit.report.notebook import plot
+
+        return plot(self, start, end)
+
+    def _repr_html_(self) -> str:
+        from wattsplit.report.notebook import table_html
+
+        return table_html(self)
 
     def __repr__(self) -> str:
         return f"Split of {self.readings.name}\n{self.energy.iloc[:, :4].round(3)}"
