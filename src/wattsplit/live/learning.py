@@ -1,4 +1,4 @@
-"""Keeping a site's profile up to date, by splitting its last weeks."""
+"""Keeping a site's profile up to date, from its last weeks."""
 
 import hashlib
 import logging
@@ -11,11 +11,11 @@ from pydantic import JsonValue, ValidationError
 from wattsplit.errors import WattsplitError
 from wattsplit.live.estimating import Estimator, Site
 from wattsplit.live.history import History, Piece
-from wattsplit.model import SiteProfile, split_readings
+from wattsplit.model import SiteProfile
 from wattsplit.model.card import Record, Sign
 from wattsplit.model.inputs import DAY
 from wattsplit.model.profile import ALWAYS_ON
-from wattsplit.model.splitting import MIN_SECONDS, known_names
+from wattsplit.model.splitting import MIN_SECONDS, find_profile, known_names
 from wattsplit.readings import MAINS, Grid, Readings, resample
 from wattsplit.readings.steps import round_step
 
@@ -99,11 +99,10 @@ class Learner:
 
     def _learn(self, pieces: Sequence[Piece], name: str) -> Site:
         readings = self._estimator.readings(pieces, name)
-        result = split_readings(readings, self._model, self._has, self._has_not)
-        for finding in result.findings:
-            if finding.name in ("not_a_home", "unexplained_generation"):
-                log.info("Note: %s", finding.message)
-        return Site(profile=result.profile, step=min(grid.step for grid, _ in pieces))
+        profile = find_profile(readings, self._model, self._has, self._has_not)
+        if not profile.home:
+            log.info("This looks like no home, so no appliance of one is sought. See --has.")
+        return Site(profile=profile, step=min(grid.step for grid, _ in pieces))
 
     def _first_guess(self) -> SiteProfile:
         """A site's own model is taken at its word. One for any home shows only what is owned."""

@@ -40,10 +40,7 @@ def split_readings(
     owned, lacking = known_names(model, has, has_not)
     findings = _check(readings, model)
     readings = drop_mains_spikes(readings)
-    loads_owned = any(model.card.appliances[name].sign == "load" for name in owned)
-    first = profile or SiteProfile.of(readings, model.card, known_home=loads_owned)
-    estimates = [estimate_stretch(readings, s, model, first) for s in readings.stretches]
-    profile = profile or _complete(first, readings, model, estimates, owned, lacking)
+    profile, estimates = _survey(readings, model, owned, lacking, profile)
     names = part_names(model, profile, min(stretch.step for stretch in readings.stretches))
 
     mains = readings.column(MAINS)
@@ -65,6 +62,28 @@ def split_readings(
     findings += _remarks(readings, profile, unexplained, [n for n in owned if n not in names])
     findings = [*readings.findings, *findings]
     return Split(frame, readings, model, tuple(findings), unexplained, profile, doubts)
+
+
+def find_profile(
+    readings: Readings, model: Model, has: Iterable[str] = (), has_not: Iterable[str] = ()
+) -> SiteProfile:
+    """Return the profile that `split_readings` would, without the memory for its table."""
+    _check(readings, model)
+    return _survey(drop_mains_spikes(readings), model, *known_names(model, has, has_not))[0]
+
+
+def _survey(
+    readings: Readings,
+    model: Model,
+    owned: Sequence[str],
+    lacking: Sequence[str],
+    profile: SiteProfile | None = None,
+) -> tuple[SiteProfile, list[list[Estimate]]]:
+    """Run the networks over each stretch, and find the profile unless it is given."""
+    loads_owned = any(model.card.appliances[name].sign == "load" for name in owned)
+    first = profile or SiteProfile.of(readings, model.card, known_home=loads_owned)
+    estimates = [estimate_stretch(readings, s, model, first) for s in readings.stretches]
+    return profile or _complete(first, readings, model, estimates, owned, lacking), estimates
 
 
 def estimate_stretch(
