@@ -5,7 +5,7 @@ Usage: python benchmarks/fleet.py 1000 10000 --workers 1 2
 Each count runs with each number of workers, in a new process with its own local cluster, and once
 more with nothing changed. Every meter is read, split with the built-in model, priced and written.
 The input repeats a few simulated homes under many names, which is cheap and saves the run no work.
-It and the output, about 0.4 MB a meter, lie in the temporary folder.
+It and the output, about 0.2 MB a meter, lie in the temporary folder.
 """
 
 import argparse

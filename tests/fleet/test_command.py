@@ -1,8 +1,11 @@
 """`wattsplit fleet`."""
 
 import json
+import re
 import subprocess
 import sys
+from contextlib import nullcontext
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -34,3 +37,15 @@ def test_without_dask_it_says_what_to_install(source, out):
     assert done.returncode == 1
     assert done.stderr.endswith('pip install ".[fleet]"\n')
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_the_manuals_example_runs(scheduler, home, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("wattsplit.fleet.cluster.local_cluster", lambda _: nullcontext(scheduler))
+    Path("meters").mkdir()
+    for name in ("007", "7"):
+        home(0).to_csv(f"meters/{name}.csv", index=False)
+    page = (Path(__file__).parents[2] / "docs" / "fleet.md").read_text("utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    exec(example, names := {"__name__": "__main__"})
+    assert names["watts"]["mains"].tolist() == home(0)["mains"].tolist()

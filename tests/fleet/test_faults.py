@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import fsspec
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
@@ -132,3 +133,12 @@ def test_a_run_leaves_the_cluster_as_it_was(scheduler, run, source, home):
             lambda: not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
         )
         assert len(set(client.run(os.getpid).values()) - {os.getpid()}) == 2
+
+
+def test_an_input_that_the_workers_cannot_see_costs_no_results(run, source, out, home, kwh_of):
+    expected = write_homes(source, home, 1)
+    run()
+    fsspec.filesystem("memory").pipe_file("/only-here/m00.parquet", home(0).to_parquet())
+    with pytest.raises(WattsplitError, match="cannot have a worker read memory://only-here"):
+        run(source="memory://only-here")
+    assert kwh_of(out) == expected

@@ -30,7 +30,13 @@ _LOCAL = {
     "distributed.deploy.lost-worker-timeout": "365d",
     # A worker that is short of memory holds nothing to spill, so it would pause for ever.
     "distributed.worker.memory.pause": False,
+    # Dask has every freed array handed back to the system, which slows a split by half.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 256 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+    # These serve the dashboard, and interrupt the work.
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
 }
 
 

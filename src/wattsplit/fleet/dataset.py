@@ -114,8 +114,15 @@ def stage(source: Store, out: Output, pieces: Sequence[Piece]) -> Chunk:
         path = f"{STAGED}/{digest(*pieces, failures)}"
     table = pa.concat_tables(tables, promote_options="default")
     order, meters, _ = _by_meter(table[_KEY])
+    stamps = [column.name for column in table.schema if pa.types.is_timestamp(column.type)]
     with out.writing(path) as draft:
-        pq.write_table(table.take(order), draft, _GROUP_ROWS, use_dictionary=[_KEY])
+        pq.write_table(
+            table.take(order),
+            draft,
+            _GROUP_ROWS,
+            use_dictionary=[name for name in table.column_names if name not in stamps],
+            column_encoding=dict.fromkeys(stamps, "DELTA_BINARY_PACKED") or None,
+        )
     return Chunk(path, meters, len(table), failures)
 
 
