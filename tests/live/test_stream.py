@@ -124,6 +124,14 @@ def test_a_slow_network_runs_only_now_and_then(home, mains):
     assert 20 <= slow <= 32
 
 
+def test_a_slow_network_is_shown_yesterday_in_place_of_the_future(rule_model):
+    model = rule_model(lambda x: [np.roll(x[0], -6) / 100], {"pump": "load"}, step=3600, context=30)
+    time = pd.date_range("2024-03-01", periods=72, freq="1h", tz="UTC")
+    mains = pd.Series(100.0 * time.hour + 100, time)
+    rows, _ = final_rows(mains, model, step=3600, timeout=3600)
+    np.testing.assert_allclose(rows["pump"][24:], (time.hour[24:] + 6) % 24 + 1)
+
+
 def test_a_reading_holds_until_the_timeout_and_no_longer(kettle):
     stream = Stream(kettle, timeout=95)
     stream.push(START + 3, 1000)

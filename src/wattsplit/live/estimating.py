@@ -13,10 +13,10 @@ from wattsplit.live.history import History, Piece
 from wattsplit.model import Model, Network, OnnxNetwork, SiteProfile
 from wattsplit.model.balance import balance
 from wattsplit.model.card import Record, Step
-from wattsplit.model.inputs import CALENDAR
+from wattsplit.model.inputs import CALENDAR, DAY
 from wattsplit.model.network import Estimate, run_network
 from wattsplit.model.splitting import part_names
-from wattsplit.readings import MAINS, OTHER, Grid, Readings, Stretch
+from wattsplit.readings import MAINS, OTHER, Grid, Readings, Stretch, resample
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import LONGEST_GAP_ROWS
 
@@ -38,11 +38,15 @@ class Site(Record):
 
 
 class Estimator:
-    """Runs a model's networks and balances them, as `split` does."""
+    """Runs a model's networks and balances them, as `split` does.
 
-    def __init__(self, model: Model, zone: tzinfo | None) -> None:
+    With `forecast`, a slow network is shown the last day again as the days to come. Shown the last
+    reading instead, as at the end of a file, it misses much of the sun and of a heat pump.
+    """
+
+    def __init__(self, model: Model, zone: tzinfo | None, forecast: bool) -> None:
         self.model = replace(model, networks=tuple(map(_in_small_chunks, model.networks)))
-        self._zone = zone or UTC
+        self._zone, self._forecast = zone or UTC, forecast
         cards = [network.card for network in model.networks]
         if zone is None and any(set(c.inputs) & set(CALENDAR) and not c.zone for c in cards):
             raise WattsplitError(
@@ -96,7 +100,12 @@ class Estimator:
                 return estimate
         start = _last_reading(window, grid.start - (card.context + 1) * card.step)
         context = window.since(start // card.step * card.step)
-        readings = self.readings([(context.grid, context.rows[0])])
+        own = context.grid.at_step(card.step)
+        mains = resample(context.rows[0], context.grid, own)
+        day = DAY // card.step
+        if self._forecast and card.step > FINE_SECONDS and 0 < day <= len(mains):
+            mains = np.append(mains, np.resize(mains[-day:], card.context))
+        readings = self.readings([(own._replace(size=len(mains)), mains)])
         estimate = run_network(network, readings, readings.stretches[0], site.profile.scale)
         estimate = estimate._replace(meter_step=site.step)
         if provisional:

@@ -74,7 +74,7 @@ class Stream:
         _check_range("the timeout", timeout, 1, 86400)
         _check_range("the number of phases", phases, 1, 64)
         self.step, self.timeout, self._on_final = int(step), timeout, on_final
-        self._estimator = Estimator(model, Options.checked(tz=tz).zone)
+        self._estimator = Estimator(model, Options.checked(tz=tz).zone, delay != "full")
         if delay == "full":
             delay = _BLOCK_SECONDS + self._estimator.reach
         _check_range("the delay", delay, 10, max(86400, _BLOCK_SECONDS + self._estimator.reach))
