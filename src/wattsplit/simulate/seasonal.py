@@ -97,9 +97,9 @@ def solar(rng: Generator, minutes: int) -> Watts:
 
 def heat_pump(rng: Generator, minutes: int) -> Watts:
     """Heating that follows the cold, with blocked hours, hot water and a backup heater."""
-    power = between(rng, 900, 5500)
+    power = between(rng, 800, 6500)
     warmth = _warmth(rng, minutes, 15)
-    duty = rng.uniform(-0.05, 0.8) - warmth * rng.uniform(0.01, 0.05)
+    duty = rng.uniform(-0.05, 0.9) - warmth * rng.uniform(0.01, 0.05)
     if rng.random() < 0.4:  # set back at night, and made up for in the morning
         wake, depth = rng.uniform(4, 7), rng.uniform(0.3, 1)
         duty *= 1 - depth * _during(minutes, wake - 7, 7) + depth * _during(minutes, wake, 2)
@@ -123,7 +123,7 @@ def air_conditioner(rng: Generator, minutes: int) -> Watts:
     """Cooling that peaks late in the afternoon, all day or only while people are in."""
     warmth = _warmth(rng, minutes, rng.uniform(15, 18.5))
     warmth += rng.uniform(2, 5) * np.cos((_hours(minutes) - 17) * np.pi / 12)
-    duty = rng.uniform(-0.1, 0.55) + warmth * rng.uniform(0.035, 0.08)
+    duty = rng.uniform(-0.1, 0.42) + warmth * rng.uniform(0.04, 0.08)
     if rng.random() < 0.35:
         hour, length = rng.uniform(12, 18), between(rng, 180, 600)
         duty = (duty + 0.3) * _daily(rng, minutes, hour, 1.5, length, rng.uniform(0.5, 1))

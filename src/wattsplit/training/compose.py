@@ -3,7 +3,8 @@
 A composed mains is the sum of its parts, so whatever is pasted in or taken out shows there.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.random import Generator
@@ -50,7 +51,7 @@ class Recipe:
     each_real: float = 1.0  # the most replacements from one real device, if some are simulated
     strangers: float = 0.0  # factor on how often appliances that are not wanted join in
     devices: int = 0  # simulated devices of each kind
-    lacking: float = 0.0  # for each wanted appliance: the home has none
+    lacking: Mapping[str, float] = field(default_factory=dict)  # the home has no such appliance
     second_fridge: float = 0.0
     second_rest: float = 0.0  # another home's rest joins in, played backwards
     volt_amps: float = 0.0  # the meter shows apparent power
@@ -178,7 +179,7 @@ class Composer:
         """Return an appliance's watts, its own or a stand-in's, and their gain in the mains."""
         rng, recipe = self.rng, self.recipe
         part, gain = (own.watts[rows], own.gain) if own else (np.zeros(len(rows), "f"), 1.0)
-        if name in self.names and rng.random() < recipe.lacking:
+        if name in recipe.lacking and rng.random() < recipe.lacking[name]:
             return part * 0, gain
         chances = recipe.simulated, recipe.each_real
         swap = own is None or rng.random() < recipe.swap
