@@ -110,11 +110,18 @@ def _print_parts(result: "Split", bill: "Bill | None") -> None:
     for part in [*energy["kwh"][result.found].sort_values(ascending=False).index, OTHER]:
         kwh, low, high, share = energy.loc[part, ["kwh", "kwh_low", "kwh_high", "share"]]
         cost = [bill.tariff.money(float(bill.parts["cost"][part]))] if bill else []
+        name = f"{part} *" if energy.loc[part, "validated_on"] == "added runs" else part
         rows.append(
-            [part, f"{kwh:,.2f}", f"{low:,.1f} to {high:,.1f}", figure(share, ".1%"), *cost]
+            [name, f"{kwh:,.2f}", f"{low:,.1f} to {high:,.1f}", figure(share, ".1%"), *cost]
         )
     header = ["", "kWh", "90% range", "share", *(["cost"] if bill else [])]
     print_table(header, rows, ["mains", f"{result.mains_kwh:,.2f}", "", "", ""])
+    if (energy["validated_on"][result.found] == "added runs").any():
+        out.print("* Checked only on real homes with simulated runs added.")
+    for part in result.found:
+        if (covered := tuple(energy.loc[part, ["start", "end"]])) != result.period:
+            period = "{:%Y-%m-%d} to {:%Y-%m-%d}".format(*covered)
+            out.print(plain(f"{part} covers only {period}."), soft_wrap=True)
     for title, parts in (
         ("Not found", list(energy.index[~energy["found"]])),
         ("Cannot be seen at this step", result.cannot_be_seen),
