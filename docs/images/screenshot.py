@@ -13,29 +13,28 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-SCALE = 1.5
-# The answer and the timeline, one above the other.
-ONLY_THESE = "section:not(#parts, #timeline), footer, #parts table ~ *, .scroll ~ *, .hint.screen"
+WIDTH, SCALE = 860, 1.25
 
 
 def photograph(report):
+    """Return the top of the page and, beside it, as much again from the timeline on."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 980, "height": 600}, device_scale_factor=SCALE)
+        page = browser.new_page(viewport={"width": WIDTH, "height": 600}, device_scale_factor=SCALE)
         page.goto(report.as_uri())
         page.wait_for_selector("body[data-drawn]")
-        page.locator("[data-days='1']").click()
-        page.get_by_text("Mean power over").wait_for()
-        page.mouse.move(0, 0)
-        page.add_style_tag(
-            content=f"{ONLY_THESE} {{ display: none }} main {{ padding-bottom: 24px }}"
-        )
-        return Image.open(io.BytesIO(page.screenshot(full_page=True)))
+        timeline, days = (page.locator(name).bounding_box() for name in ("#timeline", "#days"))
+        whole = Image.open(io.BytesIO(page.screenshot(full_page=True)))
+    top, bottom = round(SCALE * (timeline["y"] - 14)), SCALE * (days["y"] + days["height"] + 14)
+    picture = Image.new("RGB", (2 * whole.width, round(bottom) - top))
+    picture.paste(whole, (0, 0))
+    picture.paste(whole, (whole.width, -top))
+    return picture
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as place:
         report = Path(place) / "report.html"
         subprocess.run([sys.executable, "-m", "wattsplit", "demo", "--report", report], check=True)
-        picture = photograph(report).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+        picture = photograph(report).quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
     picture.save(Path(__file__).with_name("report.png"), optimize=True)

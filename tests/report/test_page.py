@@ -57,8 +57,8 @@ def test_mostly_unexplained_leads_with_the_meter_and_each_tariffs_bill(split_of,
     assert list(shown)[:2] == ["days", "bills"]
     assert "December to February 12.0 kWh used March to May" in shown["days"]
     # 539 night hours and 1,620 others at 0.5 kW, and 90 days' standing charge.
-    assert "Cheap nights 350.95 EUR 45.00 EUR 395.95 EUR" in shown["bills"]
-    assert "0.3 a kWh cheapest 323.85" in shown["bills"]
+    assert "350.95 EUR 45.00 EUR 395.95 EUR 0.3 a kWh cheapest" in shown["bills"]
+    assert shown["bills"].endswith("323.85 -72.10")
     assert "not found: Kiln" in shown["parts"]
 
 
@@ -87,6 +87,16 @@ def test_generation_is_kept_apart_from_use(rule_model, evenings):
     top = text(body(Report(split)).partition("<section")[0])
     assert "you took 936 kWh from the grid and sent 180 kWh back" in top
     assert "972 kWh 10.8 kWh a day Generated 216 kWh" in top
+
+
+def test_what_a_counter_ran_on_in_a_gap_is_in_the_headline_and_the_total(split_of, evenings):
+    counter = pd.Series(np.arange(961) / 4, evenings.index[:961])  # 1 kW for ten days
+    readings = wattsplit.read(counter.drop(counter.index[200:487]), unit="kWh", cumulative=True)
+    report = Report.of(split_of(readings), [Tariff.flat(1)])
+    top = text(body(report).partition("<section")[0])
+    assert "you used 240 kWh , for a bill of 240.00 . The readings cover 70% of that time" in top
+    assert "24.0 kWh a day Bill 240.00 24.00 a day" in top
+    assert "In gaps, not split 72.0 72.00 Total 240 240.00" in sections(report)["parts"]
 
 
 def test_names_stay_text(split_of, evenings):

@@ -11,10 +11,12 @@ from wattsplit.insight import Bill
 from wattsplit.model import Split
 from wattsplit.model.profile import ALWAYS_ON
 from wattsplit.readings import OTHER, describe_seconds
+from wattsplit.readings.columns import METER
 from wattsplit.report.palette import colours
 
 _MOSTLY = 0.5  # of the energy used
 _WORTH_LEADING = 0.25
+_LITTLE = 0.1
 
 
 class Part(NamedTuple):
@@ -87,7 +89,7 @@ class Answer:
 
     @property
     def not_found(self) -> list[str]:
-        return [name for name in self.split.energy.index if not self.part(name)]
+        return [name for name in self.split.energy.index if name not in (*self.colours, ALWAYS_ON)]
 
     @property
     def unseen(self) -> dict[str, list[str]]:
@@ -111,12 +113,17 @@ class Answer:
     def generated_kwh(self) -> float:
         return -sum(part.kwh for part in self.parts if part.kwh < 0 and part.name != OTHER)
 
+    @property
+    def gap_kwh(self) -> float:
+        """What a counter ran on by across gaps. It is on the meter and the bill, but in no part."""
+        return self.split.readings.gap_import_kwh - self.split.readings.gap_export_kwh
+
     @cached_property
     def used_kwh(self) -> float | None:
         """What the site consumed. It is unknown where generation hides in `other`."""
         if self.split.unexplained_generation:
             return None
-        return self.split.mains_kwh + self.generated_kwh
+        return self.split.mains_kwh + self.gap_kwh + self.generated_kwh
 
     @cached_property
     def exports(self) -> bool:
@@ -129,15 +136,16 @@ class Answer:
         return bool(self.exports or self.generated_kwh or self.used_kwh is None)
 
     @property
-    def daily_kwh(self) -> float:
-        """The use or, where that is unknown, the import, on a day with readings."""
-        readings, used = self.split.readings, self.used_kwh
-        return (readings.import_kwh - readings.gap_import_kwh if used is None else used) / self.days
+    def metered_days(self) -> float:
+        """The time that the meter's totals cover: a counter runs on through its gaps."""
+        readings = self.split.readings
+        counted = any(o.kind == "counter" for o in readings.origins if o.column in METER)
+        return readings.span_seconds / 86400 if counted else self.days
 
     def daily_cost(self, bill: Bill) -> float:
-        """The bill for a day with readings. The standing charge runs through gaps too."""
-        metered = bill.total - bill.standing_charge - bill.gap_cost
-        return (metered + bill.standing_charge * self.split.coverage) / self.days
+        """The bill for one day. The standing charge covers the whole period, gaps and all."""
+        standing = bill.standing_charge * 86400 / self.split.readings.span_seconds
+        return (bill.total - bill.standing_charge) / self.metered_days + standing
 
     @property
     def unexplained(self) -> float:
@@ -149,4 +157,4 @@ class Answer:
     def meter_leads(self) -> bool:
         """Whether so little has a name that what the meter alone shows matters more."""
         named = pd.Series([part.share for part in self.appliances], dtype=float).sum()
-        return not self.appliances or (self.unexplained > _MOSTLY and named < _WORTH_LEADING)
+        return named < (_WORTH_LEADING if self.unexplained > _MOSTLY else _LITTLE)

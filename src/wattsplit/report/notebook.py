@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 Moment = str | pd.Timestamp | None
-_POINTS = 3000
+_POINTS = 1500
 
 
 def table_html(split: Split) -> str:
@@ -67,7 +67,7 @@ def plot(split: Split, start: Moment = None, end: Moment = None) -> "Figure":
         line = {"width": 1, "shape": "hv", "color": INK}
         data.append({"name": "Highest reading", "y": peaks, "line": line, "visible": "legendonly"})
     look = layout("W", 400)
-    look.update(showlegend=True, template="none")
+    look.update(showlegend=True, template="none", legend={"orientation": "h"})
     look["xaxis"]["fixedrange"] = False
     look["yaxis"]["title"] = {"text": f"Mean power over {describe_seconds(step)}"}
     return Figure([trace | {"x": x, "mode": "lines"} for trace in data], look)

@@ -46,6 +46,16 @@ class Series {
     return edges;
   }
 
+  // The time itself or, in a gap, the nearest one that has a reading.
+  nearestReading(time) {
+    const here = Math.floor((time - this.start) / this.step);
+    for (let away = 0; away < this.size; away++) {
+      const by = [away, -away].find((n) => this.values.some((values) => Number.isFinite(values[here + n])));
+      if (by !== undefined) return time + by * this.step;
+    }
+    return time;
+  }
+
   // One value of trace `n` between each pair of edges: null where there is no reading.
   // With `energy`, a mean becomes the kWh that were read, so a gap adds nothing.
   gather(n, edges, energy = false) {

@@ -124,7 +124,7 @@ class Timeline {
       const length = button.dataset.days * DAY;
       button.hidden = length >= series.end - series.start || length < 12 * series.finest;
       button.onclick = () => {
-        const middle = (this.view[0] + this.view[1]) / 2;
+        const middle = series.nearestReading((this.view[0] + this.view[1]) / 2);
         const [midnight] = series.edges(middle - length / 2 + DAY / 2, 0, DAY);
         this.show(midnight, midnight + length);
       };
