@@ -22,7 +22,7 @@ def kwh(rows):
 
 def by_day(rows, folder):
     for day, some in rows.sort_values("time").groupby(lambda row: row // 48):
-        some.to_parquet(folder / f"day-{day}.parquet", index=False)
+        some.reset_index(drop=True).to_parquet(folder / f"day-{day}.parquet", index=True)
 
 
 def hive(*keys):
@@ -42,6 +42,15 @@ def mixed(rows, folder):
     rest.set_index(["Meter ID", "time"]).to_parquet(folder / "part-1.parquet")
 
 
+def as_tools_write(rows, folder):
+    """A column of row numbers, a part with no rows, and a marker."""
+    rows = rows.rename(columns={"mains": "kwh"}).rename_axis("__null_dask_index__")
+    rows = rows.assign(kwh=rows["kwh"] / 2000)
+    rows.to_parquet(folder / "part.0.parquet")
+    pq.ParquetWriter(folder / "part.1.parquet", pa.Schema.from_pandas(rows)).close()
+    (folder / "_SUCCESS").touch()
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -51,8 +60,9 @@ def mixed(rows, folder):
         hive("date"),
         hive("year", "meter", "date"),
         mixed,
+        as_tools_write,
     ],
-    ids=["shuffled", "by day", "hive meter", "hive date", "hive all", "mixed"],
+    ids=["shuffled", "by day", "hive meter", "hive date", "hive all", "mixed", "tools"],
 )
 def test_every_layout_gives_the_same(run, source, out, rows, kwh_of, write):
     write(rows, source)

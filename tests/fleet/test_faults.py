@@ -113,7 +113,6 @@ def test_workers_that_cannot_see_the_output(run, source, home):
 def test_a_scheduler_with_no_workers_and_then_none_at_all(run, source, home, monkeypatch):
     write_homes(source, home, 1)
     monkeypatch.setattr(clusters, "NO_WORKERS_SECONDS", 0)
-    monkeypatch.setattr(clusters, "CONNECT_SECONDS", 3)
     quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with LocalCluster(n_workers=0, host="127.0.0.1", **quiet) as empty:
         address = empty.scheduler_address

@@ -38,10 +38,11 @@ def test_the_peak_adds_meters_of_any_zone_and_step_at_one_instant(run, source, o
     assert "9 Jan 2024, 12:00 (Europe/London)" in text_of(out)
 
 
-def test_meters_with_no_zone_are_not_added_to_those_with_one(run, source, out, home):
+def test_meters_with_no_zone_are_not_added_to_those_with_one(run, source, out, home, kwh_of):
     for seed, zone in enumerate(["Europe/London", "Europe/London", None]):
         home(seed, zone=zone).to_parquet(source / f"{seed}.parquet")
     assert run().peak["meters"] == 2
+    assert kwh_of(out) == {str(seed): home(seed)["mains"].sum() / 2000 for seed in range(3)}
     assert "leave out 1 meter with no time zone" in text_of(out)
     assert run(tz="Europe/London").peak["meters"] == 3
     assert "leave out" not in text_of(out)

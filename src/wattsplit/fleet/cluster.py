@@ -62,7 +62,7 @@ class Cluster:
         blame a batch that only waited there, so the items are tried one by one, and alone.
         """
         waiting = iter(batches)
-        running: deque[tuple[Sequence[Item], "Future[Any]"]] = deque()
+        running: deque[tuple[Sequence[Item], Future[Any]]] = deque()
         while True:
             room = _AHEAD * max(1, self.threads)
             while len(running) < room and (batch := next(waiting, None)) is not None:

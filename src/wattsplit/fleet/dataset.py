@@ -5,6 +5,7 @@ first *staged*: copied in chunks of bounded size, each sorted by meter. A chunk 
 it came from, and serves every later run in which that is unchanged.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -24,6 +25,7 @@ from wattsplit.formats.containers import damaged
 
 CHUNK_ROWS = 2_000_000  # what a worker holds at once, unless one row group or meter has more
 _GROUP_ROWS = 32_768
+_ROW_NUMBERS = re.compile(r"__(index_level_\d+|null_dask_index)__")
 _KEY = "wattsplit meter"
 
 
@@ -135,7 +137,9 @@ def _read_piece(source: Store, piece: Piece) -> pa.Table:
 
 
 def with_partitions(table: pa.Table, path: str, skip: str | None = None) -> pa.Table:
-    """Return a file's plain columns, and those that its path gives."""
+    """Return a file's plain columns, less pandas' row numbers, and those that its path gives."""
+    counts = [each.name for each in table.schema if pa.types.is_integer(each.type)]
+    table = table.drop_columns([name for name in counts if _ROW_NUMBERS.fullmatch(name)])
     columns = [
         cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
         for cells in table.columns
