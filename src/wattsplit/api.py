@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
-from wattsplit.errors import WattsplitError
+from wattsplit.errors import WattsplitError, needs_extra
 from wattsplit.evaluation import Evaluation, describe_site, evaluate_model
 from wattsplit.files import StrPath
 from wattsplit.formats import Source, read, read_site
@@ -51,16 +51,20 @@ def train(
     appliances: Sequence[str] | None = None,
     *,
     method: str = DEFAULT,
+    start_from: Model | StrPath | None = None,
     seed: int = 0,
     progress: Callable[[float], None] = lambda done: None,
     **settings: Any,
 ) -> Model:
-    """Train a model from nothing on one or more sub-metered sites, and any smart plugs' logs.
+    """Train a model on one or more sub-metered sites, and any smart plugs' logs.
 
     It learns `appliances`, by default all that the sites meter. `settings` are the method's own,
     such as `epochs`. Scores on the held-out blocks are in the model's `card.validation`.
+    It starts from nothing, or from the model `start_from`, whose other appliances then stay.
     """
-    chosen = get_method(method)
+    chosen, start = get_method(method), None if start_from is None else _as_model(start_from)
+    if start and method != DEFAULT:
+        raise WattsplitError(f"{method} always starts from nothing. Leave out --from or --method.")
     try:
         checked = chosen.settings(**settings)
     except ValidationError as error:
@@ -72,9 +76,14 @@ def train(
     _check_seed(seed)
     readings: list[Readings] = []
     for site in read_sites(sites):
-        earlier = [name for other in readings for name in other.appliances]
+        earlier = start.appliances if start else []
+        earlier += [name for other in readings for name in other.appliances]
         readings.append(check_submeters(drop_mains_spikes(spelt_as(site, earlier))))
     names = [appliances] if isinstance(appliances, str) else appliances
+    if start:
+        from wattsplit.teaching.resuming import train_from
+
+        return train_from(start, readings, names, checked, seed, progress)  # type: ignore[arg-type]
     data = prepare(readings, names, chosen.finest_step)
     network = chosen.fit(data, checked, seed, progress)
     card = Card(
@@ -102,7 +111,9 @@ def teach(
     log over part of the period. The appliances may be new to the model.
     """
     from wattsplit.formats.labels import read_labels
-    from wattsplit.teaching.lesson import teach_model
+
+    with needs_extra("train", "teaching"):
+        from wattsplit.teaching.lesson import teach_model
 
     _check_seed(seed)
     start, readings = _as_model(model), read(meter)

@@ -35,6 +35,10 @@ def train(
     method: Annotated[
         str, typer.Option(metavar="NAME", help="unet, cnn-bilstm or gated-seq2seq.")
     ] = DEFAULT,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="MODEL", help="Fine-tune this model file, or `builtin`."),
+    ] = None,
     seed: SeedOption = 0,
     epochs: Annotated[
         int | None, typer.Option(help="Train for at most this long. The default is the method's.")
@@ -61,12 +65,23 @@ def train(
 
     from wattsplit import api
     from wattsplit.formats import read_site
+    from wattsplit.model import load_model
 
+    base = None if start is None else load_model(None if start == "builtin" else start)
+    check_output(output, base.sources if base else ())
     readings = [site for path in sites for site in read_site(path, **reading)]
     check_output(output, [path for site in readings for path in site.sources])
     names = [name.strip() for name in (appliances or "").split(",") if name.strip()]
     with progress_bar("Training") as progress:
-        model = api.train(readings, names, method=method, seed=seed, progress=progress, **settings)
+        model = api.train(
+            readings,
+            names,
+            method=method,
+            start_from=base,
+            seed=seed,
+            progress=progress,
+            **settings,
+        )
     model.save(output)
     out.print(plain(f"Wrote {output}"), soft_wrap=True)
     print_findings(model.card.findings)

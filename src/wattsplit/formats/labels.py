@@ -44,7 +44,7 @@ def read_labels(
     appliance: str | None = None,
     date_order: str | None = None,
 ) -> Labels:
-    """Read marks or a plug's log onto a meter's clock. `appliance` names what the source does not."""
+    """Read marks or a plug's log onto a meter's clock. `appliance` names a nameless one."""
     if isinstance(source, Labels):
         return source
     options = Options.checked(date_order=date_order)

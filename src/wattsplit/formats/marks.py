@@ -21,7 +21,7 @@ from wattsplit.readings import Readings
 from wattsplit.readings.steps import DAY, Ticks
 from wattsplit.readings.wallclock import to_index, to_ticks
 
-MAX_MARKS = 10_000
+MAX_MARKS = 2_000
 _NAME_HEADERS = ("appliance|gerat|apparaat|appareil|aparato", "device|label|load|name|what")
 _EXAMPLE = "Give it the columns appliance, start and end, with times like 2024-01-31 18:30."
 
@@ -148,6 +148,8 @@ def _marks(
                 f"{sheet.name} has a run whose {'start' if pd.isna(start) else 'end'} is missing "
                 f"or cannot be read: {listed([', '.join([name, *written])])}. {_EXAMPLE}"
             )
+        if start == end == start.normalize():
+            raise WattsplitError(f"{sheet.name} has no time of day at {written[0]}. {_EXAMPLE}")
         if not name:
             raise WattsplitError(f"{sheet.name} names no appliance at {written[0]}. Fill it in.")
         marks.append(Mark(name, start, end))

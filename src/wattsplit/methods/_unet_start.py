@@ -22,6 +22,28 @@ def saved_shape(saved: Network) -> Shape:
         raise WattsplitError(_REFUSAL) from error
 
 
+def nearest_row(saved: Network, usual_w: float) -> int:
+    """Return the saved appliance whose usual power is most like this, of its sign if any is."""
+    ratios = torch.tensor(saved_shape(saved).usual_w) / usual_w
+    return int((ratios.abs().log().abs() + 10 * (ratios < 0)).argmin())
+
+
+def shape_like(saved: Network, measured: Shape) -> Shape:
+    """Return the saved architecture and input scales, with the appliances of `measured`."""
+    own = measured.model_dump(include={"usual_w", "standby_w"})
+    return saved_shape(saved).model_copy(update=own)
+
+
+def resumed_by_name(saved: Network, shape: Shape, names: Sequence[str]) -> UNet:
+    """Start each appliance from its namesake or, with none, from the one of most like power."""
+    known = saved.card.names
+    kin = [
+        known.index(name) if name in known else nearest_row(saved, usual)
+        for name, usual in zip(names, shape.usual_w, strict=True)
+    ]
+    return resumed(saved, shape, kin, [name in known for name in names])
+
+
 def resumed(saved: Network, shape: Shape, kin: Sequence[int], alike: Sequence[bool]) -> UNet:
     """Return a network with the saved one's layers, and heads for the appliances of `shape`.
 

@@ -10,7 +10,8 @@ from pydantic import Field
 from wattsplit.methods import Method
 from wattsplit.methods._unet_loss import Objective, Terms, running_w
 from wattsplit.methods._unet_network import Shape, UNet
-from wattsplit.model import OnnxNetwork
+from wattsplit.methods._unet_start import resumed_by_name, saved_shape, shape_like
+from wattsplit.model import Network, OnnxNetwork
 from wattsplit.model.card import Record
 from wattsplit.model.inputs import DAY
 from wattsplit.model.network import Array
@@ -95,22 +96,38 @@ class Settings(Record):
     epochs: int | None = Field(default=None, ge=1, le=100_000)
 
 
-def fit(data: TrainingData, settings: Settings, seed: int, progress: Progress) -> OnnxNetwork:
-    """Train in the regime that suits the data."""
+def fit(
+    data: TrainingData,
+    settings: Settings,
+    seed: int,
+    progress: Progress,
+    start: Network | None = None,
+) -> OnnxNetwork:
+    """Train in the regime that suits the data, from nothing or from a saved network."""
     regime = COARSE if data.card.step > FINE_STEP else ANY_SITE if data.sites[1:] else ONE_SITE
-    return fit_regime(data, regime, settings.epochs, seed, progress)
+    if start:  # it has less to learn, and its windows must hold the days that it compares
+        window = max(regime.window, 6 * saved_shape(start).day)
+        regime = replace(regime, window=window, max_epochs=regime.max_epochs // 2)
+    return fit_regime(data, regime, settings.epochs, seed, progress, start)
 
 
 def fit_regime(
-    data: TrainingData, regime: Regime, epochs: int | None, seed: int, progress: Progress
+    data: TrainingData,
+    regime: Regime,
+    epochs: int | None,
+    seed: int,
+    progress: Progress,
+    start: Network | None = None,
 ) -> OnnxNetwork:
     """Train the network on augmented windows, and keep the weights that validate best."""
     rows = sum(int(site.trainable.sum()) for site in data.sites)
-    inputs = _choose_inputs(data, regime, rows * data.card.step / DAY)
+    days = rows * data.card.step / DAY
+    inputs = start.card.inputs if start else _choose_inputs(data, regime, days)
     card = data.card.model_copy(update={"inputs": inputs})
     windows = Windows(data, card, regime.recipe, regime.window, np.random.default_rng(seed))
     samples = _sample_watts(data, windows)
     shape = _measure(data, inputs, regime, samples)
+    shape = shape_like(start, shape) if start else shape
     card = card.model_copy(
         update={
             "context": shape.context,
@@ -131,7 +148,8 @@ def fit_regime(
     means = np.array([np.abs(watts).mean() for watts in samples])
     objective = Objective(data, card, shape, means, regime.terms, device)
     with seeded(seed):
-        network = UNet(inputs, shape).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network = resumed_by_name(start, shape, card.names) if start else UNet(inputs, shape)
+        network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         run_training(
             network,
             _optimisers(network),

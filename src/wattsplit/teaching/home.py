@@ -16,7 +16,7 @@ from wattsplit.readings.steps import Flags, Ticks
 
 @dataclass(frozen=True, eq=False)
 class Home:
-    """The stretches that a network can serve, end to end, at its step or the meter's coarser one."""
+    """The stretches that a network serves, end to end, at its step or the meter's coarser one."""
 
     readings: Readings
     card: NetworkCard

@@ -1,131 +1,101 @@
-"""An appliance that is being taught: its known runs, and what is believed of the other time."""
+"""An appliance that is being taught, with its watts wherever the labels give them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from wattsplit.model.network import Array
-from wattsplit.readings.steps import Flags
+from wattsplit.teaching.habit import Habit, switching_level
 from wattsplit.teaching.home import Home
-from wattsplit.teaching.runs import Habit, Run, find_runs, measure
-from wattsplit.teaching import X
+from wattsplit.teaching.runs import Run, Trace, find_runs
 
 _NEAR_ROWS = 6  # beside a marked run, in which the appliance is taken to be off
 _LOGGED_LULL_SECONDS = 600
+_LEAST_W = 5.0  # above standby, for a plug's appliance to be running
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """Watts are sizes here, also for generation."""
+    """Watts here are sizes above standby, also for generation."""
 
     name: str
     sign: int  # -1 for generation
-    runs: Sequence[Run]  # marked or logged
+    runs: Sequence[Run]  # as the mains or the plug showed them
     habit: Habit
     known: Array  # its watts in each row, NaN where they were neither marked nor logged
-    alone: Array  # the mains, less the appliances that are never taken for this one
-    believed: Array  # as `known`, with the rest filled in as far as can be trusted
+    trace: Trace  # the mains, less the appliances that have nothing to do with this one
     logged: bool = False
     standby_w: float = 0.0
-    found: Sequence[Run] = ()  # unmarked runs that are like the known ones
-    rivals: Sequence[slice] = ()  # where a network saw it, and something else ran
 
 
 def from_marks(
-    name: str, marks: Sequence[slice], home: Home, others: Mapping[str, Array]
+    name: str, marks: Sequence[slice], home: Home, others: Iterable[Array]
 ) -> tuple[Subject | None, list[int]]:
-    """Return the subject, and the marks in which the mains does not rise."""
-    alone = _without_bystanders(home, marks, others)
-    measured = [measure(alone, rows, home.step) for rows in marks]
-    flat = [at for at, run in enumerate(measured) if run is None]
-    if not (runs := [run for run in measured if run]):
+    """Return the subject, if any mark shows in the mains, and the marks that do not."""
+    trace = Trace(_without_bystanders(home, marks, others), home.step)
+    shown = [trace.above_surroundings(rows) if rows.stop > rows.start else None for rows in marks]
+    flat = [at for at, run in enumerate(shown) if run is None]
+    if not (rough := [run for run in shown if run]):
         return None, flat
-    habit = Habit.of(runs)
-    runs = [habit.capped(run) for run in runs]
-    known = np.full(len(alone), np.nan, np.float32)
+    marks = [rows for rows, run in zip(marks, shown, strict=True) if run]
+
+    def sharpened(level_w: float | None, least_w: float) -> list[Run]:
+        pairs = zip(marks, rough, strict=True)
+        return [trace.sharpened(*pair, level_w, least_w) for pair in pairs] if level_w else rough
+
+    switched_w = switching_level(trace, marks, rough)
+    habit = Habit.of(sharpened(switched_w, 0), switched_w)
+    runs = sharpened(switched_w if habit.switched else None, habit.least_w)
+    known = np.full(len(home.mains), np.nan, np.float32)
     near = min(_NEAR_ROWS, 1 + habit.length // 4)
     for run in runs:
         known[max(0, run.first - near) : run.rows.stop + near] = 0
     for run in runs:
-        known[run.rows] = run.watts
+        known[run.rows] = habit.own(run)
     known[~home.observed] = np.nan
-    return Subject(name, 1, runs, habit, known, alone, known), flat
+    return Subject(name, 1, runs, habit, known, trace), flat
 
 
-def from_log(name: str, watts: Array, home: Home, others: Mapping[str, Array]) -> Subject | None:
+def from_log(name: str, watts: Array, home: Home, others: Iterable[Array]) -> Subject | None:
     """Return the subject, or None if the appliance never runs in the log."""
     watts = np.where(home.observed, watts, np.nan)
     if np.isnan(watts).all():
         return None
     sign = -1 if np.nansum(watts) < 0 else 1
-    size = (watts * sign).clip(min=0)
-    standby = float(np.nanquantile(size, 0.05))
-    above = np.nan_to_num(size - standby).clip(min=0)
-    running = above[above > 5]
-    if not len(running):
+    standby = max(0.0, float(np.nanquantile(watts * sign, 0.05)))
+    known = (watts * sign - standby).clip(min=0)
+    above = np.nan_to_num(known)
+    if above.max() <= _LEAST_W:
         return None
-    level = Run(0, running).level
-    spans = find_runs(above > max(5, 0.02 * level), _lull(above, level, home.step))
-    runs = [Run(rows.start, above[rows]) for rows in spans if above[rows].max() > 0.3 * level]
-    alone = sign * _without_bystanders(home, [run.rows for run in runs], others)
-    known = (size - standby).clip(min=0)
-    return Subject(name, sign, runs, Habit.of(runs), known, alone, known, True, standby)
+    level = Run(0, above[above > _LEAST_W]).level
+    on = above > max(_LEAST_W, 0.02 * level)
+    often = on.sum() > 0.2 * np.count_nonzero(known == known)  # then a pause parts two runs
+    spans = find_runs(on, 0 if often else _LOGGED_LULL_SECONDS // home.step)
+    spans = [rows for rows in spans if above[rows].max() > 0.3 * level]
+    runs = [Run(rows.start, above[rows]) for rows in spans]
+    trace = Trace(sign * _without_bystanders(home, spans, others), home.step)
+    habit = replace(Habit.of(runs, switching_level(trace, spans, runs)), peak_w=float(above.max()))
+    return Subject(name, sign, runs, habit, known, trace, True, standby)
 
 
-def reviewed(subject: Subject, home: Home, estimate: Array) -> Subject:
-    """Judge each run that a network sees in the unlabelled time by the known runs.
-
-    One like them is believed, and one plainly unlike is a look-alike. The rest stay unknown.
-    """
-    habit, known = subject.habit, subject.known
-    believed = np.zeros(len(known), np.float32)
-    found, rivals = [], []
-    on = np.isnan(known) & home.observed & (estimate > habit.on_w)
-    faint = estimate > 0.02 * habit.level_w
-    for rows in find_runs(on, habit.lull):
-        rows = _with_faint_ends(rows, faint, habit.length // 2)
-        run = measure(subject.alone, rows, home.step)
-        strangeness = (
-            np.inf if run is None else min(map(habit.strangeness, (run, habit.capped(run))))
-        )
-        if run and habit.strangeness(run) < X.accept:
-            run = habit.capped(run)
-            found.append(run)
-            believed[run.rows] = run.watts
-        elif strangeness > X.reject:
-            rivals.append(rows)
-        else:
-            believed[max(0, rows.start - 2) : rows.stop + 2] = np.nan
-    believed = np.where(np.isnan(known), np.where(home.observed, believed, np.nan), known)
-    return replace(subject, believed=believed, found=found, rivals=rivals)
-
-
-def _with_faint_ends(rows: slice, faint: Flags, most: int) -> slice:
-    """Take in a programme's quiet start and end, such as a dishwasher's pump."""
-    before, after = faint[max(0, rows.start - most) : rows.start][::-1], faint[rows.stop :][:most]
-    lead, trail = (int(np.append(side, False).argmin()) for side in (before, after))
-    return slice(rows.start - lead, rows.stop + trail)
-
-
-def _lull(watts: Array, level: float, step: int) -> int:
-    """Return the rows of a pause within a logged run. What runs much of the time has none."""
-    return 0 if np.mean(watts > 0.02 * level) > 0.2 else _LOGGED_LULL_SECONDS // step
-
-
-def _without_bystanders(home: Home, spans: Sequence[slice], others: Mapping[str, Array]) -> Array:
+def _without_bystanders(home: Home, spans: Sequence[slice], others: Iterable[Array]) -> Array:
     """Take off the mains each appliance that the model sees no more in the runs than near them.
 
-    One that it sees mostly in them is this appliance, under a wrong name.
+    One that it sees mostly in them may be this appliance, under a wrong name.
     """
     inside = np.zeros(len(home.mains), bool)
     for rows in spans:
         inside[rows] = True
-    reach = max(3600 // home.step, 3 * int(np.median([r.stop - r.start for r in spans])))
+    reach = max(3600 // home.step, 3 * int(np.median([rows.stop - rows.start for rows in spans])))
     near = maximum_filter1d(inside, 2 * reach + 1) & ~inside
+
+    def lead(watts: Array) -> float:
+        return abs(float(watts[inside].mean() - watts[near].mean()))
+
     alone = home.mains.copy()
-    for watts in others.values() if near.any() else ():
-        if np.abs(watts[inside]).mean() < X.bystander * np.abs(watts[near]).mean():
+    for watts in others if near.any() else ():
+        if lead(watts) < max(0.1 * lead(home.mains), 0.3 * abs(float(watts[near].mean()))):
             alone -= watts
     return alone

@@ -10,64 +10,68 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from wattsplit.evaluation import on_threshold
 from wattsplit.methods._unet_loss import running_w
 from wattsplit.methods._unet_network import LOW, SHARPNESS, UNet, gated
-from wattsplit.methods._unet_start import resumed, saved_shape
+from wattsplit.methods._unet_start import nearest_row, resumed, saved_shape
 from wattsplit.model import Appliance, Network, OnnxNetwork
+from wattsplit.model.card import Spread
 from wattsplit.model.network import Array
 from wattsplit.readings import Grid, resample
-from wattsplit.teaching import X
+from wattsplit.teaching.belief import Belief, believe
 from wattsplit.teaching.home import Home
-from wattsplit.teaching.subject import Subject, reviewed
-from wattsplit.teaching.windows import Windows
+from wattsplit.teaching.subject import Subject
+from wattsplit.teaching.windows import Windows, simulate_strangers
 from wattsplit.training.export import export_network
 from wattsplit.training.loop import Batch, Plan, Progress, run_training, seeded, short_floats
 from wattsplit.training.muon import Muon
 
+# In each pass, for one appliance. Much longer, the network learns the labels' errors too.
+BATCHES = 150
+_PASSES = 2
+_BATCH = 8  # windows
+_STRIDES, _DAYS = 16, 5  # the least in a window; days if the network compares them
 _CHUNK = 1 << 15
+# A doubt learnt from so few runs would be too small. So the network has none, any watt counts as
+# doubtful, and these factors make that a 90% range. benchmarks/teach.py shows how well they hold.
+SPREADS = (Spread(days=1, below=3.2, above=2.5), Spread(days=14, below=1.7, above=1.7))
 
 
 def tune(
-    base: Network,
-    home: Home,
-    subjects: Sequence[Subject],
-    effort: float,
-    seed: int,
-    progress: Progress,
+    base: Network, home: Home, subjects: Sequence[Subject], seed: int, progress: Progress
 ) -> OnnxNetwork:
-    """Return a network for the subjects alone. Their ranges are still to be set."""
+    """Return a network for the subjects alone. Each pass judges the unlabelled time anew."""
     old, rng = saved_shape(base), np.random.default_rng(seed)
-    with seeded(seed):
-        everything = range(len(old.usual_w))
-        before = _estimate(resumed(base, old, everything, [True for _ in everything]), home)
-        kin, alike = zip(*(_kin(subject, base, before) for subject in subjects), strict=True)
-        shape = old.model_copy(
-            update={
-                "usual_w": tuple(s.sign * s.habit.level_w for s in subjects),
-                "standby_w": tuple(s.sign * s.standby_w for s in subjects),
-            }
-        )
-        network = resumed(base, shape, kin, alike).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        seen = before[list(kin)] * np.array(alike)[:, None]
-        size = max(X.strides * shape.stride, -(-5 * shape.day // shape.stride) * shape.stride)
-        for number in range(X.passes):
-            if number:
-                seen = _estimate(network, home)
-            subjects = [reviewed(s, home, own) for s, own in zip(subjects, seen, strict=True)]
-            X.log.append((kin[0], int(alike[0]), len(subjects[0].found), len(subjects[0].rivals)))
-            _train(
-                network,
-                Windows(home, subjects, size, rng),
-                max(1, round(effort * X.batches / X.passes)),
-                lambda done, number=number: progress((number + done) / X.passes),  # type: ignore[misc]
-            )
-    card = base.card.model_copy(
+    shape = old.model_copy(
         update={
-            "appliances": tuple(map(_describe, subjects)),
-            "settings": shape.model_dump(mode="json"),
-            "block": None,  # a doubt learnt from so few runs would be too small
-            "min_seconds": 0,
+            "usual_w": tuple(subject.sign * subject.habit.level_w for subject in subjects),
+            "standby_w": tuple(subject.sign * subject.standby_w for subject in subjects),
         }
     )
-    return export_network(network, card)
+    size = max(_STRIDES, -(-_DAYS * shape.day // shape.stride)) * shape.stride
+    batches = round(BATCHES * min(len(subjects), 4) ** 0.5)
+    strangers = simulate_strangers(subjects, home.step, rng)
+    with seeded(seed):
+        rows = range(len(old.usual_w))
+        before = _estimate(resumed(base, old, rows, [True] * len(rows)), home)
+        kin, alike = zip(*(_kin(subject, base, before) for subject in subjects), strict=True)
+        network = resumed(base, shape, kin, alike).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for number in range(_PASSES):
+            seen = _estimate(network, home) if number else before[[*kin]] * np.c_[[*alike]]
+            beliefs = [believe(s, home.observed, w) for s, w in zip(subjects, seen, strict=True)]
+            windows = Windows(home, beliefs, strangers, size, rng)
+            _train(network, windows, batches, part_of(progress, number, _PASSES))
+        card = base.card.model_copy(
+            update={
+                "appliances": tuple(map(_describe, beliefs)),
+                "settings": shape.model_dump(mode="json"),
+                "block": None,
+                "min_seconds": 0,
+            }
+        )
+        return export_network(network, card)
+
+
+def part_of(progress: Progress, number: int, count: int) -> Progress:
+    """Return the progress of one of `count` equal parts of the work."""
+    return lambda done: progress((number + done) / count)
 
 
 def _kin(subject: Subject, base: Network, estimates: Array) -> tuple[int, bool]:
@@ -75,14 +79,12 @@ def _kin(subject: Subject, base: Network, estimates: Array) -> tuple[int, bool]:
     if subject.name in base.card.names:
         return base.card.names.index(subject.name), True
     rows = np.flatnonzero(~np.isnan(subject.known))
-    truth, usual = subject.known[rows], np.array(saved_shape(base).usual_w) * subject.sign
-    shared = np.minimum(estimates[:, rows], truth).sum(1) / np.maximum(
-        estimates[:, rows], truth
-    ).sum(1)
-    if (best := shared * (usual > 0)).max() > 0.3:
-        return int(best.argmax()), True
-    distance = np.abs(np.log(np.abs(usual) / subject.habit.level_w)) + 10 * (usual < 0)
-    return int(distance.argmin()), False
+    pair = estimates[:, rows], subject.known[rows]
+    shared = np.minimum(*pair).sum(axis=1) / np.maximum(*pair).sum(axis=1)
+    shared *= np.sign(saved_shape(base).usual_w) == subject.sign
+    if shared.max() > 0.3:
+        return int(shared.argmax()), True
+    return nearest_row(base, subject.sign * subject.habit.level_w), False
 
 
 @torch.no_grad()
@@ -105,28 +107,20 @@ def _estimate(network: UNet, home: Home) -> Array:
 def _train(network: UNet, windows: Windows, count: int, progress: Progress) -> None:
     def batches() -> Iterator[Batch]:
         for _ in range(count):
-            yield [torch.from_numpy(array) for array in windows.batch(X.batch)]
+            yield [torch.from_numpy(array) for array in windows.batch(_BATCH)]
 
-    weights = {n: w for n, w in network.named_parameters() if "judge" not in n}
-    hidden = (
-        [n for n in weights if n.endswith("weight") and not n.startswith(("stem", "head"))]
-        if X.muon
-        else []
-    )
-    rest = [weight for name, weight in weights.items() if name not in hidden]
-    optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.AdamW(rest, lr=X.lr, betas=(0.9, 0.98), weight_decay=0, fused=True)
+    weights = {name: w for name, w in network.named_parameters() if "judge" not in name}
+    hidden = [n for n in weights if n.endswith("weight") and not n.startswith(("stem", "head"))]
+    optimisers = [
+        Muon([weights.pop(name) for name in hidden], lr=0.01, decay=0),
+        torch.optim.AdamW(weights.values(), 0.002, (0.9, 0.98), weight_decay=0, fused=True),
     ]
-    if hidden:
-        optimisers.append(Muon([weights[name] for name in hidden], lr=X.muon, decay=0))
-    plan = Plan(
-        1, rate=lambda done: min(0.1 + 10 * done, 1.0, 0.05 + 1.5 * (1 - done)), max_gradient=2.0
-    )
+    plan = Plan(1, rate=lambda done: min(0.1 + 10 * done, 1.0, 1.55 - 1.5 * done), max_gradient=2.0)
     run_training(network, optimisers, _loss, batches, count, lambda _: 0.0, plan, progress)
 
 
 def _loss(network: nn.Module, batch: Batch) -> Tensor:
-    """As in training from nothing, but with each appliance's errors relative to its own power."""
+    """Score each appliance's levels and gates, with errors relative to its own power."""
     assert isinstance(network, UNet)
     (inputs, truth), usual = batch, network.usual_w
     phase = int(torch.randint(network.shape.patch, ()))
@@ -138,18 +132,21 @@ def _loss(network: nn.Module, batch: Batch) -> Tensor:
         heads = network.heads(network.hidden(inputs)[0], phase)
     sharp = heads._replace(runs=heads.runs * SHARPNESS, runs_high=heads.runs_high * SHARPNESS)
     level = torch.lerp(heads.low, heads.high, high) / usual
-    errors = runs * (level - truth).abs() + X.out * known * (gated(sharp) / usual - truth).abs()
-    return 30 * (
-        X.level * errors.mean()
-        + binary_cross_entropy_with_logits(heads.runs, runs, known) / 3
-        + binary_cross_entropy_with_logits(heads.runs_high, high, known + X.missed * high)
+    errors = runs * (level - truth).abs() + 0.3 * known * (gated(sharp) / usual - truth).abs()
+    return (
+        30 * errors.mean()
+        + 10 * binary_cross_entropy_with_logits(heads.runs, runs, known)
+        + 30 * binary_cross_entropy_with_logits(heads.runs_high, high, known)
     )
 
 
-def _describe(subject: Subject) -> Appliance:
+def _describe(belief: Belief) -> Appliance:
+    subject = belief.subject
     return Appliance(
         name=subject.name,
         sign="load" if subject.sign > 0 else "generation",
         on_w=on_threshold(subject.name, subject.known + subject.standby_w),
-        mean_w=float(np.nanmean(subject.believed)) + subject.standby_w,
+        mean_w=float(np.nanmean(belief.watts)) + subject.standby_w,
+        spreads=SPREADS,
+        validated_on="real sites",
     )

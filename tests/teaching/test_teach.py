@@ -1,0 +1,168 @@
+"""Teaching from end to end, on simulated homes, with appliances that the built-in model lacks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wattsplit
+from wattsplit import WattsplitError
+from wattsplit.model import builtin_model, estimate
+from wattsplit.simulate import simulate_home
+from wattsplit.teaching import tuning
+
+
+def with_load(home, name, watts, rows, every):
+    """Return the home with one more load, and that load's runs."""
+    rng, load, runs = np.random.default_rng(1), np.zeros(len(home)), []
+    for slot in range(5, len(home) - every, every):
+        first = slot + rng.integers(every - 2 * rows)
+        last = first + rng.integers(rows * 3 // 4, rows * 3 // 2)
+        load[first:last] = watts
+        runs.append((name, home.index[first], home.index[last]))
+    marks = pd.DataFrame(runs, columns=["appliance", "start", "end"])
+    return home.assign(mains=home["mains"] + load, **{name: load}), marks
+
+
+def error_share(model, home, name):
+    """Return the error over that of saying "always off"."""
+    said = estimate(wattsplit.read(home["mains"]), model)[name]
+    return np.abs(said.to_numpy() - home[name]).sum() / home[name].abs().sum()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def briefly():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tuning, "BATCHES", 50)
+        yield
+
+
+@pytest.fixture(scope="module")
+def fine():
+    return with_load(simulate_home(days=6, step=30), "Pottery wheel", 4100, 24, 400)
+
+
+@pytest.fixture(scope="module")
+def coarse():
+    home = simulate_home(days=50, step=900)[["mains"]]
+    return with_load(home, "sauna", 5200, 8, 110)
+
+
+@pytest.fixture(scope="module")
+def taught(fine, tmp_path_factory):
+    home, marks = fine
+    done, path = [], tmp_path_factory.mktemp("taught") / "home.wattsplit"
+    wattsplit.teach(home["mains"][:"2024-04-10"], marks[:10], progress=done.append).save(path)
+    assert done == sorted(done)
+    assert done[-1] == 1
+    return wattsplit.load_model(path)
+
+
+def test_ten_marks_teach_a_new_appliance_with_a_range_that_holds(taught, fine):
+    later = fine[0]["2024-04-11":]
+    assert error_share(taught, later, "Pottery wheel") < 0.4
+    low, high = wattsplit.split(later["mains"], taught).kwh_range("Pottery wheel")
+    true = later["Pottery wheel"].sum() * 30 / 3.6e6
+    assert 0 < low < true < high < 3 * true
+
+
+def test_all_else_stays_as_it_was(taught, fine):
+    readings, before = wattsplit.read(fine[0]["mains"][:"2024-04-08"]), builtin_model()
+    after = estimate(readings, taught).drop(columns="Pottery wheel")
+    pd.testing.assert_frame_equal(after, estimate(readings, before))
+    kept = {"for_homes", "always_on", "credits"}
+    assert taught.card.model_dump(include=kept) == before.card.model_dump(include=kept)
+    assert "Pottery wheel" not in wattsplit.split(readings, taught).profile.absent
+
+
+def test_teaching_again_replaces_a_lesson_or_adds_one(taught, fine, monkeypatch):
+    monkeypatch.setattr(tuning, "BATCHES", 2)
+    home, marks = fine[0][:"2024-04-09"], fine[1][:3]
+    again = wattsplit.teach(home["mains"], marks.assign(appliance="pottery-WHEEL"), taught)
+    assert (again.appliances, len(again.networks)) == (taught.appliances, len(taught.networks))
+    assert [finding.name for finding in again.card.findings] == ["few_marks"]
+    more, twin = (wattsplit.teach(home["mains"], home[["kettle"]], taught) for _ in range(2))
+    assert more.networks[0].card.names == ["kettle"]
+    assert more.networks[1:] == taught.networks
+    assert more.networks[0].weights == twin.networks[0].weights
+
+
+def test_a_plugs_log_teaches_a_coarse_meter(coarse):
+    home, _ = coarse
+    model = wattsplit.teach(home["mains"][:3000], home["sauna"][500:2000])
+    assert error_share(model, home[3000:], "sauna") < 0.4
+
+
+def test_a_business_gets_a_model_that_looks_for_its_load(coarse, monkeypatch):
+    monkeypatch.setattr(tuning, "BATCHES", 2)
+    home, marks = coarse
+    model = wattsplit.teach(home["mains"] + 30_000, marks[:10])
+    assert [finding.name for finding in model.card.findings] == ["not_a_home"]
+    assert "sauna" in wattsplit.split(home["mains"] + 30_000, model).table
+
+
+@pytest.mark.parametrize(
+    ("runs", "cause"),
+    [
+        ([("urn", "04-08 09:00", "04-08 08:00")], "ends before it starts"),
+        ([("urn", "05-08 09:00", "05-08 09:05")], "covers 2024-04-08 00:00 to 2024-04-08 23:59"),
+        ([("urn", "04-08 09:00", "04-08 09:10"), ("Urn", "04-08 09:05", "04-08 09:20")], "overlap"),
+        ([("urn", "04-08 12:10", "04-08 12:20")], "has a gap"),
+        ([("urn", "04-08 03:00", "04-08 03:10")], "does not rise in 1 of the 1"),
+        ([("Other", "04-08 09:00", "04-08 09:10")], "cannot name an appliance"),
+        ([("always on", "04-08 09:00", "04-08 09:10")], "cannot name an appliance"),
+    ],
+)
+def test_marks_that_cannot_be_right_are_named(runs, cause):
+    time = pd.date_range("2024-04-08", periods=1440, freq="1min", tz="Asia/Tokyo")
+    mains = pd.Series(200.0 + np.arange(1440) % 3, time).mask(time.hour == 12)
+    rows = [(name, f"2024-{start}", f"2024-{end}") for name, start, end in runs]
+    with pytest.raises(WattsplitError, match=cause):
+        wattsplit.teach(mains, pd.DataFrame(rows, columns=["appliance", "start", "end"]))
+
+
+def test_logs_that_teach_nothing_are_refused(coarse):
+    home, _ = coarse
+    for log, cause in [
+        (home[["sauna"]].shift(freq="400D"), "of the same days"),
+        (home[["sauna"]] * 0, "never runs"),
+        (home["mains"].rename("sauna"), "same readings as the main meter"),
+    ]:
+        with pytest.raises(WattsplitError, match=cause):
+            wattsplit.teach(home["mains"], log)
+
+
+def test_a_model_that_cannot_learn_is_refused(coarse, rule_model):
+    home, marks = coarse
+    with pytest.raises(WattsplitError, match="only a model of the default method"):
+        wattsplit.teach(home["mains"], marks, rule_model(lambda x: x, {"ev": "load"}, step=900))
+    model = builtin_model()
+    broken = tuple(replace(network, weights=b"none") for network in model.networks)
+    with pytest.raises(WattsplitError, match="weights do not match"):
+        wattsplit.teach(home["mains"], marks, replace(model, networks=broken))
+
+
+def test_training_from_a_model_keeps_its_step_and_its_other_appliances(fine):
+    home = fine[0][["mains", "Pottery wheel", "kettle"]].rename(columns={"kettle": "Kettle"})
+    model = wattsplit.train(home[:"2024-04-10"], start_from=builtin_model(), epochs=1)
+    own = model.networks[0].card
+    assert (own.names, own.step) == (["Pottery wheel", "kettle"], model.networks[1].card.step)
+    assert model.networks[1:] == builtin_model().networks
+    assert model.card.appliances["kettle"].validated_on == "own data"
+    assert error_share(model, home["2024-04-11":], "Pottery wheel") < 0.4
+    with pytest.raises(WattsplitError, match="always starts from nothing"):
+        wattsplit.train(home, method="cnn-bilstm", start_from=builtin_model())
+
+
+def test_the_command(coarse, cli, tmp_path):
+    home, marks = coarse
+    meter, runs, model = (tmp_path / name for name in ("meter.csv", "runs.csv", "my.wattsplit"))
+    home["mains"].to_csv(meter)
+    marks[:10].drop(columns="appliance").to_csv(runs, sep=";", index=False)
+    assert "is an input" in cli("teach", meter, runs, "-o", runs).stderr
+    result = cli("teach", meter, runs, "-o", model, "--appliance", "[b]sauna")
+    assert result.returncode == 0, result.stderr
+    assert "[b]sauna" in result.stdout
+    renamed = home.rename(columns={"sauna": "[b]sauna"})
+    assert error_share(wattsplit.load_model(model), renamed, "[b]sauna") < 0.25
