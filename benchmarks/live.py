@@ -2,6 +2,7 @@
 
 Usage: python benchmarks/live.py speed      a simulated month; needs Linux and mosquitto
        python benchmarks/live.py accuracy   real sites in the folder that WATTSPLIT_DATA names
+       python benchmarks/live.py first-week the same, with no history to start from
 """
 
 import os
@@ -21,14 +22,13 @@ from wattsplit.evaluation.metrics import Tally, overall
 from wattsplit.simulate import simulate_home
 
 DAY = 8640  # readings, at 10 s
-WARM_UP = pd.Timedelta(days=1)
-SAMPLES = 1500  # instants at which the provisional power is read
-# Site: first day, days, the stream's step, and the appliances that are scored.
+SAMPLES = 2000  # instants at which the provisional power is read
+# Site: first day, days in each half, the stream's step, and the appliances that are scored.
 SITES = {
-    "redd_1": ("2011-04-18", 8, 10, ["fridge", "dishwasher", "microwave", "washer_dryer"]),
-    "ukdale_2": ("2013-05-21", 8, 30, ["kettle", "dishwasher", "washing_machine", "microwave"]),
-    "rhced_sample": ("2016-02-01", 8, 300, ["heat_pump"]),
-    "opsd_home_4": ("2017-03-01", 28, 3600, ["solar", "heat_pump"]),
+    "redd_1": ("2011-04-18", 7, 10, ["fridge", "dishwasher", "microwave", "washer_dryer"]),
+    "ukdale_2": ("2013-05-21", 7, 30, ["kettle", "dishwasher", "washing_machine", "microwave"]),
+    "rhced_sample": ("2016-02-01", 7, 300, ["heat_pump"]),
+    "opsd_home_4": ("2017-03-01", 21, 3600, ["solar", "heat_pump"]),
 }
 
 
@@ -99,12 +99,12 @@ def whole_program(folder, everything, readings):
             broker.terminate()
 
 
-def replay(mains, step, scored_from):
+def replay(mains, step, history):
     """Return a new stream's provisional power at random instants, and its final rows."""
-    scored = np.flatnonzero((mains.index >= scored_from) & mains.notna())
+    scored = np.flatnonzero(mains.notna())
     looks = set(np.random.default_rng(0).permutation(scored)[:SAMPLES].tolist())
     tables, power = [], {}
-    stream = wattsplit.Stream(step=step, timeout=step, on_final=tables.append)
+    stream = wattsplit.Stream(history=history, step=step, timeout=step, on_final=tables.append)
     for row, (moment, watts) in enumerate(mains.items()):
         stream.push(moment, watts)
         if row in looks:
@@ -121,17 +121,19 @@ def score(truth, parts, key):
     return overall(Tally.of(truth[n].to_numpy(), parts[n].to_numpy(), 0) for n in truth)[key]
 
 
-def accuracy(data):
-    """Each stream starts knowing nothing, and is scored from its second day."""
+def accuracy(data, with_history):
+    """Score the second half of each period. `split` gets all of it."""
     trained_on = " ".join(site.name for site in wattsplit.load_model().card.training).split()
     print("Site | Power: provisional, final, split | Hourly energy: final, split | Error in total")
     for name, (first, days, step, appliances) in SITES.items():
         site = pd.read_parquet(data / "sites" / f"{name}.parquet").set_index("time")
         start = pd.Timestamp(first, tz="UTC")
-        site = site.tz_convert("UTC").loc[start : start + pd.Timedelta(days=days)]
+        site = site.tz_convert("UTC").loc[start : start + pd.Timedelta(days=2 * days)]
         site = site.resample(f"{step}s").mean()
-        truth = site.loc[start + WARM_UP :].dropna(subset="mains")[appliances]
-        provisional, final = replay(site["mains"], step, start + WARM_UP)
+        later = site.index >= start + pd.Timedelta(days=days)
+        truth = site[later].dropna(subset="mains")[appliances]
+        history = site["mains"][~later] if with_history else None
+        provisional, final = replay(site["mains"][later], step, history)
         result = wattsplit.split(site["mains"])
         extra = final.drop(columns=["mains", "other", *result.found], errors="ignore")
         extra_kwh = (extra.abs().sum() * step / 3.6e6).round(2).to_dict()
@@ -154,7 +156,7 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["speed"]:
         with tempfile.TemporaryDirectory() as scratch:
             speed(Path(scratch))
-    elif sys.argv[1:] == ["accuracy"] and os.environ.get("WATTSPLIT_DATA"):
-        accuracy(Path(os.environ["WATTSPLIT_DATA"]))
+    elif sys.argv[1:] in (["accuracy"], ["first-week"]) and os.environ.get("WATTSPLIT_DATA"):
+        accuracy(Path(os.environ["WATTSPLIT_DATA"]), with_history=sys.argv[1] == "accuracy")
     else:
         sys.exit(__doc__)

@@ -220,17 +220,22 @@ def test_a_recent_history_is_the_networks_context(home, mains):
 
 
 def test_the_profile_is_refreshed_daily_and_a_counter_outlives_it(home):
-    stream = Stream(home, step=60, has_not=["kettle", "heat_pump"])
-    day, hour = 86400, 3600
-    steady(stream, 0, 26 * hour, 300, every=60)
-    steady(stream, 26 * hour, 26 * hour + 480, 8000, every=60)
-    steady(stream, 26 * hour + 480, 47 * hour, 300, every=60)
+    stream = Stream(home, step=60, has_not=["kettle", "heat_pump"], timeout=86400, delay=3600)
+    hour, day = 3600, 86400
+
+    def shower(start, seconds):
+        steady(stream, start, start + seconds, 8000, every=60)
+        stream.push(START + start + seconds, 300)
+
+    steady(stream, 0, 300 * 60, 300, every=60)
+    steady(stream, 5 * hour, 7 * day + 5 * hour, 300, every=hour)
+    shower(7 * day + 5 * hour, 1800)
+    stream.push(START + 7 * day + 22 * hour, 300)
     assert "shower" not in stream.parts
-    steady(stream, 47 * hour, 49 * hour, 300, every=60)
+    stream.push(START + 8 * day + 5 * hour, 300)
     assert "shower" in stream.parts
-    steady(stream, 49 * hour, 49 * hour + 120, 8000, every=60)
-    steady(stream, 49 * hour + 120, 50 * hour, 300, every=60)
-    steady(stream, 40 * day, 40 * day + 3 * hour, 300, every=60)
+    shower(8 * day + 6 * hour, 120)
+    steady(stream, 50 * day, 50 * day + 4 * hour, 300, every=60)
     assert "shower" in stream.profile.absent
     assert stream.energy["shower"].used == pytest.approx(5 * 120 / 3600)
     assert stream.power["shower"] == 0

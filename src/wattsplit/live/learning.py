@@ -73,7 +73,7 @@ class Learner:
             self.refresh(history, pace)
 
     def refresh(self, history: History, pace: float) -> None:
-        """Learn again if that is due: every two hours in the first day, and then daily."""
+        """Learn again if that is due: every two hours in the first week, and then daily."""
         if self._fixed or history.end < self.learnt.due:
             return
         history = history.since(history.end - self.seconds)
@@ -93,7 +93,7 @@ class Learner:
         except WattsplitError as error:
             log.warning("Cannot learn about the site: %s", error)
             site = self.learnt.site
-        wait = DAY if observed >= DAY else MIN_SECONDS
+        wait = DAY if observed >= 7 * DAY else MIN_SECONDS
         site = site.model_copy(update={"step": max(step, site.step)})
         self.learnt = Learnt(site=site, basis=self.learnt.basis, due=history.end + wait)
 
