@@ -192,6 +192,35 @@ def test_a_large_upload_is_refused_before_it_ends(serve, length):
     assert http.patch("/api/splits/x", json={"unit": "W" * (1 << 20)}).status_code == 413
 
 
+def test_stalled_uploads_are_bounded_and_then_dropped(serve, mains, monkeypatch):
+    monkeypatch.setattr(limits, "UPLOADS_AT_ONCE", 1)
+    monkeypatch.setattr(limits, "SILENT_SECONDS", 2)
+    http = serve()
+    with socket.create_connection(("127.0.0.1", http.base_url.port), timeout=20) as connection:
+        connection.sendall(
+            b"POST /api/splits HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n"
+            b"Expect: 100-continue\r\nContent-Type: multipart/form-data; boundary=b\r\n\r\n"
+        )
+        assert connection.recv(100).startswith(b"HTTP/1.1 100")
+        assert http.post("/api/splits").status_code == 429
+        assert connection.recv(100).startswith(b"HTTP/1.1 408")
+    assert upload(http, mains[:200]).status_code == 200
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_a_lesson_that_cannot_be_taught_says_why_and_keeps_the_report(serve, mains, zone):
+    pytest.importorskip("torch")
+    http = serve()
+    place = upload(http, mains if zone else mains.tz_localize(None)).headers["location"]
+    marks = [{"appliance": "kiln", "start": "2030-01-01T10:00", "end": "2030-01-01T11:00"}]
+    if zone:  # an offset on another mark must not move the first one off the site's clock
+        marks += [{"appliance": "kiln", "start": "2024-04-01T16:00Z", "end": "2024-04-01T19:00Z"}]
+    answer = http.post(f"{place}/teach?wait=true", json={"marks": marks})
+    assert answer.status_code == 422
+    assert "2030-01-01 10:00" in answer.json()["error"]
+    assert http.get(f"{place}/report.html").status_code == 200
+
+
 def test_splits_are_bounded_and_swept(serve, mains, kiln_model, monkeypatch):
     monkeypatch.setattr(limits, "SPLITS", 2)
     go = threading.Event()

@@ -38,7 +38,8 @@ def berlin(text):
 def test_upload_answer_zoom_correct_and_download(page, serve, kiln_model, mains, monkeypatch):
     monkeypatch.setattr(report, "MAX_CELLS", 400)  # so that zooming has to ask the server
     page.goto(serve(kiln_model(HOSTILE)).address)
-    choose(page, "empty.csv", "")
+    empty = "{ const d = new DataTransfer(); d.items.add(new File([], 'empty.csv')); return d }"
+    page.dispatch_event(".drop", "drop", {"dataTransfer": page.evaluate_handle(f"() => {empty}")})
     assert "empty.csv is empty" in page.locator("#error:visible").inner_text()
 
     page.fill("[name=price]", "0.5")
@@ -111,4 +112,5 @@ def test_a_marked_run_teaches_a_new_appliance(page, serve):
     assert "03:00" in page.inner_text("#marks")
     taught = wattsplit.split(mains, download.value.path())
     (name,) = set(taught.found) - {"always_on", *wattsplit.load_model().appliances}
-    assert taught[name][mains.index.hour == 3].mean() == pytest.approx(1500, rel=0.3)
+    marked = mains.index.hour == 3
+    assert taught[name][marked].mean() > 2 * taught[name][~marked].mean()

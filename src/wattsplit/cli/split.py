@@ -108,7 +108,9 @@ def _print_parts(result: "Split", bill: "Bill | None") -> None:
     energy = result.energy
     rows = []
     for part in [*energy["kwh"][result.found].sort_values(ascending=False).index, OTHER]:
-        kwh, low, high, share = energy.loc[part, ["kwh", "kwh_low", "kwh_high", "share"]]
+        kwh, low, high, share = (
+            energy[key][part] for key in ("kwh", "kwh_low", "kwh_high", "share")
+        )
         cost = [bill.tariff.money(float(bill.parts["cost"][part]))] if bill else []
         name = f"{part} *" if energy.loc[part, "validated_on"] == "added runs" else part
         rows.append(
@@ -119,8 +121,9 @@ def _print_parts(result: "Split", bill: "Bill | None") -> None:
     if (energy["validated_on"][result.found] == "added runs").any():
         out.print("* Checked only on real homes with simulated runs added.")
     for part in result.found:
-        if (covered := tuple(energy.loc[part, ["start", "end"]])) != result.period:
-            period = "{:%Y-%m-%d} to {:%Y-%m-%d}".format(*covered)
+        start, end = energy["start"][part], energy["end"][part]
+        if (start, end) != result.period:
+            period = f"{start:%Y-%m-%d} to {end:%Y-%m-%d}"
             out.print(plain(f"{part} covers only {period}."), soft_wrap=True)
     for title, parts in (
         ("Not found", list(energy.index[~energy["found"]])),

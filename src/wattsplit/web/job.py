@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -89,7 +90,7 @@ class Job:
         assert self.report
         self._advance("Learning from your marks", 0)
         readings, zone = self.report.split.readings, self.report.clock.zone
-        rows = [(mark.appliance, mark.start, mark.end) for mark in marks]
+        rows = [(m.appliance, _on_clock(m.start, zone), _on_clock(m.end, zone)) for m in marks]
         model = api.teach(
             read(readings, tz=zone),
             pd.DataFrame(rows, columns=["appliance", "start", "end"]),
@@ -163,6 +164,14 @@ class Job:
         except OSError as error:
             raise WattsplitError(f"cannot keep {path.name}: {error.strerror}.") from error
         return path
+
+
+def _on_clock(time: datetime, zone: tzinfo | None) -> datetime:
+    """Give each time the site's zone, so that marks with and without an offset can be mixed."""
+    if zone is None:
+        return time
+    stamp = pd.Timestamp(time)
+    return stamp.tz_convert(zone) if stamp.tz else stamp.tz_localize(zone, True, "shift_forward")
 
 
 def _file_name(part: UploadFile) -> str:
