@@ -11,6 +11,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     ("page", "written"),
     [
         ("splitting.md", "split.parquet"),
+        ("teaching.md", "taught.wattsplit"),
         ("training.md", "home.wattsplit"),
         ("report.md", "report.html"),
     ],

@@ -122,6 +122,13 @@ def test_marks_that_cannot_be_right_are_named(runs, cause):
         wattsplit.teach(mains, pd.DataFrame(rows, columns=["appliance", "start", "end"]))
 
 
+def test_marks_on_another_clock_are_refused(fine):
+    home, marks = fine[0][:"2024-04-10"], fine[1][1:10].copy()
+    marks[["start", "end"]] -= pd.Timedelta(hours=1)
+    with pytest.raises(WattsplitError, match="1 h later than marked"):
+        wattsplit.teach(home["mains"], marks)
+
+
 def test_logs_that_teach_nothing_are_refused(coarse):
     home, _ = coarse
     for log, cause in [

@@ -1,5 +1,6 @@
 """Labels against the meter that they describe."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,11 +16,14 @@ from wattsplit.formats.marks import Mark
 from wattsplit.model import ALWAYS_ON, Model
 from wattsplit.readings import MAINS, Readings, check_submeters, describe_seconds, is_appliance
 from wattsplit.readings.names import name_key
-from wattsplit.readings.steps import SECOND
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import SECOND, Ticks
 from wattsplit.readings.wallclock import to_ticks
+from wattsplit.teaching.home import Home
 
 MAX_APPLIANCES = 16  # in one lesson
 _LEAST_READ = 0.5  # of a marked run
+_LEAST_TO_SHIFT = 4  # marks that it takes to show a wrong clock
 _LEAST_LOG_SECONDS = 2 * 3600
 
 Spans = dict[Mark, tuple[float, float]]  # in the seconds of the meter's grids
@@ -30,9 +34,14 @@ def spelt(labels: Labels, model: Model) -> Labels:
     spelling = {name_key(name): name for name in model.appliances}
 
     def spell(name: str) -> str:
-        if not is_appliance(key := name_key(name)) or key in (ALWAYS_ON, ""):
+        name = " ".join(unicodedata.normalize("NFKC", name).split())
+        if (
+            not name.isprintable()
+            or not is_appliance(key := name_key(name))
+            or key in (ALWAYS_ON, "")
+        ):
             raise WattsplitError(f'{labels.name}: "{name}" cannot name an appliance. Rename it.')
-        return spelling.setdefault(key, name.strip())
+        return spelling.setdefault(key, name)
 
     marks = tuple(dict.fromkeys(m._replace(appliance=spell(m.appliance)) for m in labels.marks))
     logs = {spell(name): watts for name, watts in labels.logs.items()}
@@ -79,6 +88,30 @@ def _check_apart(name: str, marks: Sequence[Mark]) -> None:
             raise WattsplitError(
                 f"{name} marks {earlier} and {later}, which overlap. Join them into one run."
             )
+
+
+def check_clock(name: str, marks: Sequence[slice], home: Home) -> None:
+    """Refuse marks that plainly fit the mains some whole hours from where they are."""
+    spans = np.array([(rows.start, rows.stop) for rows in marks if rows.stop > rows.start])
+    if len(spans) < _LEAST_TO_SHIFT:
+        return
+    hours, total = np.arange(-14, 15), np.append(0, home.mains.cumsum(dtype=float))
+    first, stop = (edge + hours[:, None] * 3600 // home.step for edge in spans.T)
+
+    def mean(first: Ticks, stop: Ticks) -> Floats:
+        first, stop = first.clip(0, len(total) - 1), stop.clip(0, len(total) - 1)
+        return (total[stop] - total[first]) / np.maximum(stop - first, 1)
+
+    sides = mean(2 * first - stop, first), mean(stop, 2 * stop - first)
+    leads = mean(first, stop) - np.maximum(*sides)  # [hours, marks]
+    most = np.quantile(leads, 0.25, axis=1)
+    chance = max(np.median(leads[hours == 0]), np.quantile(np.abs(leads), 0.75), 10)
+    if (shift := hours[most.argmax()]) and most.max() > 3 * chance:
+        raise WattsplitError(
+            f"the marked runs of {name} show in the mains {abs(shift)} h "
+            f"{'later' if shift > 0 else 'earlier'} than marked. Correct their times, or give the "
+            "site's time zone, as in --tz Europe/Berlin."
+        )
 
 
 def with_logs(labels: Labels, meter: Readings) -> Readings:

@@ -12,7 +12,7 @@ from wattsplit.model import Model, Split, split_readings
 from wattsplit.model.network import Array
 from wattsplit.readings import Finding, Readings, describe_seconds
 from wattsplit.readings.spikes import drop_mains_spikes
-from wattsplit.teaching.checking import Spans, marked_spans, spelt, with_logs
+from wattsplit.teaching.checking import Spans, check_clock, marked_spans, spelt, with_logs
 from wattsplit.teaching.home import Home
 from wattsplit.teaching.stacking import check_room, first_made, in_front, serving
 from wattsplit.teaching.subject import Subject, from_log, from_marks
@@ -89,6 +89,7 @@ def _marked(name: str, spans: Spans, home: Home, before: Split, notes: list[Find
     if getattr(before.model.card.appliances.get(name), "sign", "load") != "load":
         raise WattsplitError(f"{name} generates, so it has no runs to mark. Give its log instead.")
     rows = [home.rows(*span) for span in spans.values()]
+    check_clock(name, rows, home)
     subject, flat = from_marks(name, rows, home, _others(name, home, before))
     if subject is None or 2 * len(flat) > len(rows):
         raise WattsplitError(
