@@ -116,6 +116,13 @@ def test_a_home_that_is_busy_at_weekends_is_a_home(model):
     assert wattsplit.split(2600 - office(2000, "2024-03-04"), model).profile.home
 
 
+def test_neither_a_car_on_weekday_nights_nor_a_peak_register_is_a_business(model):
+    time = pd.date_range("2024-03-04", periods=28 * 48, freq="30min")
+    car = meter(200 + 7000.0 * ((time.day_of_week < 5) & (time.hour < 4)), 1800)
+    for watts in (car, office(2000, "2024-03-04") - 400):
+        assert wattsplit.split(watts, model).profile.home
+
+
 def test_an_outage_does_not_lower_the_always_on_load(model):
     watts = day(900, days=7)
     watts.iloc[100:200] = 0

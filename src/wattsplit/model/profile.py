@@ -22,6 +22,8 @@ _HOME_W = 1500.0  # the mean size at which a larger site is shown to a network f
 _NO_HOME_W = 9000.0  # 6,500 kWh a month, which an electrically heated house stays under
 _NO_HOME_PEAK_W = 25_000.0  # more than a home's main fuse carries for hours
 _WEEKEND_SHARE = 0.35  # of a working day's use above the floor
+_WORK_W = 300.0  # above the floor, for a sixth of the week
+_QUIET_W = 300.0
 _FLOOR_QUANTILE = 0.1  # of a day's quarter hours: not the least, which an outage would set
 
 
@@ -84,10 +86,13 @@ def is_home(quarters: pd.Series) -> bool:
     by_hour = used.groupby(hour).median().reindex(range(168)).to_numpy()
     if np.isnan(by_hour).any():
         return True
-    above = by_hour - np.quantile(by_hour, _FLOOR_QUANTILE)
+    floor, usual, busy = np.quantile(by_hour, [_FLOOR_QUANTILE, 0.5, 0.83])
+    above = by_hour - floor
     two_days = np.convolve(np.tile(above, 2), np.ones(48) / 48, "valid").min()
     five_days = (above.mean() * 168 - two_days * 48) / 120
-    return not (five_days > 150 and two_days < _WEEKEND_SHARE * five_days)
+    # A car on weekday nights is too brief for work, and one register of a tariff rests at 0 W.
+    works = busy - floor > _WORK_W and usual > 0
+    return not (works and two_days < _WEEKEND_SHARE * five_days)
 
 
 def always_on_by_day(readings: Readings, given: Iterable[tuple[Estimate, int]]) -> pd.Series:
@@ -96,8 +101,9 @@ def always_on_by_day(readings: Readings, given: Iterable[tuple[Estimate, int]]) 
     Daylight at a site that generates says little about it, and is left out.
     """
     mains = in_quarters(readings, readings.column(MAINS))
-    starts, left = mains.index.to_numpy(), mains.to_numpy(copy=True)
+    starts, left = mains.index.to_numpy(), mains.to_numpy()
     light = np.convolve(left < EXPORT_W, np.ones(17))[8:-8] > 0  # two hours around an export
+    taken = np.zeros_like(left)
     for estimate, row in given:
         grid = estimate.grid.at_step(QUARTER)
         rows = slice(*np.searchsorted(starts, [grid.start, grid.end]))
@@ -106,11 +112,13 @@ def always_on_by_day(readings: Readings, given: Iterable[tuple[Estimate, int]]) 
         if estimate.card.appliances[row].sign == "generation":
             light[rows] |= watts < EXPORT_W * estimate.scale
         else:
-            left[rows] -= watts.clip(min=0)
+            taken[rows] += watts.clip(min=0)
     kept = ~(light | np.isnan(left))
-    return (
-        pd.Series(left[kept]).groupby(starts[kept] // DAY).quantile(_FLOOR_QUANTILE).clip(lower=0)
-    )
+    # What is left of a large load is mostly the error of its estimate.
+    if (quiet := kept & (taken < _QUIET_W)).sum() > _FLOOR_QUANTILE * kept.sum():
+        kept = quiet
+    by_day = pd.Series((left - taken)[kept]).groupby(starts[kept] // DAY)
+    return by_day.quantile(_FLOOR_QUANTILE).clip(lower=0)
 
 
 def _starts(grid: Grid) -> np.ndarray:
