@@ -1,6 +1,7 @@
 """Training windows from the home's own mains, with runs and look-alikes pasted in."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -18,6 +19,7 @@ from wattsplit.training.compose import Rows
 from wattsplit.training.data import FINE_STEP
 from wattsplit.training.donors import Donor
 
+T = TypeVar("T")
 _UNTOUCHED = 0.2  # of the windows: left as recorded
 _SWAPPED = 0.3  # an appliance's watts come from another time
 _FILLED = 0.43  # of the runs that a window has room for: pasted in
@@ -88,7 +90,7 @@ class Windows:
             mains = inputs[0] - (np.nan_to_num(watts) * self.signs).sum(axis=0)
             mains *= rng.lognormal(0, _REST_SCALE)
             for _ in range(rng.poisson(_STRANGERS) if self.strangers else 0):
-                stranger = self.strangers[rng.integers(len(self.strangers))]
+                stranger = self._any(self.strangers)
                 mains += stranger.excerpt(rng, self.rows, 1, rng.random())
             for belief, own in zip(self.beliefs, watts, strict=True):
                 truth, shown = self._stand_in(belief, own)
@@ -106,15 +108,18 @@ class Windows:
         at, draw = int(rng.integers(len(self.beliefs))), rng.random()
         subject, rivals = self.beliefs[at].subject, self.beliefs[at].rivals
         if draw < 0.15:
-            rows = subject.runs[rng.integers(len(subject.runs))].rows
+            rows = self._any(subject.runs).rows
         elif draw < 0.35 and rivals:
-            rows = rivals[rng.integers(len(rivals))]
+            rows = self._any(rivals)
         else:
             pool = self.busy[at] if draw < 0.8 and len(self.busy[at]) else self.anywhere[at]
             if subject.logged and rng.random() < 0.7:
                 pool = self.labelled[at]
-            return int(pool[rng.integers(len(pool))])
+            return int(rng.choice(pool))
         return int(rng.integers(rows.start, rows.stop))
+
+    def _any(self, things: Sequence[T]) -> T:
+        return things[int(self.rng.integers(len(things)))]
 
     def _around(self, row: int) -> Rows:
         first = row - int(self.rng.uniform(0.1, 0.9) * self.rows)
@@ -129,11 +134,11 @@ class Windows:
             return truth, truth
         found = subject.runs if subject.logged else belief.found or subject.runs
         if rng.random() < _SWAPPED:
-            truth = np.nan_to_num(belief.watts[self._around(found[rng.integers(len(found))].first)])
+            truth = np.nan_to_num(belief.watts[self._around(self._any(found).first)])
         shown = truth.copy()
         for _ in range(rng.poisson(_FILLED * self.rows / (habit.length + self.rows / 6))):
             pool = found if rng.random() < 0.5 else subject.runs
-            run = self._varied(pool[rng.integers(len(pool))], subject)
+            run = self._varied(self._any(pool), subject)
             first = int(rng.integers(self.rows)) - run.shape[1] // 2
             rows = slice(max(first, 0), min(first + run.shape[1], self.rows))
             if not (truth[max(rows.start - 2, 0) : rows.stop + 2] > habit.on_w).any():
