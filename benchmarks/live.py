@@ -28,7 +28,7 @@ SITES = {
     "redd_1": ("2011-04-18", 7, 10, ["fridge", "dishwasher", "microwave", "washer_dryer"]),
     "ukdale_2": ("2013-05-21", 7, 30, ["kettle", "dishwasher", "washing_machine", "microwave"]),
     "rhced_sample": ("2016-02-01", 7, 300, ["heat_pump"]),
-    "opsd_home_4": ("2017-03-01", 21, 3600, ["solar", "heat_pump"]),
+    "opsd_home_4": ("2017-01-20", 21, 3600, ["solar", "heat_pump"]),
 }
 
 
@@ -67,7 +67,7 @@ def speed(folder):
 
 def whole_program(folder, everything, readings):
     """Run `wattsplit live` on that month's state, with a real broker and a reading a second."""
-    from paho.mqtt.publish import single
+    from paho.mqtt.client import CallbackAPIVersion, Client
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -87,10 +87,17 @@ def whole_program(folder, everything, readings):
         try:
             if not any(line.startswith("Connected") for line in program.stderr):
                 sys.exit("wattsplit live did not start.")
+            meter, answers = Client(CallbackAPIVersion.VERSION2), set()
+            meter.on_message = lambda _, __, message: answers.add(message.payload.decode())
+            meter.connect("127.0.0.1", port)
+            meter.subscribe("wattsplit/home/mains/power")
+            meter.loop_start()
             began = cpu_seconds(program.pid)
             for watts in readings:
-                single("m", f"{watts:.1f}", hostname="127.0.0.1", port=port)
+                meter.publish("m", f"{watts:.1f}")
                 time.sleep(1)
+            if len(answers) < 0.9 * len({f"{watts:.1f}" for watts in readings}):
+                sys.exit("wattsplit live did not answer the readings.")
             each = (cpu_seconds(program.pid) - began) * 1000 / len(readings)
             now, peak = megabytes(program.pid), megabytes(program.pid, "VmHWM")
             print(f"wattsplit live: {now:.0f} MB (peak {peak:.0f}), {each:.1f} ms a reading")
