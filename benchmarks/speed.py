@@ -1,12 +1,12 @@
-"""The model step against the neural peers on one thread, and a whole split's time and memory.
+"""The model step against the neural peers, whole commands against their floors, and every door.
 
-Usage: python benchmarks/speed.py. The readings are simulated. The peers' weights are untrained,
-which does not change their speed. Contestants take turns, and each one's best turn counts.
+Usage: python benchmarks/speed.py [peers] [commands] [doors] [--live-days N]; by default all three.
+The readings are simulated, from a seed that nothing was tuned on. The peers' weights are untrained,
+which does not change their speed. Contestants take turns on one thread, and the best turn counts.
 """
 
+import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,23 +14,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from doors import doors, measure, write_meter
 
 import wattsplit
 from wattsplit.methods.autoencoder import Autoencoder
 from wattsplit.methods.seq2point import Seq2Point
-from wattsplit.model.network import run_network
+from wattsplit.model import SiteProfile
+from wattsplit.model.splitting import estimate_stretch
 from wattsplit.simulate import simulate_home
 
 WINDOW = 99
-YEAR = 365 * 8640
-# Run from a small process, since a child's peak memory starts from its parent's.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-megabyte = 2**20 if sys.platform == "darwin" else 2**10
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / megabyte)
-"""
 
 
 def peer(kind, windows, batch):
@@ -48,12 +41,18 @@ def peer(kind, windows, batch):
 
 def model_step(mains):
     readings = wattsplit.read(mains)
-    network = wattsplit.load_model().networks[0]
+    model = wattsplit.load_model()
+    clock = pd.date_range(mains.index[0], periods=365 * 8640, freq="10s")
+    year = pd.Series(np.resize(mains, len(clock)), clock)
     watts = torch.tensor(mains.to_numpy() / 1000, dtype=torch.float32)
     apart, sliding = watts.unfold(0, WINDOW, WINDOW), watts.unfold(0, WINDOW, 1)[:1024]
     contestants = [
-        ("wattsplit, model step", len(mains), lambda: run_network(network, readings, stretch)),
-        ("wattsplit.split, all of it", len(mains), lambda: wattsplit.split(mains)),
+        (
+            "wattsplit, model step",
+            len(mains),
+            lambda: estimate_stretch(readings, stretch, model, SiteProfile()),
+        ),
+        ("wattsplit.split, all of it", len(year), lambda: wattsplit.split(year)),
         ("four Seq2Point", len(sliding), peer(Seq2Point, sliding[:, None].contiguous(), 128)),
         *(
             ("four autoencoders", apart.numel(), peer(Autoencoder, apart[:, None], batch))
@@ -74,28 +73,43 @@ def model_step(mains):
         print(f"| {name} | {own:,.0f} | {ratios[0]:.2g} | {ratios[1]:,.0f} |")
 
 
-def measure(*arguments):
-    command = [sys.executable, "-c", MEASURE, sys.executable, *map(str, arguments)]
-    return map(float, subprocess.check_output(command).split())
-
-
-def whole_process(year, folder):
-    print("\n| A year at 10 s | CPU seconds | Against pandas rewriting the output | Peak MB |")
-    print("|---|---|---|---|")
-    for suffix in ("parquet", "csv"):
-        meter, output = folder / f"meter.{suffix}", folder / f"split.{suffix}"
-        getattr(year.to_frame(), f"to_{suffix}")(meter)
-        seconds, memory = measure("-m", "wattsplit", "split", meter, "-o", output)
-        rewrite = f"import pandas, sys; pandas.read_{suffix}(sys.argv[1]).to_{suffix}(sys.argv[2])"
-        copy, _ = measure("-c", rewrite, output, folder / "copy")
-        print(f"| {suffix} to {suffix} | {seconds:.1f} | {seconds / copy:.1f} | {memory:.0f} |")
+def commands(home, folder):
+    fine, coarse = (write_meter(home, 365, n, folder / f"{n}.parquet") for n in (10, 1800))
+    pd.read_parquet(fine).to_csv(text := folder / "10.csv")
+    print("\n| A year | CPU seconds | Its floor | Against it | Peak MB |\n|---|---|---|---|---|")
+    for name, meter, floor, turns in (
+        ("10 s, Parquet to Parquet", fine, "copy", 3),
+        ("10 s, CSV to CSV", text, "copy", 1),
+        ("30 min, Parquet to Parquet", coarse, "import", 5),
+    ):
+        kind, output = meter.suffix[1:], folder / f"split{meter.suffix}"
+        code = {
+            "copy": f"import pandas as pd, sys; pd.read_{kind}(sys.argv[1]).to_{kind}(sys.argv[2])",
+            "import": "import pandas, onnxruntime",
+        }[floor]
+        runs = [
+            (
+                measure("-m", "wattsplit", "split", meter, "-o", output),
+                measure("-c", code, output, folder / "copy"),
+            )
+            for _ in range(turns)
+        ]
+        (seconds, memory), (least, _) = np.min(runs, axis=0)
+        print(f"| {name} | {seconds:.2f} | {floor} | {seconds / least:.2f} | {memory:.0f} |")
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["peers", "commands", "doors"])
+    parser.add_argument("--live-days", type=int, default=1)
+    options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
-    home = simulate_home(days=73, seed=7)["mains"]
-    model_step(home)
-    clock = pd.date_range(home.index[0], periods=YEAR, freq="10s", name="time")
+    home = simulate_home(days=73, seed=41)["mains"]
+    if "peers" in options.parts:
+        model_step(home)
     with tempfile.TemporaryDirectory() as place:
-        whole_process(pd.Series(np.resize(home, YEAR), clock, name="mains"), Path(place))
+        if "commands" in options.parts:
+            commands(home, Path(place))
+        if "doors" in options.parts:
+            doors(home, Path(place), options.live_days)

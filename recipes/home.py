@@ -89,7 +89,7 @@ COARSE = unet.Regime(
     compares_days=True,
 )
 PLANS = {
-    "fine": Plan(homes.FINE, homes.fine_homes(), homes.fine_plugs, (10, 30, 60), 0, FINE, 640, 110),
+    "fine": Plan(homes.FINE, homes.fine_homes(), homes.fine_plugs, (10, 30, 60), 0, FINE, 640, 80),
     "coarse": Plan(
         homes.COARSE,
         homes.coarse_homes(),

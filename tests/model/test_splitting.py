@@ -130,10 +130,14 @@ def test_gaps_hold_the_reading_before_them(values):
 
 def test_a_row_does_not_depend_on_chunks_or_on_where_the_file_begins():
     mains, model = simulate_home(days=2)["mains"], wattsplit.load_model()
+    model = replace(model, card=model.card.model_copy(update={"for_homes": False}))
+    model = replace(model, networks=model.networks[:1])
     network = model.networks[0]
     small = replace(network, card=network.card.model_copy(update={"chunk": 700}))
-    whole = wattsplit.split(mains).table
-    late = wattsplit.split(mains[1234:], replace(model, networks=(small,))).table
+    whole = wattsplit.split(mains, model, has=network.card.names).table
+    late = wattsplit.split(
+        mains[1234:], replace(model, networks=(small,)), has=network.card.names
+    ).table
     context = network.card.context
     np.testing.assert_allclose(late[context:], whole[1234 + context :], atol=0.05)
 
