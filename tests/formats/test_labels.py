@@ -93,6 +93,13 @@ def test_a_plugs_log_is_put_in_the_meters_rows(header, name, meter, tmp_path):
     assert list(logged["2024-03-02 07:04":"2024-03-02 07:06"]) == pytest.approx([3, 401, 600])
 
 
+def test_an_inverters_log_is_solar(meter, tmp_path):
+    time = pd.date_range("2024-03-02", periods=96, freq="15min", name="time")
+    text = pd.DataFrame({"Solar (W)": 800.0 * time.hour.isin(range(8, 16))}, time).to_csv()
+    labels = labels_in(text, meter, tmp_path)
+    assert (np.nanmin(labels.logs["solar"]), labels.findings) == (-800, ())
+
+
 def test_readings_with_a_start_and_an_end_are_a_log_and_not_marks(meter, tmp_path):
     time = pd.date_range("2024-03-02", periods=96, freq="15min")
     frame = pd.DataFrame({"start": time, "end": time.shift(), "kWh": np.arange(96) % 2 / 10})

@@ -94,6 +94,13 @@ def test_a_plugs_log_teaches_a_coarse_meter(coarse):
     assert error_share(model, home[3000:], "sauna") < 0.4
 
 
+def test_marks_in_the_fine_part_of_a_mixed_file_teach_the_fine_network(fine, monkeypatch):
+    monkeypatch.setattr(tuning, "BATCHES", 2)
+    mains, marks = fine[0]["mains"], fine[1][-5:]
+    mixed = pd.concat([mains[:"2024-04-11"].resample("15min").mean(), mains["2024-04-12":]])
+    assert wattsplit.teach(mixed, marks).networks[0].card.max_step <= 60
+
+
 def test_a_business_gets_a_model_that_looks_for_its_load(coarse, monkeypatch):
     monkeypatch.setattr(tuning, "BATCHES", 2)
     home, marks = coarse

@@ -21,6 +21,8 @@ from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND
 from wattsplit.readings.wallclock import to_ticks
 
+_SOLAR = "solar_register"
+_FOR_METERS = ("no_zone", "one_appliance", "only_export", _SOLAR)  # no news of a plug
 _WHAT = (
     "Give a table with the columns appliance, start and end, such as "
     "kettle,2024-01-31 18:30,2024-01-31 18:33; or a smart plug's log of time and watts."
@@ -91,7 +93,9 @@ def _table(source: Any, options: Options) -> Sheet | None:
 def _logs(plugs: list[Readings], meter: Readings, given: str | None, stem: str | None) -> Labels:
     logs: dict[str, Floats] = {}
     for plug in plugs:
-        columns = {name: name for name in plug.appliances} or {MAINS: stem or ""}
+        sunny = any(finding.name == _SOLAR for finding in plug.findings)
+        unnamed = "solar" if sunny and np.nansum(plug.column(MAINS)) < 0 else stem or ""
+        columns = {name: name for name in plug.appliances} or {MAINS: unnamed}
         if given and len(columns) == len(plugs) == 1:
             columns = dict.fromkeys(columns, given)
         for column, name in columns.items():
@@ -106,7 +110,7 @@ def _logs(plugs: list[Readings], meter: Readings, given: str | None, stem: str |
         (),
         logs,
         tuple(dict.fromkeys(path for plug in plugs for path in plug.sources)),
-        tuple(f for plug in plugs for f in plug.findings if f.name != "no_zone"),
+        tuple(f for plug in plugs for f in plug.findings if f.name not in _FOR_METERS),
     )
 
 

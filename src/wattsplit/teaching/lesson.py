@@ -1,6 +1,6 @@
 """From a meter, its labels and a model to the taught model."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,7 +33,7 @@ def teach_model(
     findings = [*labels.findings, *site.findings]
     by_base = defaultdict(list)
     for name in [*spans, *labels.logs]:
-        by_base[_base(model, meter, name, spans.get(name))].append(name)
+        by_base[_base(model, site, name, spans.get(name))].append(name)
     check_room(model, len(by_base))
     lessons = []
     for at, names in by_base.items():
@@ -54,10 +54,9 @@ def teach_model(
     return in_front(model, taught, [site], findings, seed)
 
 
-def _base(model: Model, meter: Readings, name: str, spans: Spans | None) -> int:
+def _base(model: Model, site: Readings, name: str, spans: Spans | None) -> int:
     """Return the network to start from: the finest, unless another knows this slow appliance."""
-    cards, finest = model.card.networks, min(stretch.step for stretch in meter.stretches)
-    step = meter.step if meter.step <= model.card.max_step else finest
+    cards, step = model.card.networks, _labelled_step(site, name, spans)
     oldest = first_made(model, step)
     for at in serving(model, step):
         if name in cards[at].names:
@@ -65,6 +64,16 @@ def _base(model: Model, meter: Readings, name: str, spans: Spans | None) -> int:
             slow = np.median(lengths) > _LONG_SECONDS or model.card.appliances[name].sign != "load"
             return at if slow or cards[at].step == cards[oldest].step else oldest
     return oldest
+
+
+def _labelled_step(site: Readings, name: str, spans: Spans | None) -> int:
+    """Return the meter's step where it has most of an appliance's labels."""
+    logged, steps = ~np.isnan(site.column(name)), Counter[int]()
+    for stretch in site.stretches:
+        grid = stretch.grid
+        marked = sum(start < grid.end and end > grid.start for start, end in (spans or {}).values())
+        steps[grid.step] += marked or int(logged[stretch.rows].sum()) * grid.step
+    return steps.most_common(1)[0][0]
 
 
 def _others(name: str, home: Home, before: Split) -> Iterator[Array]:
