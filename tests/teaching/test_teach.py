@@ -105,8 +105,8 @@ def test_a_business_gets_a_model_that_looks_for_its_load(coarse, monkeypatch):
     monkeypatch.setattr(tuning, "BATCHES", 2)
     home, marks = coarse
     model = wattsplit.teach(home["mains"] + 30_000, marks[:10])
-    assert [finding.name for finding in model.card.findings] == ["not_a_home"]
-    assert "sauna" in wattsplit.split(home["mains"] + 30_000, model).table
+    parts = wattsplit.split(home["mains"] + 30_000, model).table
+    assert list(parts) == ["mains", "sauna", "solar", "always_on", "other"]
 
 
 @pytest.mark.parametrize(

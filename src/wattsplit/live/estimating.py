@@ -106,7 +106,9 @@ class Estimator:
         if self._forecast and card.step > FINE_SECONDS and 0 < day <= len(mains):
             mains = np.append(mains, np.resize(mains[-day:], card.context))
         readings = self.readings([(own._replace(size=len(mains)), mains)])
-        estimate = run_network(network, readings, readings.stretches[0], site.profile.scale)
+        estimate = run_network(
+            network, readings, readings.stretches[0], site.profile.scale_for(network.card)
+        )
         estimate = estimate._replace(meter_step=site.step)
         if provisional:
             self._recent[id(network)] = window.end, estimate

@@ -1,13 +1,12 @@
 """Making the parts add up to the meter."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 
 from wattsplit.model.card import Appliance
 from wattsplit.model.network import Estimate
-from wattsplit.model.profile import ALWAYS_ON, EXPORT_W, QUARTER, SiteProfile
+from wattsplit.model.profile import ALWAYS_ON, EXPORT_W, HOUR, QUARTER, SiteProfile
 from wattsplit.readings import Grid, resample
 from wattsplit.readings.resample import Floats
 
@@ -46,15 +45,18 @@ def balance(
     """
     out = np.zeros((len(names) + 1, len(mains)), mains.dtype) if out is None else out
     rows, offered = dict(zip(names, out[:-1], strict=True)), providers(estimates)
+    by_network: dict[int, tuple[int, list[Floats]]] = {}
     loads, signed = [], []
     for name, (estimate, row) in offered.items():
         if name in rows and name not in profile.absent:
             sign = place(estimate, row, grid, rows[name]).sign
             (loads if sign == "load" else signed).append((estimate.card.step, rows[name]))
-    tiers = [(step, [row for _, row in own]) for step, own in groupby(loads, lambda load: load[0])]
+            if sign == "load":
+                by_network.setdefault(id(estimate), (estimate.card.step, []))[1].append(rows[name])
+    tiers = list(by_network.values())
     left = out[-1]
     left[:] = mains
-    base = profile.always_on_w if ALWAYS_ON in rows and grid.step <= 3600 else None
+    base = profile.always_on_w if ALWAYS_ON in rows and grid.step <= HOUR else None
     limited = not profile.generates if not signed else base is not None
     for step, watts in signed:
         if base is not None:  # while the sun shines, it covers what is known to run

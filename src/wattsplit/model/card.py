@@ -67,6 +67,7 @@ class NetworkCard(Record):
     max_step: Step  # the coarsest meter that it was trained for
     min_seconds: Annotated[int, Field(ge=0)] = 0  # of readings, for a home to be searched with it
     appliances: Annotated[tuple[Appliance, ...], Field(min_length=1, max_length=MAX_APPLIANCES)]
+    taught: bool = False  # added for one site to a model for any home, and never ruled out
     inputs: tuple[str, ...] = (MAINS,)
     zone: str | None = None  # that of the calendar inputs in training
     context: Annotated[int, Field(ge=0, le=1 << 17)] = 0
@@ -150,6 +151,10 @@ class Card(Record):
     def max_step(self) -> int:
         """The coarsest step [s] that the model can split."""
         return max(network.max_step for network in self.networks)
+
+    def max_step_of(self, name: str) -> int:
+        """Return the coarsest step [s] at which an appliance can be found."""
+        return max(n.max_step_of(a) for n in self.networks for a in n.appliances if a.name == name)
 
     def appliances_at(self, step: int) -> list[str]:
         """Return the appliances that can be found in readings this many seconds apart."""

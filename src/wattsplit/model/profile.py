@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from wattsplit.model.card import Card, Record
+from wattsplit.model.card import Card, NetworkCard, Record
 from wattsplit.model.inputs import DAY
 from wattsplit.model.network import Estimate
 from wattsplit.readings import MAINS, Grid, Readings, resample
@@ -16,12 +16,14 @@ from wattsplit.readings.resample import Floats
 ALWAYS_ON = "always_on"
 EXPORT_W = -20.0  # below a current clamp's zero error
 QUARTER = 900  # seconds
+HOUR = 3600  # readings further apart say nothing of the time of day, or of a floor
 _EXPORT_SHARE = 0.001  # of the time; a few negative rows are glitches
 _EXPORT_ROWS = 4
 _HOME_W = 1500.0  # the mean size at which a larger site is shown to a network for homes
 _NO_HOME_W = 9000.0  # 6,500 kWh a month, which an electrically heated house stays under
 _NO_HOME_PEAK_W = 25_000.0  # more than a home's main fuse carries for hours
 _WEEKEND_SHARE = 0.35  # of a working day's use above the floor
+_IRREGULAR = 0.55  # the share of the variance that the hour of the week may leave unexplained
 _WORK_W = 300.0  # above the floor, for a sixth of the week
 _QUIET_W = 300.0
 _FLOOR_QUANTILE = 0.1  # of a day's quarter hours: not the least, which an outage would set
@@ -50,22 +52,35 @@ class SiteProfile(Record):
             return cls(generates=generates)
         quarters = in_quarters(readings, mains).dropna()
         home = known_home or is_home(quarters)
+        taught = {name for network in card.networks if network.taught for name in network.names}
         ruled_out = [
             appliance.name
             for network in card.networks
             for appliance in network.appliances
-            if len(quarters) * QUARTER < network.min_seconds
-            or not (home or appliance.sign == "generation")
+            if appliance.name not in taught
+            and (
+                len(quarters) * QUARTER < network.min_seconds
+                or not (home or appliance.sign == "generation")
+            )
         ]
         scale = 1.0 if home else max(1.0, float(quarters.abs().mean()) / _HOME_W)
         return cls(generates=generates, home=home, scale=scale, ruled_out=tuple(ruled_out))
 
+    def scale_for(self, network: NetworkCard) -> float:
+        """A network that learnt from the site itself sees it at its true size."""
+        return 1.0 if network.taught else self.scale
+
 
 def in_quarters(readings: Readings, watts: Floats) -> pd.Series:
-    """Return the mean of `watts`, one for each row, by the Unix second of each quarter hour."""
+    """Return the mean of `watts`, one for each row, by the Unix second of each quarter hour.
+
+    Readings over an hour apart give NaN.
+    """
     grids = [stretch.grid.at_step(QUARTER) for stretch in readings.stretches]
     means = [
         resample(watts[stretch.rows], stretch.grid, grid)
+        if stretch.step <= HOUR
+        else np.full(grid.size, np.nan)
         for stretch, grid in zip(readings.stretches, grids, strict=True)
     ]
     return pd.Series(np.concatenate(means), np.concatenate([_starts(grid) for grid in grids]))
@@ -82,7 +97,7 @@ def is_home(quarters: pd.Series) -> bool:
         return False
     if days < 13:
         return True
-    hour = quarters.index.to_numpy() // 3600 % 168
+    hour = quarters.index.to_numpy() // HOUR % 168
     by_hour = used.groupby(hour).median().reindex(range(168)).to_numpy()
     if np.isnan(by_hour).any():
         return True
@@ -90,9 +105,12 @@ def is_home(quarters: pd.Series) -> bool:
     above = by_hour - floor
     two_days = np.convolve(np.tile(above, 2), np.ones(48) / 48, "valid").min()
     five_days = (above.mean() * 168 - two_days * 48) / 120
-    # A car on weekday nights is too brief for work, and one register of a tariff rests at 0 W.
-    works = busy - floor > _WORK_W and usual > 0
-    return not (works and two_days < _WEEKEND_SHARE * five_days)
+    # Work fills less than half of the week, but more than a car on weekday nights does. One
+    # register of a tariff looks like it, but rests at 0 W.
+    works = busy - floor > _WORK_W and 0 < usual < floor + _WEEKEND_SHARE * (busy - floor)
+    hourly = used.groupby(quarters.index.to_numpy() // 3600).mean()
+    regular = (hourly - by_hour[hourly.index % 168]).var() < _IRREGULAR * hourly.var()
+    return not (works and regular and two_days < _WEEKEND_SHARE * five_days)
 
 
 def always_on_by_day(readings: Readings, given: Iterable[tuple[Estimate, int]]) -> pd.Series:

@@ -61,7 +61,7 @@ def split_readings(
     unexplained = profile.generates and (only_loads or _hides_generation(readings, table[1:]))
     findings += _remarks(readings, profile, unexplained, [n for n in owned if n not in names])
     findings = [*readings.findings, *findings]
-    return Split(frame, readings, model, tuple(findings), unexplained, profile, doubts)
+    return Split(frame, readings, model, tuple(findings), unexplained, profile, doubts, (*owned,))
 
 
 def find_profile(
@@ -91,7 +91,7 @@ def estimate_stretch(
 ) -> list[Estimate]:
     """Run each network that has something to find in a stretch."""
     return [
-        run_network(network, readings, stretch, profile.scale)
+        run_network(network, readings, stretch, profile.scale_for(network.card))
         for network in model.networks
         if stretch.step <= network.card.max_step
         and not set(network.card.names) <= set(profile.ruled_out)
@@ -156,7 +156,7 @@ def _complete(
             if sure_w < least.min_sure_w or sure_share < least.min_sure_share:
                 absent.append(name)
     always_on_w = None
-    if model.card.for_homes:
+    if model.card.for_homes and ALWAYS_ON not in model.appliances:  # else it was sub-metered
         gone = {*absent, *profile.ruled_out}
         floors = always_on_by_day(
             readings, [source[1:] for source in given if source[0] not in gone]

@@ -1,11 +1,12 @@
 """Putting newly trained networks in front of a model's own, whose other estimates then stay."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation import describe_site
-from wattsplit.model import Model, Network, SiteProfile
-from wattsplit.readings import MAINS, Finding, Readings, describe_seconds
+from wattsplit.model import Model, Network, OnnxNetwork
+from wattsplit.readings import Finding, Readings, describe_seconds
 
 MAX_NETWORKS = 16  # as in a model's card
 
@@ -39,31 +40,20 @@ def first_made(model: Model, step: int) -> int:
 
 def in_front(
     model: Model,
-    new: Sequence[Network],
+    new: Sequence[OnnxNetwork],
     sites: Sequence[Readings],
     findings: Sequence[Finding],
     seed: int,
 ) -> Model:
     """Return a model that has `new` for their appliances, and `model` for all the others."""
-    networks, names = (
-        tuple(_needed([*new, *model.networks])),
-        {n for a in new for n in a.card.names},
-    )
-    for_homes = model.card.for_homes
-    meters = [site for site in sites if MAINS in site.table]
-    if for_homes and not any(SiteProfile.of(site, model.card).home for site in meters):
-        networks, for_homes = tuple(new), False  # a model for homes looks for no load there
-        message = (
-            f"{meters[0].name} looks like a business, by its size or its weekends. So the new "
-            f"model knows only {', '.join(sorted(names))}, and no household appliances."
-        )
-        findings = [*findings, Finding("not_a_home", message)]
+    added = [replace(n, card=n.card.model_copy(update={"taught": True})) for n in new]
+    networks = tuple(_needed([*added, *model.networks]))
+    names = {name for network in new for name in network.card.names}
     kept = {name for network in networks for name in network.card.names} - names
     card = model.card.model_copy(
         update={
             "seed": seed,
             "networks": tuple(network.card for network in networks),
-            "for_homes": for_homes,
             "validation": {n: scores for n, scores in model.card.validation.items() if n in kept},
             "findings": tuple(findings),
             "training": (*model.card.training, *map(describe_site, sites)),

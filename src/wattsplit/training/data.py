@@ -77,9 +77,14 @@ def prepare(
     appliances: Sequence[str] | None,
     finest_step: int,
     hold_out: bool = True,
+    exact: bool = False,
 ) -> TrainingData:
-    """Put the sites on one step, hold out blocks, and learn each appliance's sign."""
+    """Put the sites on one step, hold out blocks, and learn each appliance's sign.
+
+    With `exact`, the step is `finest_step` even if every site is coarser.
+    """
     step, max_step = choose_steps(readings, appliances or (), finest_step)
+    step = finest_step if exact else step
     meters = [site for site in readings if MAINS in site.table]
     zones = [zone_name(site) for site in meters]
     zone = next((name for name in zones if name not in (None, "UTC")), zones[0])
