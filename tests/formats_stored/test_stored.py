@@ -1,0 +1,35 @@
+"""What users stored with a release opens in every later one. Never rewrite these samples."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wattsplit
+
+HERE = Path(__file__).parent
+DAY = pd.date_range("2024-01-01", periods=1440, freq="min", tz="UTC")
+
+
+def test_model_format_1_gives_the_same_split():
+    watts = pd.Series(np.resize([100.0] * 20 + [190] * 15 + [100] * 22 + [2500] * 3, 1440), DAY)
+    energy = wattsplit.split(watts, HERE / "model-1.wattsplit").energy
+    assert energy.loc["fridge", ["kwh", "kwh_low", "kwh_high"]].tolist() == pytest.approx(
+        [0.7657, 0.6294, 0.9162], abs=0.002
+    )
+    assert energy.loc["kettle", "kwh"] == pytest.approx(0.9481, abs=0.002)
+
+
+def test_model_format_1_can_be_trained_further():
+    from wattsplit.simulate import simulate_home
+
+    home = simulate_home(days=2, step=60)
+    model = wattsplit.train(home, ["kettle"], start_from=HERE / "model-1.wattsplit", epochs=1)
+    assert set(model.appliances) == {"fridge", "kettle"}
+
+
+def test_tariff_format_1_gives_the_same_bill():
+    result = wattsplit.split(pd.Series(1000.0, DAY), HERE / "model-1.wattsplit")
+    bill = wattsplit.bill(result, wattsplit.load_tariff(HERE / "tariff-1.toml"))
+    assert float(bill.total) == pytest.approx(6 * 0.10 + 18 * 0.30 + 0.50 + 3.1 / 31)
