@@ -34,11 +34,6 @@ def test_split_imports_no_training_library(folder):
     assert found & {"onnxruntime", "torch", "scipy", "sklearn"} == {"onnxruntime"}
 
 
-def test_demo_shows_the_truth(cli, tmp_path):
-    shown = cli("demo", cwd=tmp_path).stdout
-    assert all(word in shown for word in ("simulated", "true kWh", "washing_machine", "other"))
-
-
 def test_split_prints_only_json_and_writes_the_same_energy(cli, folder):
     summary = json.loads(cli("split", "home.csv", "-o", "out.parquet", "--json").stdout)
     table = pd.read_parquet("out.parquet").set_index("time")

@@ -191,6 +191,20 @@ def test_a_month_with_no_readings_still_has_its_standing_charge(known, steady, t
     assert "unbilled_gaps" in [note.name for note in b.notes]
 
 
+@pytest.mark.parametrize(("rows", "notes"), [(2, []), (20, ["unbilled_gaps"])])
+def test_only_gaps_that_matter_get_a_note(known, steady, tariff, rows, notes):
+    parts = steady("2024-01-01", "2024-01-15", other=1000)
+    parts.iloc[100 : 100 + rows] = np.nan
+    assert [note.name for note in bill(known(parts), tariff(NIGHT)).notes] == notes
+
+
+def test_daily_readings_under_times_of_use_get_a_note(known, steady, tariff):
+    fine = steady("2024-01-01", "2024-01-15", other=1000)
+    split = known(pd.concat([fine, steady("2024-01-15", "2024-01-29", "24h", other=1000)]))
+    assert [note.name for note in bill(split, tariff(NIGHT)).notes] == ["coarse_times"]
+    assert bill(split, Tariff.flat(0.3)).notes == ()
+
+
 def test_mixed_steps(known, steady, tariff):
     coarse = steady("2024-01-01", "2024-01-04", "1h", kiln=np.nan, other=1000)
     fine = steady("2024-01-04", "2024-01-05", "1min", kiln=400, other=600)

@@ -1,13 +1,16 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
+import wattsplit
 from wattsplit import WattsplitError
 from wattsplit.insight import Tariff, day_pattern, find_insights, runs, week_pattern
 from wattsplit.insight.drift import drift_in
+from wattsplit.insight.kinds import is_flexible
+from wattsplit.model.card import Spread
 
 FLAT = Tariff.flat(0.30)
 NIGHT = "[import]\nprice = 0.30\n[[import.periods]]\nhours = '23:00-07:00'\nprice = 0.10\n"
@@ -224,3 +227,45 @@ def test_a_dull_or_short_file_breaks_nothing(known, steady, tariff, watts):
     found = find_insights(split, tariff(NIGHT + "[[demand]]\nprice_per_kw = 9"), "mon 09:00-17:00")
     assert {f.name for f in found} == ({"out_of_hours", "demand_peaks"} if watts > 0 else set())
     assert runs(split, "dishwasher").empty
+
+
+def test_daily_readings_say_nothing_of_the_time_of_day(known, steady):
+    fine = steady("2024-06-03", "2024-07-01", "1h", "UTC", other=100)
+    daily(fine, "other", "08:00", "20:00", 900)
+    parts = pd.concat([fine, steady("2024-07-01", "2024-07-22", "24h", "UTC", other=500)])
+    split = known(parts.tz_localize(None))
+    found = {insight.name: insight for insight in find_insights(split, FLAT, "08:00-20:00")}
+    assert set(found) == {"always_on", "out_of_hours"}
+    assert found["always_on"].evidence["watts"] == 100
+    closed = found["out_of_hours"].evidence
+    assert (closed["share"], closed["watts"], closed["days"]) == (0.1, 100, 28)
+    assert day_pattern(split).loc[3, "mains"] == pytest.approx(100)
+
+
+def test_runs_are_judged_by_the_step_that_shows_them(rule_model, steady):
+    model = rule_model(lambda x: [2000.0 * (x[0] > 1000)], {"kettle": "load"}, step=60)
+    (network,) = model.networks
+    sure = {"spreads": (Spread(days=1, below=1, above=1),)}
+    kettle = network.card.appliances[0].model_copy(update=sure)
+    network.card = network.card.model_copy(update={"appliances": (kettle,)})
+    model = replace(model, card=model.card.model_copy(update={"networks": (network.card,)}))
+    fine = daily(
+        steady("2024-06-03", "2024-06-07", "1min", mains=100), "mains", "7:00", "7:04", 2100
+    )
+    watts = pd.concat([steady("2024-05-03", "2024-06-03", "1h", mains=100), fine])
+    (found,) = named("routine", wattsplit.split(watts, model))
+    assert found.evidence["run_minutes"] == 4
+
+
+def test_only_loads_that_can_wait_are_moved():
+    waiting = ["car", "Car charger", "ev_2", "pool_pump", "dish washer", "dryer"]
+    wanted_now = ["car_wash", "car park lights", "pool_lights", "pressure_washer", "air_dryer"]
+    assert list(filter(is_flexible, waiting + wanted_now)) == waiting
+
+
+def test_two_days_make_no_pattern(known, month):
+    parts = month[:"2024-06-04"].assign(dishwasher=0.0, kettle=0.0)
+    for hour in range(12, 17):
+        daily(parts, "kettle", f"{hour}:00", f"{hour}:30", 2000)
+    (found,) = named("routine", known(parts))
+    assert found.message.startswith("The kettle runs about 5 times a day. ")

@@ -157,3 +157,48 @@ def test_parts_add_up_and_ranges_hold_their_estimates(model, seed, step, exports
 def test_a_model_for_one_site_has_no_always_on_part(model):
     own = replace(model, card=model.card.model_copy(update={"for_homes": False}))
     assert "always_on" not in wattsplit.split(day(10), own).table
+
+
+def test_what_is_owned_is_found_even_if_it_never_ran_and_no_floor_is_no_appliance(model):
+    summary = wattsplit.split(day(1800) - 150, model, has="ev").to_dict()
+    assert (summary["appliances"]["ev"]["found"], summary["not_found"]) == (True, ["solar"])
+
+
+def test_daily_readings_say_nothing_of_the_floor(model):
+    daily, fine = meter([900.0] * 60, 86400), day(1800, days=7).shift(60, "D")
+    fine[fine.index.hour >= 12] = 1650
+    result = wattsplit.split(pd.concat([daily, fine]), model)
+    assert result.profile.always_on_w == 150
+    assert result.energy.loc["always_on", "kwh"] == pytest.approx(0.15 * 24 * 7)
+
+
+def test_a_sub_metered_always_on_takes_the_place_of_the_floor(rule_model):
+    own = rule_model(lambda x: [x[0] * 0 + 40], {"always_on": "load"}, 1800)
+    own = replace(own, card=own.card.model_copy(update={"for_homes": True}))
+    result = wattsplit.split(day(1800), own)
+    assert list(result.table) == ["mains", "always_on", "other"]
+    assert result["always_on"].max() == 40
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [(("kettle",), "has no figure"), (("ev", "noon-ish"), "no time"), (("ev", ""), "no time")],
+)
+def test_a_range_of_no_part_or_time_is_refused(model, asked, said):
+    with pytest.raises(WattsplitError, match=said):
+        wattsplit.split(day(1800), model).kwh_range(*asked)
+
+
+def test_evaluate_says_why_a_sub_meter_has_no_score(model):
+    site = day(1800).to_frame("mains").assign(kettle=20.0)
+    with pytest.raises(WattsplitError, match=r"kettle: .* every 1 min or faster"):
+        wattsplit.evaluate(site, model)
+    result = wattsplit.evaluate(site.assign(ev=30.0), model)
+    (note,) = [finding for finding in result.findings if finding.name == "not_scored"]
+    assert (list(result.scores), "kettle" in note.message) == (["ev"], True)
+
+
+def test_what_is_skipped_at_a_supposed_business_is_scored_as_missed(model):
+    mains = office(2000, "2024-03-04")
+    scores = wattsplit.evaluate(pd.DataFrame({"mains": mains, "ev": mains - 400}), model).scores
+    assert (scores["ev"].recall, scores["ev"].accuracy) == (0, 0.5)

@@ -1,9 +1,23 @@
 import json
 import re
 
+import pandas as pd
 import pytest
 
+from wattsplit import WattsplitError
+from wattsplit.cli.app import app
 from wattsplit.simulate import simulate_home
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command in this process, which saves starting one, and return what it printed."""
+
+    def run(*arguments):
+        app(list(map(str, arguments)), standalone_mode=False)
+        return capsys.readouterr().out
+
+    return run
 
 
 @pytest.fixture
@@ -13,33 +27,43 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_split_prices_and_reports_the_same_figures(cli, folder):
+def test_split_prices_and_reports_the_same_figures(run, folder):
     (folder / "dear.toml").write_text('currency = "$"\n[import]\nprice = 2.0')
     command = ("split", "home.parquet", "--tariff", "dear.toml", "--price", 1, "--report", "r.html")
-    summary = json.loads(cli(*command, "--json").stdout)
+    summary = json.loads(run(*command, "--json"))
     kwh = summary["mains"]["kwh"]
     assert [bill["total"] for bill in summary["bills"]] == [round(2 * kwh, 2), round(kwh, 2)]
-    shown, page = cli(*command).stdout, (folder / "r.html").read_text("utf-8")
+    shown, page = run(*command), (folder / "r.html").read_text("utf-8")
     for amount in (summary["bill"]["total"], summary["other"]["cost"]):
         assert f"${amount:.2f}" in shown
         assert f"${amount:.2f}" in page
     assert summary["insights"][0]["message"] in shown
 
 
-def test_a_report_cannot_land_on_a_meter_file(cli, folder):
+def test_parts_that_cover_the_same_part_of_the_period_share_a_line(run, folder):
+    watts = simulate_home(days=3)["mains"]
+    mixed = pd.concat([watts[: 2 * 8640].resample("h").mean(), watts[2 * 8640 :]])
+    mixed.to_frame().to_parquet("mixed.parquet")
+    shown = run("split", "mixed.parquet", "--has", "fridge,kettle")
+    (line,) = [line for line in shown.splitlines() if line.startswith("Seen only")]
+    assert line.startswith("Seen only from 2024-04-10 00:00 to 2024-04-11 00:00: fridge, kettle")
+
+
+def test_a_report_cannot_land_on_a_meter_file(run, folder):
     before = (folder / "home.parquet").read_bytes()
-    result = cli("split", "--report", "home.parquet", "another.parquet")
-    assert (result.returncode, "End it in .html" in result.stderr) == (1, True)
+    with pytest.raises(WattsplitError, match=r"End it in \.html"):
+        run("split", "--report", "home.parquet", "another.parquet")
     assert (folder / "home.parquet").read_bytes() == before
 
 
-def test_demo_writes_a_report_that_says_it_is_simulated(cli, folder):
-    assert "wattsplit-demo.html" in cli("demo").stdout
+def test_demo_shows_the_truth_and_writes_a_report_that_says_it_is_simulated(run, folder):
+    shown = run("demo")
+    assert all(word in shown for word in ("simulated", "true kWh", "fridge", "wattsplit-demo.html"))
     assert "A simulated home" in (folder / "wattsplit-demo.html").read_text("utf-8")
 
 
-def test_evaluate_draws_each_estimate_against_its_sub_meter(cli, folder):
-    scores = json.loads(cli("evaluate", "home.parquet", "--report", "e.html", "--json").stdout)
+def test_evaluate_draws_each_estimate_against_its_sub_meter(run, folder):
+    scores = json.loads(run("evaluate", "home.parquet", "--report", "e.html", "--json"))
     page = (folder / "e.html").read_text("utf-8")
     assert f"Accuracy is <b>{scores['overall']['accuracy']:.2f}</b>" in page
     drawn = json.loads(re.search(r'application/json">(.*?)</script>', page)[1])

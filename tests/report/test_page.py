@@ -10,6 +10,7 @@ import pytest
 import wattsplit
 from wattsplit import WattsplitError
 from wattsplit.insight import Insight, Tariff, parse_tariff
+from wattsplit.model.result import ADDED_RUNS
 from wattsplit.report.page import Report
 
 HOSTILE = '</script><img src=x onerror="alert(1)">{{7*7}}'
@@ -59,7 +60,44 @@ def test_mostly_unexplained_leads_with_the_meter_and_each_tariffs_bill(split_of,
     # 539 night hours and 1,620 others at 0.5 kW, and 90 days' standing charge.
     assert "350.95 EUR 45.00 EUR 395.95 EUR 0.3 a kWh cheapest" in shown["bills"]
     assert shown["bills"].endswith("323.85 -72.10")
-    assert "not found: Kiln" in shown["parts"]
+    assert "Not found: Kiln" in shown["parts"]
+
+
+def test_mostly_unexplained_still_names_the_biggest_appliance(split_of, evenings):
+    report = Report(split_of(evenings + 200))
+    assert list(sections(report))[:2] == ["days", "parts"]
+    assert "The biggest appliance was Kiln (38%)" in text(body(report))
+
+
+@pytest.mark.parametrize("factor", [0, -1])
+def test_nothing_is_unexplained_where_nothing_is_used(split_of, evenings, factor):
+    shown = text(body(Report(split_of(evenings[:200] * factor))))
+    assert "no use to split" in shown and "Unexplained" not in shown
+
+
+def test_daily_readings_blur_neither_the_average_day_nor_the_always_on_power(rule_model, evenings):
+    model = rule_model(lambda x: [2000.0 * (x[0] > 1000)], {"kiln": "load"}, step=900)
+    model = replace(model, card=model.card.model_copy(update={"for_homes": True}))
+    watts = pd.concat([evenings[:"2024-03-20"].resample("D").mean(), evenings["2024-03-21":]])
+    report = Report(wattsplit.split(watts, model))
+    assert report.answer.always_on_w == pytest.approx(200)
+    for day in report.content["average_days"]:
+        assert sum(trace["y"][3] for trace in day.figure["data"]) == pytest.approx(0.2)
+
+
+def test_each_appliance_says_what_step_it_needs_and_how_it_was_checked(rule_model, evenings):
+    model = rule_model(lambda x: [x[0] / 2, x[0] * 0], {"kiln": "load", "fan": "load"}, step=900)
+    (network,) = model.networks
+    kiln, fan = network.card.appliances
+    kiln = kiln.model_copy(update={"validated_on": "added runs"})
+    own = (kiln, fan.model_copy(update={"max_step": 60}))
+    network.card = network.card.model_copy(update={"appliances": own})
+    model = replace(model, card=model.card.model_copy(update={"networks": (network.card,)}))
+    split = wattsplit.split(evenings[:200], model)
+    parts = sections(Report(split))["parts"]
+    assert "every 1 min or faster, and count under Everything else: Fan" in parts
+    for shown in (parts, text(split._repr_html_())):
+        assert "iln *" in shown and ADDED_RUNS in shown
 
 
 def test_months_are_compared_by_the_day_on_the_local_clock(split_of, evenings):
@@ -73,8 +111,11 @@ def test_months_follow_the_billing_day(split_of, evenings):
     assert "From 15 Feb 2024 10.8 313 313.20" in shown
 
 
-def test_a_file_in_utc_takes_the_tariffs_clock(split_of, evenings):
-    report = Report.of(split_of(evenings.tz_convert("UTC")), [parse_tariff(NIGHT)])
+@pytest.mark.parametrize("zone", ["UTC", "+01:00"])
+def test_a_file_that_names_no_place_takes_the_tariffs_clock(split_of, evenings, zone):
+    report = Report.of(split_of(evenings.tz_convert(zone)), [parse_tariff(NIGHT)], "18:00-21:00")
+    (closed,) = [insight for insight in report.insights if insight.name == "out_of_hours"]
+    assert closed.evidence["watts"] == 200
     for day in report.content["average_days"]:
         kiln = next(trace for trace in day.figure["data"] if trace["name"] == "Kiln")
         assert [hour for hour, kw in enumerate(kiln["y"]) if kw] == [18, 19, 20]
@@ -145,3 +186,5 @@ def test_a_notebook_gets_a_table_and_a_figure(split_of, evenings):
     assert (kiln.x[0], kiln.y, other.y) == ("2024-04-10T17:30:00", (0, 0, 2000, 2000), (200,) * 4)
     with pytest.raises(WattsplitError, match="within 2024-02-01"):
         split.plot(pd.Timestamp("2030-01-01"))
+    with pytest.raises(WattsplitError, match="no time"):
+        split.plot("teatime")

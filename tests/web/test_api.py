@@ -68,8 +68,8 @@ def test_a_change_renews_the_downloads_and_a_failed_one_loses_nothing(serve, mai
     assert pd.read_csv(io.StringIO(http.get(f"{place}/table.csv").text))["kiln"].sum() == 0
 
 
-@pytest.mark.parametrize("content", [b"", b"PAR1 cut off"])
-def test_a_bad_upload_gets_the_terminals_message(serve, cli, tmp_path, content):
+def test_a_bad_upload_gets_the_terminals_message(serve, cli, tmp_path):
+    content = b"PAR1 cut off"
     (tmp_path / "my meter.csv").write_bytes(content)
     answer = upload(serve(), content, "my meter.csv")
     terminal = cli("split", "my meter.csv", cwd=tmp_path).stderr

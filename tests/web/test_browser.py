@@ -66,7 +66,7 @@ def test_upload_answer_zoom_correct_and_download(page, serve, kiln_model, mains,
     page.click("#correct summary")
     page.uncheck("#correct [type=checkbox]")
     page.get_by_text("Update the report").click()
-    page.get_by_text(f"not found: {HOSTILE}").wait_for()
+    page.get_by_text(f"Not found: {HOSTILE}").wait_for()
     assert page.locator("img").count() == 0
 
 

@@ -35,10 +35,9 @@ def load_tariffs(price: float | None, files: Sequence[Path] | None) -> list["Tar
     """Return the tariffs, the one that prices the parts first. Call it before long work."""
     if price is None and not files:
         return []
-    from wattsplit.insight import Tariff, load_tariff
+    from wattsplit.insight import as_tariffs
 
-    flat = [] if price is None else [Tariff.flat(price)]
-    return [*map(load_tariff, files or ()), *flat]
+    return as_tariffs(files, price)
 
 
 def load_opening_hours(text: str | None) -> "OpeningHours | None":

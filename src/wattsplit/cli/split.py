@@ -1,6 +1,7 @@
 """`wattsplit split`."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -103,6 +104,7 @@ def check_report_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 def _print_parts(result: "Split", bill: "Bill | None") -> None:
+    from wattsplit.model.result import ADDED_RUNS
     from wattsplit.readings import OTHER
 
     energy = result.energy
@@ -114,32 +116,36 @@ def _print_parts(result: "Split", bill: "Bill | None") -> None:
         cost = [bill.tariff.money(float(bill.parts["cost"][part]))] if bill else []
         name = f"{part} *" if energy.loc[part, "validated_on"] == "added runs" else part
         rows.append(
-            [name, f"{kwh:,.2f}", f"{low:,.1f} to {high:,.1f}", figure(share, ".1%"), *cost]
+            [name, f"{kwh:z,.2f}", f"{low:z,.2f} to {high:z,.2f}", figure(share, ".1%"), *cost]
         )
     header = ["", "kWh", "90% range", "share", *(["cost"] if bill else [])]
     print_table(header, rows, ["mains", f"{result.mains_kwh:,.2f}", "", "", ""])
     if (energy["validated_on"][result.found] == "added runs").any():
-        out.print("* Checked only on real homes with simulated runs added.")
+        out.print(ADDED_RUNS, soft_wrap=True)
+    partial: dict[str, list[str]] = {}
     for part in result.found:
         start, end = energy["start"][part], energy["end"][part]
         if (start, end) != result.period:
-            period = f"{start:%Y-%m-%d} to {end:%Y-%m-%d}"
-            out.print(plain(f"{part} covers only {period}."), soft_wrap=True)
+            partial.setdefault(f"Seen only from {_between(start, end)}", []).append(part)
     for title, parts in (
-        ("Not found", list(energy.index[~energy["found"]])),
-        ("Cannot be seen at this step", result.cannot_be_seen),
+        *partial.items(),
+        ("Not found", result.not_found),
+        ("Cannot be seen at this step", result.need_finer_readings),
     ):
         if parts:
             out.print(plain(f"{title}: {', '.join(parts)}."), soft_wrap=True)
+
+
+def _between(start: datetime, end: datetime) -> str:
+    return f"{start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}"
 
 
 def print_period(result: "Split") -> None:
     """Say what was split, and how much of the period had readings."""
     from wattsplit.readings import describe_seconds
 
-    start, end = result.period
     steps = sorted({stretch.step for stretch in result.readings.stretches})
-    out.print(plain(f"{result.readings.name}: {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M}"))
+    out.print(plain(f"{result.readings.name}: {_between(*result.period)}"))
     covered = coverage_figure(result.coverage)
     out.print(
         f"Readings every {' or '.join(map(describe_seconds, steps))} cover {covered} "

@@ -11,8 +11,8 @@ import pandas as pd
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation.fingerprint import trained_share
 from wattsplit.evaluation.metrics import Tally, overall
-from wattsplit.model import Model, Scores, split_readings
-from wattsplit.readings import Finding, Readings, check_submeters
+from wattsplit.model import Model, Scores, Split, split_readings
+from wattsplit.readings import MAINS, Finding, Readings, check_submeters, describe_seconds
 from wattsplit.readings.names import spelt_as
 
 
@@ -73,6 +73,34 @@ def tally_site(
     return tallies
 
 
+def scored_table(result: Split) -> pd.DataFrame:
+    """Return a split's table, with zeros for what it skipped because it took the site for no home.
+
+    That is the model's own judgement, so an appliance that it skips counts as missed.
+    """
+    if result.profile.home:
+        return result.table
+    skipped = [name for name in result.profile.ruled_out if name not in result.cannot_be_seen]
+    return result.table.assign(**dict.fromkeys(skipped, result[MAINS] * 0))
+
+
+def _left_out(result: Split, metered: Sequence[str]) -> list[str]:
+    """Say why some sub-meters of the model's appliances have no score."""
+    causes: dict[str, list[str]] = defaultdict(list)
+    for name in metered:
+        if name in result.cannot_be_seen:
+            step = describe_seconds(result.model.card.max_step_of(name))
+            causes[f"the model needs a reading every {step} or faster"].append(name)
+        elif name not in result.table:
+            causes["the model needs a whole day of readings"].append(name)
+        else:
+            causes["the sub-meter has no readings where there is an estimate"].append(name)
+    return [
+        f"{result.readings.name} has no score for {', '.join(names)}: {cause}."
+        for cause, names in causes.items()
+    ]
+
+
 def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
     """Split each site's mains, and score the result wherever the site has a sub-meter."""
     on_w = {name: appliance.on_w for name, appliance in model.card.appliances.items()}
@@ -82,13 +110,18 @@ def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
     findings: list[Finding] = []
     for site in (spelt_as(site, on_w) for site in sites):
         result = split_readings(site, model)
-        scored = tally_site(site, result.table, on_w)
+        said = scored_table(result)
+        scored = tally_site(site, said, on_w)
+        left_out = _left_out(result, [n for n in site.appliances if n in on_w and n not in scored])
         if not scored:
             raise WattsplitError(
-                f"{site.name} has no sub-meter for any of the model's appliances "
+                f"nothing can be scored. {' '.join(left_out)}"
+                if left_out
+                else f"{site.name} has no sub-meter for any of the model's appliances "
                 f"({', '.join(on_w)}). Give their watts in columns of those names."
             )
-        for name, off in tally_site(site, result.table * np.float32(0), on_w).items():
+        findings += [Finding("not_scored", message) for message in left_out]
+        for name, off in tally_site(site, said * np.float32(0), on_w).items():
             tallies[name] += scored[name]
             always_off[name] += off
         findings += result.findings

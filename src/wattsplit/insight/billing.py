@@ -16,6 +16,7 @@ from wattsplit.readings.steps import Ticks
 
 _LINES = ("import_cost", "demand_charge", "export_credit", "standing_charge")
 _SIGNS = np.array([1, 1, -1, 1])
+_WORTH_A_NOTE = 0.01  # of the period
 
 
 def bill(split: Split, tariff: Tariff) -> Bill:
@@ -92,7 +93,7 @@ def _parts(pricing: Pricing, lines: Ticks) -> tuple[pd.DataFrame, int]:
 def _doubt(pricing: Pricing, lines: Floats) -> Floats:
     """Return how much less and more each part may cost: its range in kWh, at its own mean rate."""
     usage = pricing.usage
-    energy = pricing.split.energy.loc[usage.parts]
+    energy = pricing.split.energy  # in the order of the table, as `usage` is
     kwh, low, high = (energy[name].to_numpy() for name in ("kwh", "kwh_low", "kwh_high"))
     moved = np.abs(usage.kwh).sum(axis=1)
     # A part that was not found has no rate of its own, and takes the site's.
@@ -144,13 +145,14 @@ def _peaks(pricing: Pricing, cents: int) -> pd.DataFrame:
 def _gap_notes(pricing: Pricing, cost: float) -> Iterator[Finding]:
     readings = pricing.split.readings
     missing = float(pricing.slots.seconds.sum() - pricing.usage.seen.sum())
-    if kwh := readings.gap_import_kwh + readings.gap_export_kwh:
+    kwh = readings.gap_import_kwh + readings.gap_export_kwh
+    if cost:  # however small, since the parts' costs fall short of the bill by it
         message = (
             f"The bill includes {pricing.tariff.money(cost)} for {kwh:,.2f} kWh that fell in gaps, "
             "priced as if spread evenly over them. No appliance is charged for it."
         )
         yield Finding("billed_in_gaps", message, {"kwh": kwh, "cost": cost})
-    elif missing:
+    elif not kwh and missing >= _WORTH_A_NOTE * readings.span_seconds:
         message = f"The bill leaves out whatever was used in {describe_seconds(missing)} of gaps."
         yield Finding("unbilled_gaps", message, {"seconds": missing})
 
@@ -161,8 +163,8 @@ def _tariff_notes(pricing: Pricing) -> Iterator[Finding]:
     tiered = any(priced.tiers for rates in both for priced in (rates, *rates.periods))
     if (tiered or tariff.demand) and (part := int(np.sum(pricing.periods.share < 0.999))):
         message = (
-            f"{tariff.name}: the readings span only part of {part} billing period(s), "
-            "whose monthly charges and tier limits are scaled down to match."
+            f"{tariff.name}: the readings span only part of a billing period, "
+            "so its monthly charges and tier limits are scaled down to match."
         )
         yield Finding("part_period", message, {"periods": part})
     if tariff.demand and 60 * (minutes := min(d.minutes for d in tariff.demand)) < readings.step:
@@ -171,6 +173,14 @@ def _tariff_notes(pricing: Pricing) -> Iterator[Finding]:
             f"{describe_seconds(readings.step)} apart, so the true demand charge may be higher."
         )
         yield Finding("coarse_demand", message, {"minutes": minutes})
+    untimed = float(pricing.usage.seen @ ~pricing.usage.timed)
+    by_hour = tariff.imports.series or not all(p.masks()[2].all() for p in tariff.imports.periods)
+    if by_hour and untimed >= _WORTH_A_NOTE * readings.span_seconds:
+        message = (
+            f"{tariff.name}: {describe_seconds(untimed)} of the readings are over an hour apart. "
+            "Their energy is priced as if used evenly between them."
+        )
+        yield Finding("coarse_times", message, {"seconds": untimed})
     for rates in both:
         if rates.series and rates.has_price:
             unpriced = np.isnan(pricing.series_prices(rates.series))

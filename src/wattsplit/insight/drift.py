@@ -7,9 +7,9 @@ import numpy as np
 
 from wattsplit.insight.kinds import follows_weather, is_cold, is_year_round, spoken
 from wattsplit.insight.results import Insight
-from wattsplit.insight.slots import DAY
 from wattsplit.insight.study import Amount, Study, describe_watts
 from wattsplit.insight.usage import JOULES
+from wattsplit.model.inputs import DAY
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Ticks
 
@@ -71,8 +71,8 @@ def quiet_watts(study: Study) -> Floats:
     """
     slots, usage = study.slots, study.usage
     block, size = slots.day * 8 + slots.minute // 180, len(slots.dates) * 8
-    seen = np.bincount(block, usage.seen, size)
-    watts = np.bincount(block, usage.imported, size) * JOULES / seen.clip(min=1)
+    seen = np.bincount(block, usage.seen * usage.timed, size)
+    watts = np.bincount(block, usage.imported * usage.timed, size) * JOULES / seen.clip(min=1)
     watts = np.where(seen >= 0.6 * 3 * 3600, watts, np.nan).reshape(-1, 8)
     if not study.generates:
         return watts.min(axis=1)

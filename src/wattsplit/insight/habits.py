@@ -90,6 +90,7 @@ def day_pattern(split: Split, zone: tzinfo | None = None) -> pd.DataFrame:
     """Return the mean watts of `mains` and each part (columns) in each `hour` of the day.
 
     `zone` places stamps that are in UTC; pass `tariff.tzinfo`. An hour with no readings is NaN.
+    Readings over an hour apart are left out.
     """
     return _pattern(split, zone, pd.RangeIndex(24, name="hour"))
 
@@ -106,8 +107,8 @@ def _pattern(split: Split, zone: tzinfo | None, hours: pd.Index) -> pd.DataFrame
     hour = (slots.weekday * 24 + slots.minute // 60) % len(hours)
 
     def mean_watts(kwh: Floats, seen: Floats) -> Floats:
-        seconds = np.bincount(hour, seen, len(hours))
-        return np.bincount(hour, kwh, len(hours)) * JOULES / np.where(seconds > 0, seconds, np.nan)
+        kwh, seconds = (np.bincount(hour, each * usage.timed, len(hours)) for each in (kwh, seen))
+        return kwh * JOULES / np.where(seconds > 0, seconds, np.nan)
 
     columns = dict(zip(usage.parts, map(mean_watts, usage.kwh, usage.part_seen), strict=True))
     return pd.DataFrame({MAINS: mean_watts(usage.kwh.sum(axis=0), usage.seen), **columns}, hours)

@@ -8,9 +8,9 @@ from wattsplit.errors import WattsplitError
 from wattsplit.insight.kinds import spoken
 from wattsplit.insight.results import Insight
 from wattsplit.insight.schedule import OpeningHours
-from wattsplit.insight.slots import DAY
 from wattsplit.insight.study import Study, describe_watts
 from wattsplit.insight.usage import JOULES
+from wattsplit.model.inputs import DAY
 from wattsplit.model.profile import ALWAYS_ON
 
 _LEAST_W = 10
@@ -26,8 +26,8 @@ def always_on(study: Study) -> Iterator[Insight]:
         kwh = usage.kwh[study.row(ALWAYS_ON)]
         values = study.cost(ALWAYS_ON) if study.priced else kwh
         amount = study.amount(values, ALWAYS_ON, enough_days)
-    elif ALWAYS_ON not in usage.parts and not study.generates:
-        seen = usage.seen > 0
+    elif ALWAYS_ON not in usage.parts and not study.generates and usage.seen @ usage.timed:
+        seen = (usage.seen > 0) & usage.timed
         floor = np.quantile(usage.imported[seen] / usage.seen[seen], _FLOOR)
         kwh = np.minimum(floor * usage.seen, usage.imported)
         amount = study.amount(kwh * pricing.import_price, None, enough_days)
@@ -49,18 +49,24 @@ def out_of_hours(study: Study, hours: OpeningHours) -> Iterator[Insight]:
             "placed. Add the site's zone, such as --tz Europe/Berlin."
         )
     slots, usage = study.slots, study.usage
+    if not usage.seen @ usage.timed:
+        raise WattsplitError(
+            f"{study.split.readings.name} has readings over an hour apart, which cannot be "
+            "divided by opening hours. Get finer ones, or leave out --opening-hours."
+        )
     shut = np.append(0, np.tile(~hours.week.ravel(), 2).cumsum())  # minutes, since Monday
     start = (slots.weekday * DAY + slots.wall % DAY) / 60
     before, after = (
         np.interp(minute, np.arange(len(shut)), shut)
         for minute in (start, start + slots.seconds / 60)
     )
-    closed = (after - before) * 60 / slots.seconds
+    closed = usage.timed * (after - before) * 60 / slots.seconds
     kwh = float(usage.imported @ closed)
     if kwh <= 0:
         return
-    amount = study.amount(usage.imported * closed * study.pricing.import_price, None)
-    share, watts = kwh / usage.imported.sum(), kwh * JOULES / (usage.seen @ closed)
+    cost = usage.imported * closed * study.pricing.import_price
+    amount = study.amount(cost, None, seen=usage.seen * usage.timed)
+    share, watts = kwh / (usage.imported @ usage.timed), kwh * JOULES / (usage.seen @ closed)
     message = (
         f"{share:.0%} of the energy is bought outside opening hours, at {describe_watts(watts)} "
         f"on average. That {'costs' if study.priced else 'is'} {study.say(amount)}."

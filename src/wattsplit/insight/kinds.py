@@ -3,10 +3,11 @@
 import re
 
 _PROGRAMMES = r"dish ?washer|washing ?machine|washer|laundry|dryer|drier"
-_CARS = r"\bev(se)?\b|\bcar\b|vehicle|wallbox"
+_CARS = r"\bev(se)?\b|\bcar( charg|\s*$)|vehicle|wallbox"
 _TANKS = r"water ?heater|hot ?water|immersion|geyser"
 _COLD = r"fridge|freezer|refrigerat"
 _KITCHEN = r"kettle|microwave|oven|stove|cooker|\bhob\b|toaster|coffee|shower"
+_ON_DEMAND = r"hair|hand|light|air dr|pressure|\bwash\b"  # a hand dryer, pool lights, a car wash
 _WEATHER = r"heat|cool|chill|air|\bac\b|hvac|furnace|boiler|pump|\bfan|vent|light|pool|humid"
 
 
@@ -16,7 +17,7 @@ def _is(part: str, *patterns: str) -> bool:
 
 def is_flexible(part: str) -> bool:
     """Return whether a load could run at another time of day, with nobody the worse for it."""
-    return _is(part, _PROGRAMMES, _CARS, _TANKS, r"\bpool\b") and not _is(part, "hair|hand")
+    return _is(part, _PROGRAMMES, _CARS, _TANKS, r"\bpool\b") and not _is(part, _ON_DEMAND)
 
 
 def is_year_round(part: str) -> bool:

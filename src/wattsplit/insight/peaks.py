@@ -6,9 +6,9 @@ import numpy as np
 
 from wattsplit.insight.kinds import spoken
 from wattsplit.insight.results import Insight
-from wattsplit.insight.slots import QUARTER
 from wattsplit.insight.study import Study, describe_watts
 from wattsplit.insight.usage import JOULES
+from wattsplit.model.profile import QUARTER
 from wattsplit.readings.resample import Floats
 
 _MOST_DAYS = 10
@@ -40,7 +40,7 @@ def peaks(study: Study) -> Iterator[Insight]:
 
 def _daily_peaks(study: Study) -> Iterator[Insight]:
     slots, usage = study.slots, study.usage
-    watts = usage.imported * JOULES / QUARTER
+    watts = usage.imported * usage.timed * JOULES / QUARTER
     quarter = slots.edges[:-1] // QUARTER - slots.edges[0] // QUARTER
     watts = np.bincount(quarter, watts)[quarter]
     order = np.argsort(-watts, kind="stable")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from wattsplit.insight.tariff import Tariff
 from wattsplit.model import Split
+from wattsplit.model.result import as_json
 from wattsplit.readings import OTHER, Finding
 
 _COSTS = ("cost", "cost_low", "cost_high")
@@ -105,9 +106,4 @@ def summarise(
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    def plain(value: Any) -> Any:
-        if isinstance(value, pd.Timestamp):
-            return value.isoformat()
-        return round(value, 6) if isinstance(value, float) else value
-
-    return [{str(k): plain(v) for k, v in row.items()} for row in table.to_dict("records")]
+    return [{str(k): as_json(v) for k, v in row.items()} for row in table.to_dict("records")]

@@ -8,12 +8,14 @@ from wattsplit.insight.habits import typical
 from wattsplit.insight.kinds import is_year_round, spoken
 from wattsplit.insight.results import Insight
 from wattsplit.insight.schedule import describe_minute
-from wattsplit.insight.slots import DAY
 from wattsplit.insight.study import Study
+from wattsplit.model.inputs import DAY
+from wattsplit.model.profile import ALWAYS_ON
 from wattsplit.readings import describe_seconds
 
 _LEAST_RUNS = 3
 _LEAST_FOR_PATTERN = 10  # runs, or days
+_LEAST_DAYS = 5  # for a pattern: one busy afternoon is none
 _BUSY_HOURS = 6
 _MOSTLY = 0.6
 
@@ -22,13 +24,13 @@ def routines(study: Study) -> Iterator[Insight]:
     """Describe each appliance's runs, or its daily use where the readings show no distinct runs."""
     for part in study.appliances:
         runs, days = study.runs(part), study.days(part)
-        if days < 1:
+        if days < 1 or part == ALWAYS_ON:  # a model of one's own may have it, as a sub-meter
             continue
         count = len(runs.start)
         length = typical((runs.end - runs.start).astype(float), runs.kwh)
         kwh_a_day = study.usage.kwh[study.row(part)].sum() / days
         when, evidence = _when(study, part, days if length > DAY else count)
-        if count >= _LEAST_RUNS and 2 * study.split.readings.step <= length <= DAY:
+        if count >= _LEAST_RUNS and 2 * _step(study, part) <= length <= DAY:
             kwh = typical(runs.kwh, runs.kwh)
             message = (
                 f"{spoken(part)} runs about {_how_often(count / days)}{when}. "
@@ -44,6 +46,14 @@ def routines(study: Study) -> Iterator[Insight]:
             amount = study.amount(study.cost(part), part, 14 if is_year_round(part) else np.inf)
             message += f" It costs {study.say(amount)}."
         yield study.insight("routine", message, part, amount, kwh_a_day=kwh_a_day, **evidence)
+
+
+def _step(study: Study, part: str) -> int:
+    """Return the step that covers the most time, among those that show an appliance."""
+    most = study.split.model.card.max_step_of(part)
+    grids = [stretch.grid for stretch in study.split.readings.stretches if stretch.step <= most]
+    steps, seconds = np.array([(grid.step, grid.end - grid.start) for grid in grids]).T
+    return int(typical(steps, seconds))
 
 
 def _how_often(a_day: float) -> str:
@@ -69,7 +79,7 @@ def _when(study: Study, part: str, samples: float) -> tuple[str, dict[str, float
     weekend = slots.weekday >= 5
     weekend_share = float(kwh @ weekend / kwh.sum())
     evidence = {"busiest_hour": int(hourly.argmax()), "weekend_share": weekend_share}
-    if samples < _LEAST_FOR_PATTERN:
+    if samples < _LEAST_FOR_PATTERN or seen.sum() < _LEAST_DAYS * DAY:
         return "", evidence
     words = ""
     for length in range(1, _BUSY_HOURS + 1):

@@ -8,19 +8,19 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.insight.schedule import MONTH_STARTS
+from wattsplit.model.inputs import DAY
+from wattsplit.model.profile import QUARTER
 from wattsplit.readings import Readings
 from wattsplit.readings.steps import SECOND, Ticks
 from wattsplit.readings.wallclock import on_wall, to_index, to_ticks
-
-QUARTER = 900  # every zone's offset, and so its midnight, is a multiple of this
-DAY = 86_400
 
 
 @dataclass(frozen=True, eq=False)
 class Slots:
     """Quarter hours, cut again where need be. Times are in seconds since 1970.
 
-    The calendar is worked out for these, not for rows: a year has 35,000 of them.
+    The calendar is worked out for these, not for rows: a year has 35,000 of them. Every zone's
+    offset, and so its midnight, falls on a quarter hour.
     """
 
     edges: Ticks  # on the readings' own clock, which is UTC if they have a zone
@@ -41,8 +41,9 @@ class Slots:
         return cls(edges, on_wall(edges[:-1] * SECOND, zone or own) // SECOND, zone or own)
 
     def at_site(self, readings: Readings) -> "Slots":
-        """Return these slots on the site's own clock, if the readings name a place."""
-        if "/" not in (readings.zone or "") or str(self.zone) == readings.zone:
+        """Return these slots on the site's own clock: a place says more than an offset, or UTC."""
+        own, given = readings.zone, str(self.zone)
+        if own is None or own == given or ("/" in given and "/" not in own):
             return self
         zone = pd.DatetimeIndex(readings.table.index).tz
         return Slots(self.edges, on_wall(self.edges[:-1] * SECOND, zone) // SECOND, zone)

@@ -10,10 +10,11 @@ from wattsplit.insight.habits import Runs, find_runs
 from wattsplit.insight.pricing import Pricing
 from wattsplit.insight.results import Insight
 from wattsplit.insight.schedule import describe_minute
-from wattsplit.insight.slots import DAY, Slots
+from wattsplit.insight.slots import Slots
 from wattsplit.insight.tariff import Tariff
 from wattsplit.insight.usage import Usage
 from wattsplit.model import Split
+from wattsplit.model.inputs import DAY
 from wattsplit.readings import describe_seconds
 from wattsplit.readings.resample import Floats
 
@@ -111,13 +112,21 @@ class Study:
         seasonal = rates.series or not all(rule.masks()[0].all() for rule in rules)
         return not (seasonal or self.generates)
 
-    def amount(self, values: Floats, part: str | None, enough_days: float = np.inf) -> Amount:
+    def amount(
+        self,
+        values: Floats,
+        part: str | None,
+        enough_days: float = np.inf,
+        seen: Floats | None = None,
+    ) -> Amount:
         """Add up a value for each slot, and say what it comes to in a year if that can be known.
 
         It can where the readings hold some of every month, each of which then counts once. It can
         also be extrapolated from `enough_days`, which is for what does not follow the seasons.
+        `seen` is the seconds that the values cover, if not all those of the part or the meter.
         """
-        seen = self.usage.seen if part is None else self.usage.part_seen[self.row(part)]
+        if seen is None:
+            seen = self.usage.seen if part is None else self.usage.part_seen[self.row(part)]
         days = np.bincount(self.slots.month, seen, 12) / DAY
         total, per_year = float(values.sum()), None
         if whole := bool((days >= _DAYS_OF_EACH_MONTH).all()):

@@ -1,7 +1,9 @@
 """A TOML file to a Tariff, or to one line that says what is wrong with it."""
 
+import os
 import re
 import tomllib
+from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from wattsplit.files import StrPath
 from wattsplit.insight import tariff as model
 from wattsplit.insight.tariff import FORMAT_VERSION, Tariff
 
+Tariffs = Tariff | StrPath | Sequence[Tariff | StrPath] | None
 MAX_BYTES = 1 << 18
 _TABLES: dict[str, type[BaseModel]] = {
     "": Tariff,
@@ -38,6 +41,13 @@ def load_tariff(path: StrPath) -> Tariff:
     except OSError as error:
         raise WattsplitError(f"cannot read {path}: {error.strerror}.") from error
     return _parse(data, path.name, {"file": path})
+
+
+def as_tariffs(tariff: Tariffs, price: float | None) -> list[Tariff]:
+    """Return any tariffs or their files, and then any flat price, as tariffs."""
+    given = [tariff] if isinstance(tariff, Tariff | str | os.PathLike) else tariff or ()
+    tariffs = [each if isinstance(each, Tariff) else load_tariff(each) for each in given]
+    return tariffs if price is None else [*tariffs, Tariff.flat(price)]
 
 
 def parse_tariff(data: bytes, name: str = "the tariff") -> Tariff:

@@ -9,6 +9,7 @@ import numpy as np
 
 from wattsplit.insight.slots import Slots
 from wattsplit.model import Split
+from wattsplit.model.profile import HOUR, QUARTER
 from wattsplit.readings import MAINS, OTHER, Readings, Stretch
 from wattsplit.readings.columns import EXPORT, IMPORT
 from wattsplit.readings.resample import Floats
@@ -24,6 +25,7 @@ class Usage:
     """Energy in kWh: the meter's for each slot, and the parts' as `[part, slot]`."""
 
     parts: list[str]
+    timed: Flags  # false where readings are too far apart to tell the time of day
     imported: Floats
     exported: Floats
     seen: Floats  # seconds with readings
@@ -54,10 +56,11 @@ def _add_up(split: Split, edges: Ticks) -> Usage:
     stores = np.array([signs.get(part) == "both" for part in parts])
     size = len(edges) - 1
     meter, each = np.zeros((3, size)), np.zeros((5, len(parts), size))
-    usage = Usage(parts, *meter, *each)
+    usage = Usage(parts, np.ones(size, bool), *meter, *each)
     for stretch in split.readings.stretches:
         for block in _blocks(stretch, edges):
             at = block.slots
+            usage.timed[at] &= stretch.step <= HOUR
             flows = _meter(split.readings, block)
             meter[:, at] += block.integrate(flows) / np.array([[JOULES], [JOULES], [1]])
             watts = block.take(columns)
@@ -140,7 +143,7 @@ def _blocks(stretch: Stretch, edges: Ticks) -> Iterator[_Block]:
         int(edges.searchsorted(grid.start, "right")) - 1,
         int(edges.searchsorted(grid.end)),
     )
-    count = min(_BLOCK, _BLOCK * grid.step // 900)
+    count = min(_BLOCK, _BLOCK * grid.step // QUARTER)
     for low in range(first, last, count):
         high = min(low + count, last)
         seconds = edges[low : high + 1].clip(grid.start, grid.end) - grid.start

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath
 from wattsplit.model.archive import Model
 from wattsplit.model.output import write_table
@@ -18,7 +19,12 @@ from wattsplit.readings import MAINS, OTHER, Finding, Readings
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from wattsplit.insight import Tariff
+    from wattsplit.insight.tariff_file import Tariffs
+
+# What the mark beside a figure that is validated on "added runs" means.
+ADDED_RUNS = (
+    "* Too few real sites meter it, so it was checked on real homes with simulated runs added."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +42,7 @@ class Split:
     unexplained_generation: bool = False
     profile: SiteProfile = field(default_factory=SiteProfile)
     doubts: dict[str, list[Doubt]] = field(default_factory=dict)  # for each stretch that sees it
+    owned: tuple[str, ...] = ()  # said to be there, so found even if they never ran
 
     def __getitem__(self, part: str) -> pd.Series:
         """Return one column of `table`."""
@@ -49,27 +56,39 @@ class Split:
         the others have none. Where `other` holds generation too, only its positive rows count as
         used, and it has no share.
         """
-        energy = self.ranges()
-        used = energy["kwh"].where(energy["kwh"] >= 0)
-        total = used.sum()
+        ranges = self.ranges()
+        parts, (kwh, low, high) = list(ranges.index), ranges.to_numpy().T
+        used, hidden = np.where(kwh >= 0, kwh, np.nan), 0.0
         if self.unexplained_generation:
-            used[OTHER] = float("nan")
-            total = used.sum() + self.readings.kwh(self.table[OTHER].to_numpy().clip(min=0))
+            used[parts.index(OTHER)] = np.nan
+            hidden = self.readings.kwh(self.table[OTHER].to_numpy().clip(min=0))
         appliances = self.model.card.appliances
-        shown = [appliances[p].validated_on if p in appliances else None for p in energy.index]
-        starts, ends = zip(*map(self._covered, energy.index), strict=True)
-        return energy.assign(
-            share=used / (total or 1),
-            found=(energy["kwh"] != 0) | (energy.index == OTHER),
-            validated_on=pd.Series(shown, energy.index, dtype=object),
-            start=list(starts),
-            end=list(ends),
-        )
+        shown = [appliances[p].validated_on if p in appliances else None for p in parts]
+        starts, ends = self._covered(parts)
+        columns = {
+            "kwh": kwh,
+            "kwh_low": low,
+            "kwh_high": high,
+            "share": used / (np.nansum(used) + hidden or 1),
+            "found": (kwh != 0) | np.isin(parts, [OTHER, *self.owned]),
+            "validated_on": pd.Series(shown, ranges.index, dtype=object),
+            "start": starts,
+            "end": ends,
+        }
+        return pd.DataFrame(columns, ranges.index)
 
     @property
     def found(self) -> list[str]:
         """The parts that were found, without `other`."""
-        return [str(part) for part in self.energy.index[self.energy["found"]].drop(OTHER)]
+        return [
+            str(part) for part, found in self.energy["found"].items() if found and part != OTHER
+        ]
+
+    @property
+    def not_found(self) -> list[str]:
+        """The model's appliances that could have been seen, and were not."""
+        found = self.energy["found"]
+        return [name for name in self.model.appliances if not found.get(name, True)]
 
     @property
     def cannot_be_seen(self) -> list[str]:
@@ -77,10 +96,21 @@ class Split:
         seen = self.model.card.appliances_at(min(s.step for s in self.readings.stretches))
         return [name for name in self.model.appliances if name not in seen]
 
+    @property
+    def need_finer_readings(self) -> list[str]:
+        """Those of `cannot_be_seen` that finer readings would show. A business has none."""
+        return [
+            n for n in self.cannot_be_seen if self.profile.home or n not in self.profile.ruled_out
+        ]
+
     def kwh_range(self, part: str, start: Any = None, end: Any = None) -> tuple[float, float]:
         """Return the 90% range of a part's energy [kWh], by default over the whole period."""
-        row = (self.energy if start is None and end is None else self.ranges(start, end)).loc[part]
-        return float(row["kwh_low"]), float(row["kwh_high"])
+        ranges = self.energy if start is None and end is None else self.ranges(start, end)
+        if part not in ranges.index:
+            raise WattsplitError(
+                f'"{part}" has no figure. Choose one of: {", ".join(ranges.index)}.'
+            )
+        return float(ranges["kwh_low"][part]), float(ranges["kwh_high"][part])
 
     def ranges(self, start: Any = None, end: Any = None) -> pd.DataFrame:
         """Return each part's `kwh`, `kwh_low` and `kwh_high` in the rows that begin in a period."""
@@ -97,24 +127,22 @@ class Split:
         return Ledger(self.readings, columns, self.doubts)
 
     def _stamp(self, time: Any) -> pd.Timestamp:
-        stamp, zone = pd.Timestamp(time), pd.DatetimeIndex(self.table.index).tz
+        stamp, zone = as_stamp(time), pd.DatetimeIndex(self.table.index).tz
         if stamp.tz is None and zone is not None:
             return stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
         return stamp if zone is not None else stamp.tz_localize(None)
 
-    def _covered(self, part: str) -> tuple[pd.Timestamp, pd.Timestamp]:
-        """Return the start and the end of the stretches that are fine enough for a part."""
-        card = self.model.card
-        stretches = [
-            stretch
-            for stretch in self.readings.stretches
-            if part == OTHER
-            or part in card.appliances_at(stretch.step)
-            or (part == ALWAYS_ON and stretch.step <= card.max_step)
-        ] or self.readings.stretches
-        last = stretches[-1]
-        end = self.table.index[last.rows.stop - 1] + pd.Timedelta(seconds=last.step)
-        return self.table.index[stretches[0].first_row], end
+    def _covered(self, parts: Sequence[str]) -> tuple[pd.Index, pd.Index]:
+        """Return the start and the end of the stretches that are fine enough for each part."""
+        card, every = self.model.card, self.readings.stretches
+        seen = {
+            step: {OTHER, *card.appliances_at(step), *[ALWAYS_ON] * (step <= card.max_step)}
+            for step in {stretch.step for stretch in every}
+        }
+        each = [[s for s in every if part in seen[s.step]] or every for part in parts]
+        starts = self.table.index[[own[0].first_row for own in each]]
+        lasts = self.table.index[[own[-1].rows.stop - 1 for own in each]]
+        return starts, lasts + np.array([own[-1].step for own in each], "m8[s]")
 
     @property
     def mains_kwh(self) -> float:
@@ -129,18 +157,19 @@ class Split:
     @property
     def period(self) -> tuple[pd.Timestamp, pd.Timestamp]:
         """The start of the first row and the end of the last."""
-        return self._covered(OTHER)
+        starts, ends = self._covered([OTHER])
+        return starts[0], ends[0]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the summary that `wattsplit split --json` prints."""
         parts = {
-            str(part): {key: _plain(value) for key, value in row.items()}
+            str(part): {key: as_json(value) for key, value in row.items()}
             for part, row in self.energy.to_dict("index").items()
         }
         other = parts.pop(OTHER)
         return {
             "appliances": parts,
-            "not_found": [name for name, part in parts.items() if not part["found"]],
+            "not_found": self.not_found,
             "cannot_be_seen": self.cannot_be_seen,
             OTHER: other,
             MAINS: {"kwh": round(self.mains_kwh, 6)},
@@ -160,13 +189,13 @@ class Split:
         path: StrPath,
         *,
         price: float | None = None,
-        tariff: "Tariff | StrPath | Sequence[Tariff | StrPath]" = (),
+        tariff: "Tariffs" = None,
         opening_hours: str | None = None,
     ) -> None:
         """Write the report, one HTML file. The options are those of `wattsplit split`."""
-        from wattsplit.report.page import Report, as_tariffs
+        from wattsplit.report.page import write_report
 
-        Report.of(self, as_tariffs(tariff, price), opening_hours).save(path)
+        write_report(self, path, tariff, price, opening_hours)
 
     def plot(self, start: Any = None, end: Any = None) -> "Figure":
         """Return a Plotly figure of the parts stacked over time. A shorter period is finer."""
@@ -183,7 +212,19 @@ class Split:
         return f"Split of {self.readings.name}\n{self.energy.iloc[:, :4].round(3)}"
 
 
-def _plain(value: Any) -> Any:
+def as_stamp(time: Any) -> pd.Timestamp:
+    """Return a time that a user gave."""
+    try:
+        stamp = pd.Timestamp(time)
+    except (TypeError, ValueError):
+        stamp = None
+    if not isinstance(stamp, pd.Timestamp):  # NaT is none
+        raise WattsplitError(f'{time!r} is no time. Write it like "2024-04-09 18:00".')
+    return stamp
+
+
+def as_json(value: Any) -> Any:
+    """Return a table's cell as JSON holds it."""
     if isinstance(value, pd.Timestamp):
         return value.isoformat()
     if isinstance(value, float):

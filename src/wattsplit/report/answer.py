@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from wattsplit.insight import Bill
+from wattsplit.insight.usage import JOULES
 from wattsplit.model import Split
 from wattsplit.model.profile import ALWAYS_ON
 from wattsplit.readings import OTHER, describe_seconds
@@ -15,7 +16,6 @@ from wattsplit.readings.columns import METER
 from wattsplit.report.palette import colours
 
 _MOSTLY = 0.5  # of the energy used
-_WORTH_LEADING = 0.25
 _LITTLE = 0.1
 
 
@@ -88,15 +88,11 @@ class Answer:
         return [p for p in self.parts if p.name not in (ALWAYS_ON, OTHER) and p.kwh > 0]
 
     @property
-    def not_found(self) -> list[str]:
-        return [name for name in self.split.energy.index if name not in (*self.colours, ALWAYS_ON)]
-
-    @property
     def unseen(self) -> dict[str, list[str]]:
         """The appliances that need finer readings, by the step that they need."""
         needs: dict[str, list[str]] = {}
-        for name in self.split.cannot_be_seen:
-            step = max(n.max_step for n in self.split.model.card.networks if name in n.names)
+        for name in self.split.need_finer_readings:
+            step = self.split.model.card.max_step_of(name)
             needs.setdefault(describe_seconds(step), []).append(name)
         return needs
 
@@ -107,7 +103,8 @@ class Answer:
 
     @property
     def always_on_w(self) -> float:
-        return 1000 * self.split.energy["kwh"][ALWAYS_ON] / (24 * self.days)
+        seconds = self.split.readings.observed_seconds(self.split[ALWAYS_ON].to_numpy())
+        return self.split.energy["kwh"][ALWAYS_ON] * JOULES / seconds
 
     @property
     def generated_kwh(self) -> float:
@@ -148,13 +145,22 @@ class Answer:
         return (bill.total - bill.standing_charge) / self.metered_days + standing
 
     @property
+    def uses_any(self) -> bool:
+        """A meter can read zero, or only export."""
+        return bool(self.appliances or self.part(ALWAYS_ON) or (self.split[OTHER] > 0).any())
+
+    @property
     def unexplained(self) -> float:
         """The share of the energy used that is in `other`."""
         shares = self.split.energy["share"].drop(OTHER)
         return max(0.0, 1 - shares.sum())
 
     @property
+    def little_named(self) -> bool:
+        """Whether the appliances are too little of the energy for the headline to name them."""
+        return sum(part.share for part in self.appliances) < _LITTLE
+
+    @property
     def meter_leads(self) -> bool:
-        """Whether so little has a name that what the meter alone shows matters more."""
-        named = pd.Series([part.share for part in self.appliances], dtype=float).sum()
-        return named < (_WORTH_LEADING if self.unexplained > _MOSTLY else _LITTLE)
+        """Whether so much has no name that what the meter alone shows comes first."""
+        return self.unexplained > _MOSTLY or self.little_named

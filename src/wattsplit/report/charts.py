@@ -53,15 +53,6 @@ def bars(table: pd.DataFrame, colours: Mapping[str, str], unit: str, height: int
     return {"data": data, "layout": layout(unit, height)}
 
 
-def lines(table: pd.DataFrame, colours: Mapping[str, str], unit: str, height: int = 280) -> Figure:
-    """Return a line for each column."""
-    data = [
-        _trace(table, part) | {"mode": "lines", "line": {"color": colours[part], "width": 2.5}}
-        for part in map(str, table)
-    ]
-    return {"data": data, "layout": layout(unit, height)}
-
-
 def as_chart_text(text: str) -> str:
     """Keep Plotly, which reads some HTML, from taking a user's text as markup."""
     return html.escape(text, quote=False)

@@ -8,6 +8,7 @@ import pandas as pd
 from wattsplit.errors import WattsplitError
 from wattsplit.insight.slots import Slots
 from wattsplit.model import Split
+from wattsplit.model.result import as_stamp
 from wattsplit.readings import MAINS, Grid, describe_seconds
 from wattsplit.report.answer import Answer
 from wattsplit.report.charts import as_chart_text, layout, numbers
@@ -75,7 +76,7 @@ def plot(split: Split, start: Moment = None, end: Moment = None) -> "Figure":
 
 def _seconds(moment: str | pd.Timestamp, clock: Slots) -> int:
     """A time with no zone is on the site's own clock."""
-    stamp = pd.Timestamp(moment)
+    stamp = as_stamp(moment)
     if stamp.tz and clock.zone:
         return int(stamp.timestamp())
     wall = int(stamp.tz_localize(None).timestamp())

@@ -1,6 +1,5 @@
 """A split, its bills and its findings as one page."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,15 +13,16 @@ from wattsplit.insight import (
     Insight,
     OpeningHours,
     Tariff,
+    as_tariffs,
     bill,
     find_insights,
-    load_tariff,
     summarise,
 )
 from wattsplit.insight.slots import Slots
+from wattsplit.insight.tariff_file import Tariffs
 from wattsplit.model import Model, Split
 from wattsplit.model.archive import BUILTIN
-from wattsplit.model.profile import ALWAYS_ON
+from wattsplit.model.profile import ALWAYS_ON, HOUR
 from wattsplit.readings import MAINS, OTHER, describe_seconds, summary
 from wattsplit.report.answer import Answer
 from wattsplit.report.palette import INK, METER_RAMP, ramp
@@ -94,9 +94,9 @@ class Report:
 
     @cached_property
     def clock(self) -> Slots:
-        """What the page goes by: the file's own clock or, where that is UTC, the tariff's."""
-        zones = (bill.tariff.tzinfo for bill in self.bills if not self.split.readings.zone)
-        return Slots.of(self.split.readings, next(filter(None, zones), None))
+        """The site's clock, as the findings take it from the file or from the first tariff."""
+        zone = self.bills[0].tariff.tzinfo if self.bills else None
+        return Slots.of(self.split.readings, zone).at_site(self.split.readings)
 
     @cached_property
     def content(self) -> dict[str, Any]:
@@ -123,10 +123,10 @@ class Report:
             "steps": " or ".join(map(describe_seconds, steps)),
             "warnings": [message for message, name in notes.items() if name in _WARNINGS],
             "notes": [message for message, name in notes.items() if name not in _WARNINGS],
-            "average_days": average_days(quarters, answer.colours) if steps[0] <= 3600 else [],
+            "average_days": average_days(quarters, answer.colours),
             "periods": compare_periods(quarters, answer.load_colours, answer.bill),
             "timeline": timeline(series, [Panel(extremes, 60, peaks=True), Panel("", 270)]),
-            "heat_maps": self._heat_maps() if series["step"] <= 3600 and answer.days >= 2 else [],
+            "heat_maps": self._heat_maps() if series["step"] <= HOUR and answer.days >= 2 else [],
         }
 
     @cached_property
@@ -157,13 +157,11 @@ class Report:
         return maps
 
 
-def as_tariffs(
-    tariff: Tariff | StrPath | Sequence[Tariff | StrPath], price: float | None
-) -> list[Tariff]:
-    """Return one or several tariffs or their files, and then any flat price, as tariffs."""
-    given = [tariff] if isinstance(tariff, Tariff | str | os.PathLike) else tariff
-    tariffs = [each if isinstance(each, Tariff) else load_tariff(each) for each in given]
-    return tariffs if price is None else [*tariffs, Tariff.flat(price)]
+def write_report(
+    split: Split, path: StrPath, tariff: Tariffs, price: float | None, opening_hours: str | None
+) -> None:
+    """Do what `Split.report` offers."""
+    Report.of(split, as_tariffs(tariff, price), opening_hours).save(path)
 
 
 def model_name(model: Model) -> str:

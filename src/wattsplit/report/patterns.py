@@ -12,6 +12,7 @@ from wattsplit.insight.usage import usage_of
 from wattsplit.model import Split
 from wattsplit.readings import MAINS
 from wattsplit.readings.columns import EXPORT, IMPORT
+from wattsplit.readings.steps import Flags
 from wattsplit.report.charts import Figure, bars
 from wattsplit.report.words import date
 
@@ -29,13 +30,14 @@ class Quarters(NamedTuple):
 
     kwh: pd.DataFrame
     hours: pd.Series
+    timed: Flags  # whether the readings tell the time of day
 
     @classmethod
     def of(cls, split: Split, slots: Slots) -> "Quarters":
         usage, clock = usage_of(split, slots), pd.DatetimeIndex(slots.wall.astype("M8[s]"))
         meter = {MAINS: usage.kwh.sum(axis=0), IMPORT: usage.imported, EXPORT: usage.exported}
         kwh = pd.DataFrame(dict(zip(usage.parts, usage.kwh, strict=True)) | meter, clock)
-        return cls(kwh, pd.Series(usage.seen / 3600, clock))
+        return cls(kwh, pd.Series(usage.seen / 3600, clock), usage.timed)
 
 
 class Day(NamedTuple):
@@ -59,6 +61,9 @@ class Period(NamedTuple):
 
 def average_days(quarters: Quarters, colours: Mapping[str, str]) -> list[Day]:
     """Return the average day of each season or, within one season, weekdays and weekends."""
+    quarters = Quarters(*(each[quarters.timed] for each in quarters))
+    if not quarters.hours.any():
+        return []
     clock = pd.DatetimeIndex(quarters.kwh.index)
     kinds = {title: clock.month % 12 // 3 == number for number, title in enumerate(_SEASONS)}
     kinds = {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wattsplit.evaluation import Evaluation, overall
+from wattsplit.evaluation.scoring import scored_table
 from wattsplit.insight.slots import Slots
 from wattsplit.model import Model, split_readings
 from wattsplit.readings import OTHER, Readings
@@ -36,7 +37,7 @@ def _against_truth(
     site: Readings, model: Model, colour: dict[str, str], cells: int
 ) -> dict[str, Any]:
     site = spelt_as(site, model.appliances)
-    estimates = split_readings(site, model).table
+    estimates = scored_table(split_readings(site, model))
     names = [name for name in site.appliances if name in colour and name in estimates]
     traces = []
     for panel, name in enumerate(names):

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from wattsplit.files import StrPath, atomic_output
+from wattsplit.model.result import ADDED_RUNS
 from wattsplit.report import words
 
 _HERE = "wattsplit.report"
@@ -69,6 +70,7 @@ def _environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.globals["ADDED_RUNS"] = ADDED_RUNS
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     for name in ("label", "amount", "fixed", "power", "percent", "date"):
         environment.filters[name] = getattr(words, name)

@@ -19,11 +19,11 @@ from fastapi import UploadFile
 from wattsplit import api
 from wattsplit.errors import WattsplitError
 from wattsplit.formats import UnclearError, read
-from wattsplit.insight import Tariff, parse_tariff
+from wattsplit.insight import Tariff, as_tariffs, parse_tariff
 from wattsplit.insight.tariff_file import MAX_BYTES as TARIFF_BYTES
 from wattsplit.model import Model, load_model
 from wattsplit.readings import Readings
-from wattsplit.report.page import Report, as_tariffs
+from wattsplit.report.page import Report
 from wattsplit.web.schemas import READING, Mark, Question, Settings, Status, Upload
 
 _log = logging.getLogger(__name__)
