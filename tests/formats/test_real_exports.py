@@ -8,6 +8,7 @@ import pytest
 
 from wattsplit import read
 from wattsplit.readings import check_submeters
+from wattsplit.readings.spikes import LEAST_W
 
 
 def options_in(text):
@@ -29,11 +30,13 @@ def test_every_export_has_its_totals(data_dir):
         assert totals == pytest.approx((row.import_kwh, row.export_kwh), rel=1e-4), row.file
 
 
-def test_every_site_reads_unchanged_and_passes_the_checks(data_dir):
+def test_every_site_reads_unchanged_but_for_spikes_and_passes_the_checks(data_dir):
     paths = sorted((data_dir / "sites").glob("*.parquet"))
     assert paths
     for path in paths:
         table, readings = pd.read_parquet(path).set_index("time"), read(path)
         assert list(readings.table) == list(table), path.name
+        if "mains_spikes" in [finding.name for finding in readings.findings]:
+            table["mains"] = table["mains"].mask(table["mains"].abs() > LEAST_W)
         assert np.array_equal(readings.table.reindex(table.index), table, equal_nan=True), path.name
         assert check_submeters(readings).appliances == readings.appliances

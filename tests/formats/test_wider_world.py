@@ -93,13 +93,6 @@ def test_the_use_is_counted_once_and_in_full(load, columns):
     assert totals(load(columns)) == (USE.sum(), 0)
 
 
-def test_a_multiplier_is_pointed_out(load):
-    for factor in (1, 40):
-        readings = load({"Usage (kWh)": USE, "Multiplier": factor})
-        assert totals(readings) == (USE.sum(), 0)
-        assert ("multiplier" in [finding.name for finding in readings.findings]) == (factor > 1)
-
-
 @pytest.mark.parametrize(
     ("header", "template"),
     [

@@ -75,3 +75,14 @@ def test_a_load_in_kw_is_refused_even_when_it_lags_the_mains():
     table = home[["mains"]].assign(kettle=home["kettle"].shift(3) / 1000)
     with pytest.raises(WattsplitError, match="thousand times too small"):
         check_submeters(from_table(table))
+
+
+def test_a_small_load_in_kw_is_refused_unless_its_header_says_watts():
+    random = np.random.default_rng(0)
+    time = pd.date_range("2024-06-01", periods=2000, freq="h", tz="UTC")
+    lights = (abs(time.hour - 12) < 5) * random.uniform(2, 3, 2000)
+    mains = random.uniform(40_000, 90_000, 2000)
+    with pytest.raises(WattsplitError, match="thousand times too small"):
+        checked(pd.DataFrame({"mains": mains, "lights": lights}, time))
+    assert checked(pd.DataFrame({"mains": mains, "lights (W)": lights}, time))[1] == []
+    checked(pd.DataFrame({"mains": mains, "idle": abs(random.normal(0, 0.5, 2000))}, time))

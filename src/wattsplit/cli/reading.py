@@ -28,7 +28,14 @@ _OPTIONS = (
     _option("column", str | None, "NAME", "Which column is the main meter. A+B adds two."),
     _option("tz", str | None, "ZONE", "The site's time zone, such as Europe/Berlin."),
     _option("date_order", str | None, "dmy|mdy", "Whether 01/02 is 1 February or January 2."),
+    _option(
+        "multiplier", float | None, "X", "Multiply the meter by this; -1 if import is negative."
+    ),
 )
+
+
+def _is_set(value: object) -> bool:
+    return value is not None and value is not False  # 0 is, and gets its own message
 
 
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,7 +49,7 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
             option.name.removeprefix(_PREFIX): kwargs.pop(option.name, option.default)
             for option in _OPTIONS
         }
-        reading = {name: value for name, value in given.items() if value not in (None, False)}
+        reading = {name: value for name, value in given.items() if _is_set(value)}
         command(*args, **kwargs, reading=reading)
 
     parameters = [*own, *_OPTIONS]

@@ -8,15 +8,16 @@ import numpy as np
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.choosing import GENERATION, Roles, choose_meter
 from wattsplit.formats.fields import Field, Rows
+from wattsplit.formats.markers import without_markers
 from wattsplit.formats.options import Options, UnclearError, listed
-from wattsplit.formats.vocabulary import Unit, short_label, unit_named
+from wattsplit.formats.vocabulary import Unit, meaning_of, short_label, unit_named
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.columns import EXPORT, MAINS, METER_INPUTS, OTHER, REGISTERS, is_appliance
-from wattsplit.readings.steps import SECOND, waits_between
+from wattsplit.readings.looks import LEAST_PEAK_W
+from wattsplit.readings.steps import HOUR_US, SECOND_US, waits_between
 from wattsplit.readings.types import describe_seconds
 
 _WATTS = unit_named("W")
-_MARKERS = (-999, -9999, -99999, -999.9, -9999.9, 9999, 99999, 999999, 2**31 - 1, 2**32 - 1)
 _OWN_COLUMNS = (MAINS, OTHER, *METER_INPUTS, *REGISTERS)
 _OWN_UNITS = {"mains_reactive": "var", "voltage": "V", "current": "A", "power_factor": ""}
 
@@ -27,6 +28,7 @@ def to_channels(
     """Return the channels in one table."""
     if _is_own_layout(fields, time_header, typed, options):
         return _own_channels(name, fields, options)
+    fields = [without_markers(field) for field in fields]
     active = [field for field in fields if field.meaning.quantity == "active"]
     plain = options.column is None and options.meter is None
     if options.plugs and plain and active and all(f.meaning.flow == "appliance" for f in active):
@@ -34,22 +36,9 @@ def to_channels(
     roles = choose_meter(name, fields, options)
     channels = _meter_channels(name, roles, options)
     rest = [field for field in fields if field not in roles]
-    _note_multiplier(name, rest, options)
     if any(field.in_rows for field in roles) and options.meter is not None:
         return channels
     return channels + _inputs(name, rest, roles, options) + _circuits(name, rest, roles, options)
-
-
-def _note_multiplier(name: str, fields: list[Field], options: Options) -> None:
-    """No file says whether its meter's multiplier is already in the readings."""
-    for field in fields:
-        if field.meaning.has("multiplier") and (most := np.nanmax(field.values, initial=1)) > 1:
-            message = (
-                f'{name} has a "{field.label}" of {most:g}, taken to be in the readings already. '
-                "Compare the total with a bill, and if it is not, multiply the column by it."
-            )
-            options.note("multiplier", message)
-            return
 
 
 def _is_own_layout(fields: list[Field], time_header: str, typed: bool, options: Options) -> bool:
@@ -104,11 +93,28 @@ def _own_channels(name: str, fields: list[Field], options: Options) -> list[Chan
             unit = Unit(_OWN_UNITS[column], column, False, 1)
         elif unit is None and options.unit:
             options.used.add("unit")
+        if column == MAINS and not (unit or options.unit or options.multiplier or options.is_load):
+            _check_watts(name, field)
         unit = unit or options.unit or _WATTS
         if column == MAINS:
             field = _as_counter(name, field, unit, options)
         channels.append(replace(field, rows=rows).channel(column, unit, name, options))
     return channels
+
+
+def _check_watts(name: str, mains: Field) -> None:
+    """Ask for the unit of a lively `mains` that stays too low to be in watts."""
+    if np.fmax.reduce(np.abs(mains.values[:1000]), initial=0) >= LEAST_PEAK_W:
+        return
+    most = np.fmax.reduce(np.abs(mains.values), initial=0)
+    long = np.ptp(mains.rows.timing.ticks) >= 6 * HOUR_US
+    if most < LEAST_PEAK_W and long and len(np.unique(mains.values)) > LEAST_PEAK_W + 1:
+        raise UnclearError(
+            f'{name}: "mains" looks a thousand times too small for watts: it never passes '
+            f"{most:.2g}. Add --unit kW or --unit kWh, or --unit W if it is in watts.",
+            "unit",
+            ("kW", "kWh", "W"),
+        )
 
 
 def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
@@ -124,13 +130,9 @@ def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
     for field, column in roles.items():
         unit = _unit(name, field, options)
         channel = _as_counter(name, field, unit, options).channel(column, unit, name, options)
-        channel, meaning = _without_markers(name, channel, unit, options), field.meaning
+        meaning = field.meaning
         if column in (EXPORT, GENERATION):
             channel = channel.positive()
-        elif (
-            meaning.flow in ("import", "consumption") and np.nanmax(channel.values, initial=0) <= 0
-        ):
-            channel = _turned_over(name, channel, options)
         if column == GENERATION:
             channels.append(replace(channel, column=_circuit_name(field), sign=-1))
             channel = replace(channel, column=MAINS, sign=-1)
@@ -138,28 +140,6 @@ def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
         is_phase |= meaning.flow == "mains" and bool(meaning.part) and not meaning.has("tariff")
         channels.append(replace(channel, part=meaning.part, phase=is_phase))
     return channels
-
-
-def _without_markers(name: str, channel: Channel, unit: Unit, options: Options) -> Channel:
-    """Make gaps of numbers such as -9999, which some loggers write for a missing reading."""
-    values = channel.values
-    if max(np.nanmax(values, initial=0), -np.nanmin(values, initial=0)) < 999 * unit.scale:
-        return channel
-    marked = np.isin(values, np.multiply(_MARKERS, unit.scale))
-    rest = np.abs(values[~marked & ~np.isnan(values)]) if marked.any() else values[:0]
-    if not len(rest) or not (marked := marked & (np.abs(values) > 3 * rest.max())).any():
-        return channel
-    message = (
-        f'{name}: "{channel.label}" has {values[marked][0] / unit.scale:g} for a missing reading.'
-    )
-    options.note("missing_markers", f"{message} Those {marked.sum():,} row(s) are gaps.")
-    return replace(channel, values=np.where(marked, np.nan, values))
-
-
-def _turned_over(name: str, channel: Channel, options: Options) -> Channel:
-    if (channel.values < 0).any():
-        options.note("negative_use", f'{name} counts "{channel.label}" as negative; it is import.')
-    return channel.positive()
 
 
 def _unit(name: str, field: Field, options: Options) -> Unit:
@@ -183,16 +163,20 @@ def _unit(name: str, field: Field, options: Options) -> Unit:
     seen = np.abs(field.values[np.nan_to_num(field.values) != 0])
     typical = float(np.median(seen)) if len(seen) else 0
     waits = waits_between(field.rows.timing.ticks[:5000])
-    every = f", every {describe_seconds(round(np.median(waits) / SECOND, 1))}" if len(waits) else ""
+    every = (
+        f", every {describe_seconds(round(np.median(waits) / SECOND_US, 1))}" if len(waits) else ""
+    )
     if options.cumulative or field.is_counter:
         what, units = "the unit of the counter", ["kWh", "Wh"]
     elif meaning.has("power") != meaning.has("energy"):
         what, units = "the unit of", ["W", "kW"] if meaning.has("power") else ["kWh", "Wh"]
     else:
         what, units = "the unit of", ["kWh", "kW"] if typical < 30 else ["W", "Wh"]
+    odd = re.search(r"(?i)(?<![a-z])k?w(?:att|h|min|s?\b)", field.label)
+    scaled = " For any other unit, add --multiplier too." if odd else ""
     raise UnclearError(
         f'{name} does not say {what} "{field.label}" (typical reading {typical:.6g}{every}). '
-        f"Add --unit {units[0]} or --unit {units[1]}, or whichever it is.",
+        f"Add --unit {units[0]} or --unit {units[1]}, or whichever it is.{scaled}",
         "unit",
         dict.fromkeys([*units, "W", "kW", "MW", "Wh", "kWh", "MWh"]),
     )
@@ -252,6 +236,8 @@ def _circuits(name: str, fields: list[Field], roles: Roles, options: Options) ->
     meter = next(iter(roles))
     shared = None if meter.meaning.unit else options.unit or meter.title_unit
     channels: dict[str, Channel] = {}
+    counted = {f.rows for f in fields if f.in_rows and f.meaning.unit and f.meaning.unit.is_energy}
+    counted |= {field.rows for field in roles if field.in_rows}
     for field in fields:
         meaning, flow = field.meaning, field.meaning.flow
         unit = meaning.unit or (shared if flow in ("appliance", "production") else None)
@@ -262,6 +248,8 @@ def _circuits(name: str, fields: list[Field], roles: Roles, options: Options) ->
             continue
         if field.in_rows and not meaning.unit and field.is_counter != unit.is_energy:
             continue  # an entity in some other unit
+        if field.rows in counted and not unit.is_energy and not meaning_of(field.names[0]).flow:
+            continue  # the same device's energy is there too
         channel = field.channel(_circuit_name(field), unit, name, options)
         if flow == "production":
             channel = replace(channel.positive(), sign=-1)

@@ -1,14 +1,22 @@
 """Which of a table's fields are the main meter."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
+from wattsplit.formats.candidates import candidates
 from wattsplit.formats.fields import Field
 from wattsplit.formats.options import NoReadingsError, Options, UnclearError, listed, matching
 from wattsplit.formats.parts import add_up, agree, fill_each_other, side_by_side, take_turns
-from wattsplit.formats.vocabulary import meaning_of, short_label
+from wattsplit.formats.signs import net_in_export, upright
+from wattsplit.formats.solar import (
+    all_generation,
+    check_is_import,
+    check_no_battery,
+    is_gross,
+    less_own_supply,
+)
+from wattsplit.formats.vocabulary import short_label
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS
 
 Roles = dict[Field, str]  # the column of Readings that each field goes into
@@ -20,11 +28,13 @@ def choose_meter(name: str, fields: list[Field], options: Options) -> Roles:
     """Return the fields that make up the main meter."""
     if picked := _picked(name, fields, options):
         return picked
-    active = _candidates(name, fields, options)
+    active = candidates(name, fields, options)
     flows = _by_flow(active)
     given = add_up(name, flows.get("export", []), options, sure=True)
-    flow, taken = _best_tier(flows, bool(given))
+    flow, taken = _best_tier(name, flows, bool(given), options)
     sure = flow in ("import", "mains")
+    if not sure and (net := net_in_export(name, given, options)):
+        return dict.fromkeys(net, MAINS)
     taken = add_up(name, taken, options, sure)
     guesses = [f for f in flows.get(None, []) if f not in taken and not f.meaning.unknown]
     taken += [f for f in guesses if f.meaning.unit and fill_each_other([*taken, f])][:1]
@@ -33,29 +43,54 @@ def choose_meter(name: str, fields: list[Field], options: Options) -> Roles:
     if not taken:
         given = given or add_up(name, flows.get("production", []), options)
         return dict.fromkeys(given, EXPORT) or dict.fromkeys(add_up(name, active, options), MAINS)
-    if flow != "import" and _is_signed(taken) and (sure or not given):
-        if _counts_export_up(taken, flows.get("production", [])):
-            labels = listed(field.label for field in taken)
-            message = f"{name} counts export as positive in {labels}; its sign was turned over."
-            options.note("export_positive", message)
-            taken = [replace(field, values=0 - field.values) for field in taken]
+    others = [field for field in flows.get(None, []) if field not in taken]
+    taken = upright(name, taken, flows.get("production", []), options)
+    if _is_signed(taken) and (flow == "mains" or _holds_export(taken, given, flow)):
         return dict.fromkeys(taken, MAINS)
-    _check_rivals(name, taken, flows.get(None, []), sure)
-    if not sure and not given and "production" not in flows:
-        _check_circuits(name, taken, flows.get("appliance", []))
-    if "production" in flows and flow != "mains" and not (given and sure):
-        made = add_up(name, flows["production"], options, sure=True)
-        if not _is_gross(taken, made):
-            given = given or made
-        elif not sure:
-            message = (
-                f"{name} has the site's own use and its generation, but not what it imported. "
-                "The mains is their difference."
-            )
-            options.note("gross_metering", message)
-            return dict.fromkeys(taken, MAINS) | dict.fromkeys(made, GENERATION)
-    column = IMPORT if given or flow == "import" else MAINS
+    _check_rivals(name, taken, others, sure)
+    if "production" in flows and not (given and sure):
+        return _with_generation(name, flow, taken, given, flows, options)
+    if not sure:
+        drawn = less_own_supply(taken, flows.get("inner", []))
+        if not given:
+            _check_circuits(name, taken, flows.get("appliance", []))
+        elif drawn is taken:
+            check_is_import(name, taken, given, options)
+        taken = drawn
+    return _registers(taken, given, flow == "import")
+
+
+def _registers(taken: list[Field], given: list[Field], named_import: bool = False) -> Roles:
+    column = IMPORT if given or named_import else MAINS
     return dict.fromkeys(taken, column) | dict.fromkeys(given, EXPORT)
+
+
+def _with_generation(
+    name: str,
+    flow: str | None,
+    taken: list[Field],
+    given: list[Field],
+    flows: Flows,
+    options: Options,
+) -> Roles:
+    """Return the roles in a table whose production may be the export, or all that was made."""
+    made = flows["production"]
+    if not is_gross(name, taken, made, options):
+        made = [field for field in made if flow != "mains" or field.meaning.has("mains")]
+        given = given or all_generation(name, taken, made, options)
+    elif flow != "import":
+        check_no_battery(name, taken, flows.get("inner", []))
+        return _less_generation(name, taken, all_generation(name, taken, made, options), options)
+    return _registers(taken, given, flow == "import")
+
+
+def _less_generation(name: str, used: list[Field], made: list[Field], options: Options) -> Roles:
+    message = (
+        f"{name} has the site's own use and its generation, but not what it imported. "
+        "The mains is their difference."
+    )
+    options.note("gross_metering", message)
+    return dict.fromkeys(used, MAINS) | dict.fromkeys(made, GENERATION)
 
 
 def _picked(name: str, fields: list[Field], options: Options) -> Roles:
@@ -76,7 +111,7 @@ def _picked(name: str, fields: list[Field], options: Options) -> Roles:
             taken, given = [narrowed[at] for at in found], [narrowed[at] for at in less]
             last = option == "column" or options.column is None
             if last and len(found) <= wanted.count("+") + 1:
-                return _as_told(taken, given)
+                return _as_told(name, taken, given, options)
             narrowed = taken + given
     if narrowed is fields:
         return {}
@@ -93,52 +128,17 @@ def _difference(wanted: str, names: list[tuple[str, ...]]) -> tuple[list[int], l
     return [], []
 
 
-def _as_told(taken: list[Field], given: list[Field]) -> Roles:
+def _as_told(name: str, taken: list[Field], given: list[Field], options: Options) -> Roles:
     outward = ("export", "production") if len(taken) > 1 else ("export",)
     given = given + [field for field in taken if field.meaning.flow in outward]
-    return dict.fromkeys(taken, IMPORT if given else MAINS) | dict.fromkeys(given, EXPORT)
-
-
-def _candidates(name: str, fields: list[Field], options: Options) -> list[Field]:
-    """Return the fields that could be active power or energy; those with a unit, if any has."""
-    active = [field for field in fields if field.meaning.quantity == "active"]
-    if not fields:
-        raise NoReadingsError(f"{name} has times but no readings. Export a period that has some.")
-    if not active:
-        raise NoReadingsError(
-            f"{name} has no electric power or energy among {listed(f.label for f in fields)}. "
-            "If one of them is, add --column and --unit."
-        )
-    united = {field.meaning.flow for field in active if field.meaning.unit}
-    if united & {None, "import", "mains", "consumption"}:
-        wanted = {"import", "export"} - united
-        active = [field for field in active if field.meaning.unit or field.meaning.flow in wanted]
-    if len(active) > 1 and options.unit and not options.unit.is_energy:
-        active = [f for f in active if f.meaning.unit or not f.is_counter] or active
-    return [field for field in active if not _is_bookkeeping(field)] or active
-
-
-def _is_bookkeeping(field: Field) -> bool:
-    """Return whether a field only numbers the rows, or the hours, or is a code."""
-    meaning = field.meaning
-    if _is_constant_code(field):
-        return True
-    if meaning.unit or meaning.flow or meaning.has("value", "energy", "power", "tariff"):
-        return False
-    counts = len(field.values) > 2 and bool((np.abs(np.diff(field.values)) == 1).all())
-    return counts or meaning.has("time", "hour", "minute") or _is_day_number(field)
-
-
-def _is_constant_code(field: Field) -> bool:
-    """Return whether a column is the same in every row, and has no header or gives the step."""
-    header = field.names[0] if field.names else ""
-    plain = re.fullmatch(r"column \d+", header) or meaning_of(header).has("step")
-    unsaid = plain and not meaning_of(header).unit
-    return bool(unsaid and len(field.values) > 2 and np.ptp(field.values) == 0)
-
-
-def _is_day_number(field: Field) -> bool:
-    return field.meaning.has("day") and bool(np.isin(field.values, range(367)).all())
+    taken = [field for field in taken if field not in given]
+    if not any(field.meaning.flow in ("production", "appliance", "inner") for field in taken):
+        taken = upright(name, taken, [], options)
+    made = given and all(field.meaning.flow == "production" for field in given)
+    own = taken and taken[0].meaning.flow != "import" and not _is_signed(taken)
+    if made and own and is_gross(name, taken, given, options):
+        return _less_generation(name, taken, given, options)
+    return _registers(taken, given)
 
 
 def _by_flow(fields: list[Field]) -> Flows:
@@ -168,21 +168,23 @@ def _is_within(delivered: list[Field], drawn: list[Field]) -> bool:
 
 
 def _is_signed(fields: list[Field]) -> bool:
-    return any(np.nanmin(field.values, initial=0) < 0 for field in fields)
+    """Return whether fields flow both ways. A site's own use only dips below zero by error."""
+    for field in fields:
+        least = 0.005 * np.nansum(field.values) if field.meaning.flow == "consumption" else 0
+        if -np.nansum(field.values[field.values < 0]) > max(least, 0):
+            return True
+    return False
 
 
-def _counts_export_up(net: list[Field], made: list[Field]) -> bool:
-    """Return whether a signed meter is negative in the dark and rises with the sun."""
-    amounts = side_by_side(net + made[:1]) if made and not net[0].is_counter else None
-    if amounts is None or not np.nan_to_num(amounts[-1]).any():
+def _holds_export(signed: list[Field], given: list[Field], flow: str | None) -> bool:
+    """Return whether a signed meter is the net flow, to which `given` would add export twice."""
+    if not given:
+        return flow != "import"
+    amounts = side_by_side(signed + given)
+    if amounts is None:
         return False
-    grid, sun = np.nansum(amounts[:-1], 0), np.abs(np.nan_to_num(amounts[-1]))
-    dark = sun < 0.02 * sun.max()
-    if np.mean(dark) < 0.2:
-        return False
-    bright = sun >= np.quantile(sun[~dark], 0.75)
-    night = grid[dark]
-    return bool(night.sum() < -0.6 * np.abs(night).sum() and grid[bright].mean() > night.mean())
+    net, export = (np.nansum(side, 0) for side in np.split(amounts, [len(signed)]))
+    return bool(np.minimum(-net.clip(max=0), np.abs(export)).sum() > 0.5 * np.abs(export).sum())
 
 
 def _is_net_counter(net: list[Field], flows: Flows) -> bool:
@@ -199,7 +201,9 @@ def _is_net_counter(net: list[Field], flows: Flows) -> bool:
     )
 
 
-def _best_tier(flows: Flows, exports: bool) -> tuple[str | None, list[Field]]:
+def _best_tier(
+    name: str, flows: Flows, exports: bool, options: Options
+) -> tuple[str | None, list[Field]]:
     """Return the fields that are most surely the meter's, and the flow that they name."""
     plain, used, net = (flows.get(flow, []) for flow in (None, "consumption", "mains"))
     tariffs = [field for field in plain if field.meaning.has("tariff", "controlled")]
@@ -207,11 +211,16 @@ def _best_tier(flows: Flows, exports: bool) -> tuple[str | None, list[Field]]:
     if "import" in flows and (exports or not _is_signed(net)):
         return "import", flows["import"] + [f for f in plain if f.meaning.has("controlled")]
     made = flows.get("export") or flows.get("production", [])
-    if net and not (used and made and agree(net + made, used) and not _is_gross(used, made)):
+    if used and "production" in flows:  # beside these two, a signed "Meter" can only be the grid
+        net = net or [f for f in plain if not f.meaning.unknown and _is_signed([f])]
+    difference = net and used and made and agree(net + made, used)
+    if net and (not difference or is_gross(name, used, made, options)):
         return "mains", net  # unless it is only the difference of two registers
     totals = [field for field in used + plain if field.meaning.has("total")]
     if used and not (totals and all(f.meaning.unknown for f in used if f not in totals)):
-        return "consumption", used + tariffs
+        bare = [f for f in plain if f.meaning.unit and not (f.meaning.unknown or f.meaning.part)]
+        named = all(field.meaning.unknown for field in used)  # and so perhaps only a circuit's
+        return "consumption", used + tariffs + (bare if named else [])
     parts = [field for field in plain if field.meaning.has("phase") or field in tariffs]
     if totals or len(parts) > 1:
         return None, list(dict.fromkeys(totals + parts))
@@ -225,7 +234,7 @@ def _check_rivals(name: str, taken: list[Field], others: list[Field], sure: bool
     for other in others:
         own = other.meaning.unit
         alike = own.is_energy == unit.is_energy if own and unit else own is unit
-        if other in taken or not alike or not other.meaning.unknown:
+        if not alike or not other.meaning.unknown:
             continue
         amounts = side_by_side([other, *taken])
         if amounts is None:
@@ -264,21 +273,3 @@ def _check_circuits(name: str, taken: list[Field], circuits: list[Field]) -> Non
                 "column",
                 [f"{mine}+{circuit.label}", mine],
             )
-
-
-def _is_gross(used: list[Field], made: list[Field]) -> bool:
-    """Return whether `made` is all that solar panels made, and not just what was exported.
-
-    Import all but stops while export is high. A site's own use goes on.
-    """
-    amounts = side_by_side(used + made)
-    if amounts is None:
-        return any("solar" in f.label.lower() or "pv" in f.label.lower() for f in made)
-    use, sun = np.nansum(amounts[: len(used)], 0), np.abs(np.nansum(amounts[len(used) :], 0))
-    dark = sun < 0.02 * sun.max()
-    if np.mean(dark) < 0.25 or np.mean(dark[1:] != dark[:-1]) > 0.25:
-        return False
-    if used[0].meaning.flow == "import":  # solar beside import is export only if they take turns
-        return bool(np.mean(use[~dark] > 0.02 * use.mean()) > 0.9)
-    bright = sun >= np.quantile(sun[~dark], 0.75)
-    return bool(np.mean(use[bright] <= 0.15 * np.median(use[dark])) < 0.2)

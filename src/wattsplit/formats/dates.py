@@ -8,7 +8,7 @@ import numpy as np
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import Options, UnclearError
 from wattsplit.formats.vocabulary import entries, fold, section
-from wattsplit.readings.steps import DAY, Ticks
+from wattsplit.readings.steps import DAY_US, Ticks
 
 NO_TIME = np.iinfo(np.int64).min
 
@@ -65,7 +65,7 @@ def to_days(texts: list[str], header: str, name: str, options: Options) -> Ticks
             numbers = dict(zip("ymd" if part[0] == "ymd" else order, part[1:], strict=True))
             year = numbers["y"] + (0 if numbers["y"] > 99 else 1900 if numbers["y"] > 68 else 2000)
             try:
-                days[at] = (date(year, numbers["m"], numbers["d"]) - date(1970, 1, 1)).days * DAY
+                days[at] = (date(year, numbers["m"], numbers["d"]) - date(1970, 1, 1)).days * DAY_US
             except (ValueError, OverflowError):
                 continue
     return days

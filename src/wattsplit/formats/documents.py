@@ -9,6 +9,7 @@ from itertools import islice
 from wattsplit.formats.channels import to_channels
 from wattsplit.formats.containers import Document
 from wattsplit.formats.fields import Field
+from wattsplit.formats.multipliers import check_multiplier
 from wattsplit.formats.options import NoReadingsError, Options, UnclearError
 from wattsplit.formats.pieces import Table
 from wattsplit.formats.sheet import Row, Sheet, from_rows
@@ -55,6 +56,7 @@ def read_each(readers: Iterable[Reader], options: Options) -> list[Table]:
 def read_sheet(sheet: Sheet, options: Options) -> list[Table]:
     fields, time_header = read_table(sheet, options)
     channels = to_channels(sheet.name, fields, options, time_header=time_header, typed=sheet.typed)
+    check_multiplier(channels, sheet, fields, options)
     return [Table(sheet.name, channels)]
 
 

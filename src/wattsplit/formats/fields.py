@@ -10,11 +10,12 @@ from wattsplit.errors import WattsplitError
 from wattsplit.formats.dates import NO_TIME
 from wattsplit.formats.options import Options, UnclearError, listed, matching
 from wattsplit.formats.timing import Timing
-from wattsplit.formats.vocabulary import Meaning, Unit
+from wattsplit.formats.vocabulary import Meaning, Unit, unit_named
 from wattsplit.readings.channel import Channel, Kind
+from wattsplit.readings.clock import from_channels
 from wattsplit.readings.counters import is_counter
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY, SECOND
+from wattsplit.readings.steps import DAY_US, SECOND_US
 from wattsplit.readings.wallclock import on_wall, to_index
 
 
@@ -36,10 +37,10 @@ class Rows:
             return bool(self.timing.ends)
         first, last = ticks.min(), ticks.max()
         step = ticks[ticks > first].min(initial=last) - first
-        opens, closes = on_wall(np.array([first, last]), self.timing.zone) % DAY
-        if not 0 < opens == step < DAY:
+        opens, closes = on_wall(np.array([first, last]), self.timing.zone) % DAY_US
+        if not 0 < opens == step < DAY_US:
             return False
-        return bool(closes == 0 or (step >= 300 * SECOND and closes != DAY - step))
+        return bool(closes == 0 or (step >= 300 * SECOND_US and closes != DAY_US - step))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,7 @@ class Field:
     title_unit: Unit | None = None  # from above the header
     counter: bool | None = None  # where a standard says
     spoilt: tuple[str, ...] = ()  # cells that are not numbers
+    markers: tuple[float, ...] = ()  # numbers that stood for a missing reading
 
     @cached_property
     def is_counter(self) -> bool:
@@ -81,6 +83,12 @@ class Field:
             options.note(
                 "spoilt_cells", f"{cause}, such as {listed(self.spoilt, 2)}; each is a gap."
             )
+        if self.markers:
+            message = (
+                f'{name}: "{self.label}" has {self.markers[0]:.10g} for a missing reading. '
+                f"Those {len(self.markers):,} row(s) are gaps."
+            )
+            options.note("missing_markers", message)
         kind: Kind = "power" if not unit.is_energy else "counter" if self.counter else "energy"
         timing = self.rows.timing
         channel = Channel(
@@ -97,6 +105,17 @@ class Field:
             perhaps_counter=kind == "energy" and self.counter is None,
         )
         return replace(channel, **extra)  # type: ignore[arg-type]
+
+
+def on_one_clock(name: str, fields: list[Field], options: Options) -> pd.DataFrame:
+    """Return a column of mean power for each field, to compare them whatever their stamps."""
+    channels = []
+    for at, field in enumerate(fields):
+        unit = field.meaning.unit or options.unit or field.title_unit
+        unit = unit or unit_named("Wh" if field.is_counter else "W")  # it is asked for later
+        channels.append(replace(field, spoilt=(), markers=()).channel(str(at), unit, name, options))
+    table = from_channels(channels, name, options.zone).table
+    return table.reindex(columns=[channel.column for channel in channels])
 
 
 def stamped(timing: Timing) -> np.ndarray:

@@ -44,6 +44,7 @@ def _read_load(document: Document, load: str, options: Options) -> list[Table]:
             f'{document.name}: "{load}" cannot name an appliance. Rename the file.'
         )
     own = replace(options, meter=None, column=None, cumulative=False, plugs=True, overrule=False)
+    own = replace(own, multiplier=None, is_load=True)
     tables = []
     for table in read_document(document, own):
         metered = [c for c in table.channels if c.column in METER]

@@ -13,7 +13,7 @@ from wattsplit.formats.options import NoReadingsError, Options
 from wattsplit.formats.timing import Timing
 from wattsplit.formats.vocabulary import Meaning, unit_named
 from wattsplit.formats.zones import fixed_zone, zone_with_offsets
-from wattsplit.readings.steps import SECOND, mode
+from wattsplit.readings.steps import SECOND_US, mode
 
 _UNITS = {"72": "Wh", "38": "W", "73": "varh", "63": "var", "29": "V", "5": "A"}
 _FLOWS = {"1": "import", "19": "export", "4": "mains"}  # forward, reverse, net
@@ -134,8 +134,8 @@ def _field(
         return None
     starts, lengths, values = np.concatenate(scaled).T
     starts = starts / 1000 if np.median(starts) > 1e11 else starts  # some write milliseconds
-    ticks = starts.clip(-1e10, 1e11).astype(np.int64) * SECOND
-    known = lengths.clip(max=1e8).astype(np.int64) * SECOND if (lengths > 0).all() else None
+    ticks = starts.clip(-1e10, 1e11).astype(np.int64) * SECOND_US
+    known = lengths.clip(max=1e8).astype(np.int64) * SECOND_US if (lengths > 0).all() else None
     timing = Timing(ticks, _zone(entries), None, known, ends=False)
     phase, tou = _PHASES.get(facts.get("phase", ""), ""), facts.get("tou", "0").strip("0")
     concepts = {flow, *(["phase"] if phase else []), *(["tariff"] if tou or part else [])}

@@ -86,7 +86,9 @@ class _Labels:
     def is_key(self) -> bool:
         """Whether its header alone says that rows with different cells are different series."""
         meaning = meaning_of(self.header)
-        codes = meaning.has("direction") and not meaning.unknown and len(self.present) <= 3
+        ways = meaning.has("export") and meaning.concepts <= {"import", "export"}
+        codes = (ways or meaning.has("direction")) and set(meaning.unknown) <= {"is", "or"}
+        codes &= len(self.present) <= 3
         return self.is_entity or (codes and all(self.present))
 
     @property
@@ -157,7 +159,12 @@ def _by_keys(
         cells, more = ([c.names[c.codes[part[0]]] for c in some] for some in (keys, steady))
         # A device's id says little, and the name beside it may say more.
         worded = [cell for cell, c in zip(more, steady, strict=True) if c.header.lower() == "name"]
-        label = " ".join(dict.fromkeys(worded + cells)).strip()
+        worded += [cell for cell, c in zip(cells, keys, strict=True) if c.header.lower() == "name"]
+        if any(meaning_of(cell).flow for cell in worded):  # Sense's "mains" is "Total Usage"
+            worded += [cell for cell, c in zip(cells, keys, strict=True) if not c.is_entity]
+        else:
+            worded += cells
+        label = " ".join(dict.fromkeys(worded)).strip()
         names = (*whole.names, *more, *cells)
         groups.append(Group(rows[part], label, names, whole.said, tuple(key.at for key in keys)))
     return groups

@@ -18,7 +18,7 @@ from wattsplit.formats.stamps import Stamps, kind_of, number_scale, to_clock, to
 from wattsplit.formats.vocabulary import fold, meaning_of
 from wattsplit.formats.zones import zone_in
 from wattsplit.readings import Readings
-from wattsplit.readings.steps import DAY, Ticks
+from wattsplit.readings.steps import DAY_US, Ticks
 from wattsplit.readings.wallclock import to_index, to_ticks
 
 MAX_MARKS = 2_000
@@ -166,7 +166,7 @@ def _times(sheet: Sheet, own: Sequence[int], starts: Stamps | None, options: Opt
             raise WattsplitError(f"{sheet.name} has times of day and no dates. {_EXAMPLE}")
         clock, known = to_clock(cells), starts.ticks != NO_TIME
         wall = replace(starts, ticks=np.where(known, starts.ticks, 0)).wall
-        return replace(starts, ticks=_add(starts.ticks, (clock - wall) % DAY, clock))
+        return replace(starts, ticks=_add(starts.ticks, (clock - wall) % DAY_US, clock))
     stamps = to_stamps(cells, header, sheet.name, options)
     if own[1:]:
         clock = to_clock(sheet.columns[own[1]])

@@ -15,7 +15,7 @@ from wattsplit.formats.timing import Timing
 from wattsplit.formats.vocabulary import Meaning, parse_unit
 from wattsplit.formats.zones import fixed_zone
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY, HOUR
+from wattsplit.readings.steps import DAY_US, HOUR_US
 
 _MARKET_HOURS = 10  # ahead of UTC, all year and in every state
 # A suffix's first letter. Check meters (C, F, L, R) and averages (A, D, J, P) repeat these.
@@ -52,10 +52,12 @@ def read_nem12(name: str, rows: Iterable[list[str]], options: Options) -> list[F
         if suffix[:1] not in letters:
             continue
         days = sorted(stream.days.items())
-        lengths = np.concatenate([np.full(len(day), DAY // len(day)) for _, day in days])
-        ticks = np.concatenate([at + np.arange(len(day)) * (DAY // len(day)) for at, day in days])
+        lengths = np.concatenate([np.full(len(day), DAY_US // len(day)) for _, day in days])
+        ticks = np.concatenate(
+            [at + np.arange(len(day)) * (DAY_US // len(day)) for at, day in days]
+        )
         timing = Timing(
-            ticks - _MARKET_HOURS * HOUR, fixed_zone(_MARKET_HOURS * 3600), None, lengths, False
+            ticks - _MARKET_HOURS * HOUR_US, fixed_zone(_MARKET_HOURS * 3600), None, lengths, False
         )
         label = suffix if len(picked) == 1 else f"{nmi} {suffix}"
         concepts = {letters[suffix[0]], "tariff", *(["reactive"] if suffix[0] in "QK" else [])}
@@ -96,7 +98,7 @@ def _parse(
                     raise ValueError
                 day = _day(row, count)
                 date = datetime.strptime(row[1], "%Y%m%d") - datetime(1970, 1, 1)
-                stream.days[date.days * DAY] = day
+                stream.days[date.days * DAY_US] = day
             elif row[0] == "400" and row[3].upper().startswith("N"):
                 day[int(row[1]) - 1 : int(row[2])] = np.nan
             elif row[0] == "900":

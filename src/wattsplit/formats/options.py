@@ -1,6 +1,7 @@
 """What the user says where a file does not."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
@@ -33,6 +34,8 @@ class Options:
     column: str | None = None
     zone: tzinfo | None = None
     date_order: str | None = None
+    multiplier: float | None = None
+    is_load: bool = False  # the file is one appliance's, beside its site's mains
     plugs: bool = False  # a file of appliances alone is welcome as that
     overrule: bool = False  # `unit` counts even where the file gives another
     used: set[str] = field(default_factory=set)  # the options that have found their mark
@@ -48,6 +51,7 @@ class Options:
         column: str | None = None,
         tz: str | tzinfo | None = None,
         date_order: str | None = None,
+        multiplier: float | str | None = None,
     ) -> "Options":
         known = None if unit is None else parse_unit(unit)
         if unit is not None and (known is None or known.quantity != "active"):
@@ -64,10 +68,19 @@ class Options:
         if tz is not None and zone is None:
             raise WattsplitError(f'"{tz}" is no time zone. Give a name such as --tz Europe/Berlin.')
         meter, column = (None if text is None else str(text) for text in (meter, column))
-        return cls(known, bool(cumulative), meter, column, zone, order)
+        return cls(known, bool(cumulative), meter, column, zone, order, _factor(multiplier))
 
     def note(self, name: str, message: str, **evidence: float | int | str) -> None:
         self.findings.append(Finding(name, message, evidence))
+
+
+def _factor(multiplier: float | str | None) -> float | None:
+    if multiplier is None:
+        return None
+    with suppress(ValueError, TypeError):
+        if 1e-9 <= abs(float(multiplier)) <= 1e9:
+            return float(multiplier)
+    raise WattsplitError(f'"{multiplier}" is no multiplier. Give a number such as 40, or -1.')
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:

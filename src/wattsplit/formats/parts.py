@@ -46,7 +46,8 @@ def add_up(name: str, fields: list[Field], options: Options, sure: bool = False)
     option = "meter" if all(field.in_rows for field in fields) else "column"
     raise UnclearError(
         f"{name} does not say which is the main meter: {listed(labels)}. Add --{option} "
-        f'"{labels[0]}" for one, or --{option} "{labels[0]}+{labels[1]}" for their sum.',
+        f'"{labels[0]}" for one, or --{option} "{labels[0]}+{labels[1]}" for their sum '
+        "(with a minus, the second is export).",
         option,
         labels,
     )

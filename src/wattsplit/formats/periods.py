@@ -12,7 +12,7 @@ from wattsplit.formats.sheet import Sheet
 from wattsplit.formats.stamps import Stamps
 from wattsplit.formats.vocabulary import meaning_of
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY, HOUR, SECOND, Ticks, waits_between
+from wattsplit.readings.steps import DAY_US, HOUR_US, SECOND_US, Ticks, waits_between
 from wattsplit.readings.wallclock import on_wall, springs_forward, to_index, to_ticks
 
 _NUMBERED = (
@@ -43,8 +43,8 @@ def add_periods(sheet: Sheet, dates: Stamps, used: list[int], options: Options) 
         period = number.astype(np.int64)
         ticks[good] = period_starts(days, period - min(period.min(), 1), options.zone)
     else:
-        clock = np.round(_seconds(number)).astype(np.int64) * SECOND
-        step = waits_between(clock).min(initial=HOUR) if clock.max() == DAY else 0
+        clock = np.round(_seconds(number)).astype(np.int64) * SECOND_US
+        step = waits_between(clock).min(initial=HOUR_US) if clock.max() == DAY_US else 0
         ticks[good] = days + clock - step
     return Stamps(ticks)
 
@@ -104,17 +104,17 @@ def period_starts(days: Ticks, period: Ticks, zone: tzinfo | None) -> Ticks:
     np.maximum.at(counts, which, period + 1)
     most = counts.max()
     per_day = next((n for n in (24, 48, 96, 144, 288, 1440) if most <= n * 25 // 24), most)
-    step = DAY // per_day
+    step = DAY_US // per_day
     elapsed = period * step
     starts = days + elapsed
-    for at in np.flatnonzero(np.abs(counts * step - DAY) == HOUR):
+    for at in np.flatnonzero(np.abs(counts * step - DAY_US) == HOUR_US):
         rows, day = which == at, to_index(dates[at : at + 1])
         long = counts[at] > per_day
         if not long and not springs_forward(day[0].date()):
             continue
         # Without a zone: at 01:00 in Britain's half-hours and America's autumn, else at 02:00.
-        change = HOUR if per_day == 48 or day[0].month == 11 else 2 * HOUR
-        shift = np.where(elapsed[rows] >= change + long * HOUR, -HOUR if long else HOUR, 0)
+        change = HOUR_US if per_day == 48 or day[0].month == 11 else 2 * HOUR_US
+        shift = np.where(elapsed[rows] >= change + long * HOUR_US, -HOUR_US if long else HOUR_US, 0)
         if zone is not None:
             midnight = day.tz_localize(
                 zone, ambiguous=np.ones(1, bool), nonexistent="shift_forward"

@@ -15,7 +15,7 @@ from wattsplit.readings.channel import Channel
 from wattsplit.readings.clock import from_channels
 from wattsplit.readings.columns import MAINS, METER
 from wattsplit.readings.counters import is_counter
-from wattsplit.readings.steps import SECOND, Ticks, waits_between
+from wattsplit.readings.steps import SECOND_US, Ticks, waits_between
 from wattsplit.readings.wallclock import to_index, to_ticks
 
 
@@ -157,7 +157,7 @@ def agree(one: Piece, other: Piece) -> bool:
     means = []
     for side in sides:
         watts = side.table[MAINS].dropna()
-        slot = to_ticks(pd.DatetimeIndex(watts.index)) // (step * SECOND)
+        slot = to_ticks(pd.DatetimeIndex(watts.index)) // (step * SECOND_US)
         means.append(watts.groupby(slot).mean().iloc[1:-1])
     ours, theirs = means[0].align(means[1], join="inner")
     return bool(
@@ -175,7 +175,7 @@ def _concatenate(pieces: list[Piece]) -> Channel:
     zone = next((zone for zone in zones if hasattr(zone, "key")), zones[0])
     if zone is not None and not hasattr(zone, "key") and len(set(map(str, zones))) > 1:
         walls = np.concatenate([to_ticks(channel.time.tz_localize(None)) for channel in channels])
-        zone = zone_with_offsets(ticks, (walls - ticks) // SECOND)
+        zone = zone_with_offsets(ticks, (walls - ticks) // SECOND_US)
     lengths = [channel.lengths for channel in channels if channel.lengths is not None]
     return replace(
         first,

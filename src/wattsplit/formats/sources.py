@@ -17,6 +17,7 @@ from wattsplit.formats.documents import Reader, read_each, read_sheet
 from wattsplit.formats.folders import files_in, readers_of
 from wattsplit.formats.hints import name_hints
 from wattsplit.formats.joining import join
+from wattsplit.formats.multipliers import multiplied
 from wattsplit.formats.options import Options
 from wattsplit.formats.plugs import read_plug_log
 from wattsplit.formats.research import read_research
@@ -38,6 +39,7 @@ def read(
     column: str | None = None,
     tz: str | tzinfo | None = None,
     date_order: str | None = None,
+    multiplier: float | None = None,
 ) -> Readings:
     """Return the readings of one site, as mean watts on a regular clock.
 
@@ -50,8 +52,9 @@ def read(
     - `meter`, `column`: which of several to read. `"A+B"` adds two.
     - `tz`: the site's time zone, such as `"Europe/Berlin"`.
     - `date_order`: `"dmy"` or `"mdy"`.
+    - `multiplier`: what to multiply the meter's readings by; -1 if they count import as negative.
     """
-    options = Options.checked(unit, cumulative, meter, column, tz, date_order)
+    options = Options.checked(unit, cumulative, meter, column, tz, date_order, multiplier)
     return (_research(source, options) or [_read(source, options)])[0]
 
 
@@ -107,7 +110,7 @@ def _assemble(name: str, readers: Callable[[], Iterable[Reader]], options: Optio
         channels = join(read_each(readers(), options), options)
     if options.meter is not None and "meter" not in options.used:
         raise WattsplitError(f'{name} has no meter "{options.meter}". Leave out --meter.')
-    readings = from_channels(channels, name, options.zone)
+    readings = from_channels(multiplied(channels, options.multiplier), name, options.zone)
     return replace(readings, findings=(*options.findings, *readings.findings))
 
 
@@ -116,7 +119,7 @@ def _in_zone(readings: Readings, zone: tzinfo | None) -> Readings:
         return readings
     if getattr(readings.table.index, "tz", None) is not None:
         return replace(readings, table=readings.table.tz_convert(zone))
-    local = _read(readings.table, Options(zone=zone, plugs=True))
+    local = _read(readings.table, Options(zone=zone, multiplier=1, plugs=True))
     findings = tuple(finding for finding in readings.findings if finding.name != "no_zone")
     return replace(readings, table=local.table, stretches=local.stretches, findings=findings)
 

@@ -16,7 +16,7 @@ from wattsplit.formats.cells import Cells, as_text, categories, is_text, sample,
 from wattsplit.formats.dates import NO_TIME, date_parts, is_compact, to_days
 from wattsplit.formats.options import Options, UnclearError
 from wattsplit.formats.zones import offset_seconds, zone_with_offsets
-from wattsplit.readings.steps import DAY, SECOND, Ticks
+from wattsplit.readings.steps import DAY_US, SECOND_US, Ticks
 from wattsplit.readings.wallclock import on_wall
 
 _MANY_ROWS = 20_000
@@ -45,6 +45,10 @@ _REWRITES = (
     (rf"^({_CLOCK}(?: ?[AaPp][Mm])?),? (\d+[./ -]\w+[./ -]\d+)$", r"\2 \1"),
     (rf"^([A-Za-z ]+ \d+) ({_CLOCK})( [A-Z]+)? (\d{{4}})$", r"\1 \4 \2\3"),
 )
+# What most files write, and no rewrite would change.
+_PLAIN = re.compile(
+    rf"(?:\d{{1,4}}[./-]\d\d?[./-]\d{{1,4}}(?:$|[ T](?=.)))?(?:{_CLOCK}(?:Z|[+-]\d\d:\d\d)?)?"
+)
 _RANGE = (
     rf"^(?P<start>.*?{_CLOCK}(?:\.\d+)?(?: ?[AaPp][Mm]|Z|\+\d\d:?\d\d)?(?:-\d\d:\d\d)??)"
     " ?(?:[-\u2013\u2014~\u301c\uff5e/]|to|TO|bis|tot|à|a) ?"
@@ -66,6 +70,8 @@ class Stamps:
 
 
 def _rewrite(text: str) -> str:
+    if _PLAIN.fullmatch(text):
+        return text
     text = unicodedata.normalize("NFKC", text)
     for pattern, plain in _REWRITES:
         text = re.sub(pattern, plain, text)
@@ -78,6 +84,7 @@ def tidy(cells: Cells) -> Cells:
     if not all(map(str.isascii, sample(cells))):
         cells = pc.utf8_normalize(cells, "NFKC")
     texts = [str(cell) for cell in cells.slice(0, 50).drop_null().to_pylist()] + sample(cells)
+    texts = [text for text in texts if not _PLAIN.fullmatch(text)]
     for pattern, plain in _REWRITES:
         if any(re.search(pattern, text) for text in texts):
             texts = [re.sub(pattern, plain, text) for text in texts]
@@ -118,8 +125,8 @@ def to_clock(cells: Cells) -> Ticks:
     for at, one in enumerate(found):
         if one and one["clock"] and clocks[at] != NO_TIME:
             half = _rest(one["rest"])[0]
-            clocks[at] = clocks[at] if half < 0 else clocks[at] % (DAY // 2) + half * DAY // 2
-            clocks[at] += round(float((one["fraction"] or "0").replace(",", ".")) * SECOND)
+            clocks[at] = clocks[at] if half < 0 else clocks[at] % (DAY_US // 2) + half * DAY_US // 2
+            clocks[at] += round(float((one["fraction"] or "0").replace(",", ".")) * SECOND_US)
     return np.array(clocks, np.int64)[codes]
 
 
@@ -152,17 +159,17 @@ def number_scale(texts: list[str]) -> float | None:
         return None
     middle = float(np.median([float(text.replace(",", ".")) for text in numbers]))
     if 32_000 < middle < 60_000:
-        return DAY
+        return DAY_US
     return next((s for s in (1e6, 1e3, 1, 1e-3) if 6e14 < middle * s < 3e15), None)
 
 
 def _from_numbers(numbers: np.ndarray, scale: float) -> Stamps:
-    if scale == DAY:  # since 30 December 1899, and not exact to the second
-        ticks = np.round((numbers - 25_569) * 86_400) * SECOND
+    if scale == DAY_US:  # since 30 December 1899, and not exact to the second
+        ticks = np.round((numbers - 25_569) * 86_400) * SECOND_US
     else:
         ticks = np.round(numbers * scale / 1000) * 1000
     ticks = np.where(np.abs(ticks) < 2.0**62, ticks, NO_TIME).astype(np.int64)
-    return Stamps(ticks, None if scale == DAY else UTC)
+    return Stamps(ticks, None if scale == DAY_US else UTC)
 
 
 def from_iso(cells: Cells, texts: list[str]) -> Stamps:
@@ -219,15 +226,17 @@ def _from_text(cells: Cells, header: str, name: str, options: Options) -> Stamps
     clock = np.array([_clock(text) if text else 0 for text in clocks], np.int64)[at]
     half, offset = np.array([_rest(text) for text in rests], np.int64)[then].T
     good = (days != NO_TIME) & (clock != NO_TIME) & (half > -2)
-    clock = np.where(half >= 0, clock % (DAY // 2) + half * (DAY // 2), clock)
+    clock = np.where(half >= 0, clock % (DAY_US // 2) + half * (DAY_US // 2), clock)
     fraction = pc.replace_substring(pc.struct_field(parts, "fraction"), ",", ".")
     fraction = pc.cast(pc.if_else(pc.equal(fraction, ""), None, fraction), pa.float64())
-    ticks = days + clock + np.round(np.nan_to_num(np.asarray(fraction)) * SECOND).astype(np.int64)
-    ends = bool((clock[good] == DAY).any())
+    ticks = (
+        days + clock + np.round(np.nan_to_num(np.asarray(fraction)) * SECOND_US).astype(np.int64)
+    )
+    ends = bool((clock[good] == DAY_US).any())
     zoned = good & (offset != NO_TIME)
     if not zoned.any():
         return Stamps(np.where(good, ticks, NO_TIME), None, ends)
-    ticks = np.where(zoned, ticks - offset * SECOND, NO_TIME)
+    ticks = np.where(zoned, ticks - offset * SECOND_US, NO_TIME)
     return Stamps(ticks, zone_with_offsets(ticks[zoned], offset[zoned]), ends)
 
 
@@ -235,8 +244,8 @@ def _clock(text: str) -> int:
     if not text:
         return NO_TIME
     hour, minute, second = map(int, [*text.split(":"), "0"][:3])
-    ticks = (hour * 3600 + minute * 60 + second) * SECOND
-    return ticks if minute < 60 and second <= 60 and ticks <= DAY else NO_TIME
+    ticks = (hour * 3600 + minute * 60 + second) * SECOND_US
+    return ticks if minute < 60 and second <= 60 and ticks <= DAY_US else NO_TIME
 
 
 def _rest(text: str) -> tuple[int, int]:

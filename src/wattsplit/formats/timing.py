@@ -16,7 +16,15 @@ from wattsplit.formats.sheet import Sheet, no_time_column
 from wattsplit.formats.stamps import Stamps, kind_of, number_scale, split_range, to_clock, to_stamps
 from wattsplit.formats.vocabulary import Meaning, meaning_of
 from wattsplit.formats.zones import zone_in
-from wattsplit.readings.steps import DAY, HOUR, MINUTE, SECOND, Ticks, mode, waits_between
+from wattsplit.readings.steps import (
+    DAY_US,
+    HOUR_US,
+    MINUTE_US,
+    SECOND_US,
+    Ticks,
+    mode,
+    waits_between,
+)
 from wattsplit.readings.wallclock import on_wall
 
 
@@ -169,7 +177,7 @@ def _rank(column: _Column, has_clock: bool) -> tuple[bool, ...]:
 def _all_midnight(stamps: Stamps) -> bool:
     some = stamps.ticks[:5000]
     some = some[some != NO_TIME]
-    return len(some) > 0 and not (on_wall(some, stamps.zone) % DAY).any()
+    return len(some) > 0 and not (on_wall(some, stamps.zone) % DAY_US).any()
 
 
 def _add_clock(stamps: Stamps, date: _Column, clock: _Column) -> Stamps:
@@ -180,15 +188,15 @@ def _add_clock(stamps: Stamps, date: _Column, clock: _Column) -> Stamps:
         above = np.maximum.accumulate(np.where(days != NO_TIME, np.arange(len(days)), 0))
         days = np.where(np.asarray(pc.is_null(date.cells)), days[above], days)
     good = (days != NO_TIME) & (time != NO_TIME)
-    late = good & (time >= DAY - MINUTE)
-    if late.any() and not (time[good & ~late] % (5 * MINUTE)).any():
-        time = np.where(late, DAY, time)  # 23:59 for 24:00
+    late = good & (time >= DAY_US - MINUTE_US)
+    if late.any() and not (time[good & ~late] % (5 * MINUTE_US)).any():
+        time = np.where(late, DAY_US, time)  # 23:59 for 24:00
     # A day whose stamps end their rows may close with 00:00 under its own date.
     zeros = np.flatnonzero(good[1:] & (time[1:] == 0)) + 1
-    closing = zeros[(days[zeros] == days[zeros - 1]) & (time[zeros - 1] >= 22 * HOUR)]
+    closing = zeros[(days[zeros] == days[zeros - 1]) & (time[zeros - 1] >= 22 * HOUR_US)]
     if len(closing) and good[0] and time[0] > 0:
-        time[zeros[days[zeros] == days[zeros - 1]]] = DAY
-    return Stamps(np.where(good, days + time, NO_TIME), None, bool((time[good] == DAY).any()))
+        time[zeros[days[zeros] == days[zeros - 1]]] = DAY_US
+    return Stamps(np.where(good, days + time, NO_TIME), None, bool((time[good] == DAY_US).any()))
 
 
 def _lengths(
@@ -209,25 +217,27 @@ def _lengths(
     good = (ticks != NO_TIME) & (starts.ticks != NO_TIME)
     if not good.any():
         return None
-    lengths = ticks - origin if date else (ticks - origin - 1) % DAY + 1
-    whole_days = date is not None and not (lengths[good] % DAY).any()
+    lengths = ticks - origin if date else (ticks - origin - 1) % DAY_US + 1
+    whole_days = date is not None and not (lengths[good] % DAY_US).any()
     stamps = np.unique(starts.ticks[good][:5000])
     wait = mode(waits_between(stamps)) if len(stamps) > 1 else 0
-    if whole_days and (wait < DAY - HOUR or mode(lengths[good]) < wait):
+    if whole_days and (wait < DAY_US - HOUR_US or mode(lengths[good]) < wait):
         return None  # the dates of a billing period, or last days that are included
-    for short in (1000, SECOND, MINUTE):  # 00:59 for 01:00
-        rounder = (lengths + short) % (5 * MINUTE if short == MINUTE else MINUTE) == 0
+    for short in (1000, SECOND_US, MINUTE_US):  # 00:59 for 01:00
+        rounder = (lengths + short) % (5 * MINUTE_US if short == MINUTE_US else MINUTE_US) == 0
         if np.mean(rounder[good]) > 0.9 and wait != mode(lengths[good]):
             lengths = np.where(rounder, lengths + short, lengths)
-        elif short == MINUTE:
+        elif short == MINUTE_US:
             lengths = np.where(rounder & (lengths + short == wait), wait, lengths)
     usual = mode(lengths[good])
-    if not SECOND <= usual <= 400 * DAY or (
-        wait and np.median(lengths[good]) >= max(4 * wait, DAY)
+    if not SECOND_US <= usual <= 400 * DAY_US or (
+        wait and np.median(lengths[good]) >= max(4 * wait, DAY_US)
     ):
         return None
     off = np.abs(lengths - usual)
-    changed = ((off == HOUR) | ((off == DAY - HOUR) & (date is None))) & (starts.zone is None)
+    changed = ((off == HOUR_US) | ((off == DAY_US - HOUR_US) & (date is None))) & (
+        starts.zone is None
+    )
     changed &= np.count_nonzero(changed & good) <= max(2, 0.001 * len(lengths))
     return np.where(~good | changed | (lengths <= 0), usual, lengths)
 

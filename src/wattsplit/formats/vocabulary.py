@@ -16,7 +16,12 @@ _RATIO = (  # a price, an intensity or a share; but "Energy/kWh" only gives a un
 )
 
 # Before a unit: "x10 W", "万kW", "(0.1 kWh)". But "(10 kW)" may be a rating.
-_FACTOR = r"(?:(?<![^\W_])[x\u00d7*] ?(10+|0[.,]0*1)|([千万])|(?<=[(\[])(0[.,]0*1)) ?$"
+_FACTOR = r"(?:(?<![^\W_])[x\u00d7*] ?(10+|0[.,]0*1)|([千万])|(?<=[(\[])(0[.,]0*1|1/10+)) ?$"
+# After one, which makes it some other unit: "watt-minutes", "W·s", "kWh/day", "kWh x 1000".
+_ALTERED = (
+    r"(?i)[_·*-](?:second|minute)| (?:second|minute)s|[·*]s\b| ?/ ?(?:day|year)\b"
+    r"| ?[/x\u00d7*] ?10+ ?(?:[)\]]|$)"
+)
 
 _APART = (  # units in two pieces: "kilo watt", "k Wh", "kW-h"
     r"(?i)(?<![a-z])(k|kilo|mega|(?<=[(\[])m)[ _-](w(?:hs?|atts?)?|varh?)(?![a-z])",
@@ -58,6 +63,8 @@ class Meaning:
     def quantity(self) -> str | None:
         """What is measured; None for gas, money and whatever else is not electricity."""
         active = self.unit is not None and self.unit.quantity == "active"
+        if self.has("multiplier"):
+            return None
         if self.has("money", "statistic", "weather", "fuel"):
             circuit = self.has("appliance") and not self.has("money") and active
             return "active" if circuit and not self.has("statistic") else None
@@ -78,8 +85,9 @@ class Meaning:
             return "mains"
         if self.has("appliance") and not self.has("mains"):
             return "appliance"
+        if self.has("inner", "own_supply", "battery"):
+            return "inner"
         for flow in (
-            "inner",
             "export",
             "import",
             "production",
@@ -168,10 +176,11 @@ def take_unit(label: str) -> tuple[Unit | None, str]:
     if not found:
         return None, label
     *_, length, start, unit = max(found)
+    if re.match(_ALTERED, label[start + length :]):
+        return None, label
     if factor := re.search(_FACTOR, label[:start]):
-        times = {"千": 1e3, "万": 1e4}.get(factor[2]) or float(
-            (factor[1] or factor[3]).replace(",", ".")
-        )
+        over, _, under = (factor[1] or factor[3] or "").replace(",", ".").partition("/")
+        times = {"千": 1e3, "万": 1e4}.get(factor[2]) or float(over) / float(under or 1)
         unit = unit._replace(scale=unit.scale * times)
         start, length = factor.start(), length + start - factor.start()
     rest = label[:start] + " " + label[start + length :]
@@ -203,10 +212,11 @@ def meaning_of(label: str) -> Meaning:
     unit, rest = take_unit(label)
     text = _words(rest)
     hits = [
-        (found.start() + needle.startswith(" "), found.start() + len(needle.rstrip()), concept)
+        (at + needle.startswith(" "), at + len(needle.rstrip()), concept)
         for needle, concept, alone in _needles()
         if needle in text and (needle == text or not alone)
-        for found in re.finditer(f"(?={re.escape(needle)})", text)
+        for at in range(len(text))
+        if text.startswith(needle, at)
     ]
     hits = [
         (low, high, concept)

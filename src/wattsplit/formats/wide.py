@@ -15,7 +15,7 @@ from wattsplit.formats.sheet import LEAST_WIDE, Sheet
 from wattsplit.formats.stamps import to_clock
 from wattsplit.formats.timing import Timing
 from wattsplit.formats.vocabulary import meaning_of
-from wattsplit.readings.steps import DAY, HOUR, MINUTE, Ticks, mode, waits_between
+from wattsplit.readings.steps import DAY_US, HOUR_US, MINUTE_US, Ticks, mode, waits_between
 from wattsplit.readings.wallclock import on_wall
 
 _CLOCK = r"(?i)\d{1,2}[:h.]\d\d(?::\d\d)?(?: ?[ap]m)?|\d{1,2} ?[ap]m"
@@ -29,7 +29,7 @@ def unfold(
     if len(sheet.columns) <= LEAST_WIDE:
         return None
     days = on_wall(timing.ticks, timing.zone)
-    if len(np.unique(days[days != NO_TIME] % DAY)) > 2:
+    if len(np.unique(days[days != NO_TIME] % DAY_US)) > 2:
         return None
     found = _interval_columns(sheet, used)
     if found is None:
@@ -48,7 +48,7 @@ def unfold(
     cells = _stack([sheet.columns[at] for at in places])
     filled = np.asarray(pc.is_valid(cells)).reshape(len(places), count).T
     row, period = np.nonzero(filled & (days != NO_TIME)[:, None])
-    days = days // DAY * DAY
+    days = days // DAY_US * DAY_US
     if not len(row):
         raise NoReadingsError(
             f"{sheet.name} has days but no readings. Export a period that has some."
@@ -64,7 +64,7 @@ def unfold(
     rest = [at for at in rest if _is_label(sheet.header[at], sheet.columns[at])]
     columns = [*(sheet.columns[at].take(row) for at in rest), cells.take(period * count + row)]
     long = replace(sheet, header=[*(sheet.header[at] for at in rest), label], columns=columns)
-    step = DAY // min(_PER_DAY, key=lambda n: abs(n - named))
+    step = DAY_US // min(_PER_DAY, key=lambda n: abs(n - named))
     step = step if clocks is None else mode(waits_between(clocks))
     lengths = np.full(len(starts), step)
     return long, Timing(starts, None, timing.named_zone or timing.zone, lengths, ends=False)
@@ -130,8 +130,8 @@ def _starts(headers: list[str]) -> Ticks | None:
     if (clocks == NO_TIME).any():
         return None
     if len(clocks) < 1000:  # 00:29 for 00:30
-        clocks += MINUTE * (clocks % (5 * MINUTE) == 4 * MINUTE)
-    clocks += DAY * np.cumsum(np.diff(clocks, prepend=clocks[0]) < -12 * HOUR)
+        clocks += MINUTE_US * (clocks % (5 * MINUTE_US) == 4 * MINUTE_US)
+    clocks += DAY_US * np.cumsum(np.diff(clocks, prepend=clocks[0]) < -12 * HOUR_US)
     step = mode(waits_between(clocks)) if np.ptp(clocks) else 0
     if not step:
         return None

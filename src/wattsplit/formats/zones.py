@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 import numpy as np
 
 from wattsplit.formats.vocabulary import entries, section
-from wattsplit.readings.steps import SECOND, Ticks
+from wattsplit.readings.steps import SECOND_US, Ticks
 from wattsplit.readings.wallclock import on_wall
 
 _OFFSET = r"(?i)(?:utc|gmt)? ?([+\-\u2212])(\d{1,2})(?::?(\d\d))?(?::00)?"
@@ -61,7 +61,7 @@ def zone_with_offsets(utc: Ticks, offsets: Ticks) -> tzinfo:
     best: tuple[float, tzinfo] = (0.98, UTC)  # a stamp at the change itself may have either offset
     for name in entries(section("calendar")["zones"]):
         wall = on_wall(utc, ZoneInfo(name))
-        share = float(np.mean(wall - utc == offsets * SECOND)) + 1 / len(utc)
+        share = float(np.mean(wall - utc == offsets * SECOND_US)) + 1 / len(utc)
         if share > 1:
             return ZoneInfo(name)
         if share > best[0]:

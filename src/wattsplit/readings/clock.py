@@ -17,7 +17,7 @@ from wattsplit.readings.ordering import in_order
 from wattsplit.readings.placing import merge_grids
 from wattsplit.readings.resample import Grid
 from wattsplit.readings.signals import Signal, to_signals
-from wattsplit.readings.steps import SECOND, Spans, Ticks
+from wattsplit.readings.steps import SECOND_US, Spans, Ticks
 from wattsplit.readings.types import Finding, Origin, Readings, Stretch, describe_seconds
 from wattsplit.readings.wallclock import to_index
 
@@ -140,4 +140,4 @@ def _no_finer(grid: Grid, coarse: list[Grid]) -> Grid:
 def _starts(grids: list[Grid], given: Spans) -> Ticks:
     if given.regular and given.grids == grids:
         return given.starts
-    return np.concatenate([np.arange(g.start, g.end, g.step) for g in grids]) * SECOND
+    return np.concatenate([np.arange(g.start, g.end, g.step) for g in grids]) * SECOND_US

@@ -6,10 +6,10 @@ import numpy as np
 
 from wattsplit.readings.resample import Floats, Grid
 from wattsplit.readings.steps import (
-    DAY,
-    HOUR,
+    DAY_US,
+    HOUR_US,
     ROUND_STEPS,
-    SECOND,
+    SECOND_US,
     Flags,
     Spans,
     Ticks,
@@ -95,14 +95,14 @@ def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
     smallest = np.abs(moves[moves != 0]).min(initial=np.inf)
     # A counter that stood still, or moved by one count, hides nothing in the time between.
     known = found.ends[:-1] == stamps[1:]
-    quiet = ~known & (np.abs(moves) <= (1.5 * smallest if held else 0)) & (waits <= 92 * DAY)
+    quiet = ~known & (np.abs(moves) <= (1.5 * smallest if held else 0)) & (waits <= 92 * DAY_US)
     known |= quiet
     grids = _trim(found.grids, int(stamps[-1]))
     coarse = []
     for step in {grid.step for grid in grids}:
         alike = [grid for grid in grids if grid.step == step]
         coarse += _coarsen(alike, stamps, np.where(known, moves, np.nan))
-    watts = np.where(known, moves / (waits / HOUR), np.nan)
+    watts = np.where(known, moves / (waits / HOUR_US), np.nan)
     gap_wh = moves[~known & ~np.isnan(moves)]
     return Counted(Spans(stamps[:-1], stamps[1:], grids), watts, gap_wh, coarse, resets, glitches)
 
@@ -113,7 +113,7 @@ def _lone_zeros(wh: Floats) -> Flags:
 
 def _trim(grids: list[Grid], end: int) -> list[Grid]:
     """Drop the rows after a counter's last reading."""
-    sizes = [min(g.size, -((g.start * SECOND - end) // (g.step * SECOND))) for g in grids]
+    sizes = [min(g.size, -((g.start * SECOND_US - end) // (g.step * SECOND_US))) for g in grids]
     return [g._replace(size=size) for g, size in zip(grids, sizes, strict=True) if size > 0]
 
 
@@ -144,7 +144,7 @@ def _rises(stamps: Ticks, wh: Floats) -> tuple[Ticks, Floats, int, int]:
     restart &= moves < 0
     # After a reset it shows what it has counted since; after a change of meter, nobody knows.
     moves[restart] = np.where(wild(wh[1:], waits, 10), np.nan, wh[1:].clip(min=0))[restart]
-    swapped = wild(moves, waits, 200) & (moves > 100_000 * waits / HOUR) & (moves > 20_000)
+    swapped = wild(moves, waits, 200) & (moves > 100_000 * waits / HOUR_US) & (moves > 20_000)
     moves[swapped] = np.nan
     if (moves < 0).any():  # a small step back is noise: count only new highs
         level = np.maximum.accumulate(np.nancumsum(moves).clip(min=0))
@@ -156,11 +156,11 @@ def _daily(stamps: Ticks, falls: Ticks) -> np.ndarray:
     """Return which falls come at the time of day at which the counter starts again."""
     if len(falls) < 2:
         return np.zeros(len(falls), bool)
-    hour = mode(stamps[falls] % DAY // HOUR) * HOUR
+    hour = mode(stamps[falls] % DAY_US // HOUR_US) * HOUR_US
     # The last reading before the fall may be hours old, and summer time moves the hour.
-    days_before = (stamps[falls - 1] - hour - 2 * HOUR) // DAY
-    at_that_hour = (stamps[falls] - hour + HOUR) // DAY > days_before
-    most_days = np.count_nonzero(at_that_hour) >= max(2, (stamps[-1] - stamps[0]) // DAY / 2)
+    days_before = (stamps[falls - 1] - hour - 2 * HOUR_US) // DAY_US
+    at_that_hour = (stamps[falls] - hour + HOUR_US) // DAY_US > days_before
+    most_days = np.count_nonzero(at_that_hour) >= max(2, (stamps[-1] - stamps[0]) // DAY_US / 2)
     return at_that_hour & most_days
 
 
@@ -182,7 +182,7 @@ def _glitch(wh: Floats, at: int, leaps: Ticks, fresh: bool) -> slice | None:
 
 def _coarsen(grids: list[Grid], stamps: Ticks, moves: Floats) -> list[Grid]:
     """Return slower clocks for these of one step, if single counts would pass for switching."""
-    rows = stamps.searchsorted([(grid.start * SECOND, grid.end * SECOND) for grid in grids])
+    rows = stamps.searchsorted([(grid.start * SECOND_US, grid.end * SECOND_US) for grid in grids])
     wh = np.abs(np.concatenate([moves[low:high] for low, high in rows]))
     wh = wh[~np.isnan(wh)]
     if len(wh) < 8 or not (wh > 1e-6).any():

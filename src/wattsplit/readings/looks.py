@@ -9,14 +9,17 @@ import pandas as pd
 from wattsplit.errors import WattsplitError
 from wattsplit.readings.columns import IMPORT, MAINS
 from wattsplit.readings.resample import Floats
+from wattsplit.readings.spikes import drop_mains_spikes
 from wattsplit.readings.types import Finding, Readings
 
+LEAST_PEAK_W = 25  # of any site that is in use
 _MOST_WATTS = 2e11  # more than most countries draw
 _SAMPLE_ROWS = 50_000
 
 
 def check_meter(readings: Readings) -> Readings:
-    """Refuse readings that no meter could give, and add findings for those that look odd."""
+    """Refuse readings that no meter could give, drop spikes, and point out what looks odd."""
+    readings = drop_mains_spikes(readings)
     name = readings.name
     if not any(values.notna().any() for _, values in readings.table.items()):
         raise WattsplitError(f"{name} has times but no readings. Export a period that has some.")
@@ -45,8 +48,8 @@ def _looks(readings: Readings, watts: Floats, time: pd.DatetimeIndex) -> Iterato
     named_import = any(origin.column == IMPORT for origin in readings.origins)
     if not size.any():
         yield Finding("all_zero", f"{name} reads zero throughout.")
-    elif size.max() < 25 and readings.span_seconds >= 6 * 3600:
-        message = f"{name} never passes {size.max():.2g} W. If it is in kW or kWh, add --unit."
+    elif size.max() < LEAST_PEAK_W and readings.span_seconds >= 6 * 3600:
+        message = f"{name} never passes {size.max():.2g} W. If its unit is wrong, add --unit."
         yield Finding("very_low", message, {"most_watts": float(size.max())})
     elif one_way and not named_import and _follows_the_sun(readings, size, time):
         message = f"{name} runs only by day, so it looks like a solar register, not the main meter."

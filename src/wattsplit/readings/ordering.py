@@ -10,11 +10,11 @@ from wattsplit.errors import WattsplitError
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.limits import MAX_SPAN_YEARS
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY, Ticks
+from wattsplit.readings.steps import DAY_US, MINUTE_US, Ticks
 from wattsplit.readings.types import Finding
 from wattsplit.readings.wallclock import WallClock, in_zone, second_passes, to_index, to_ticks
 
-_YEAR = 366 * DAY
+_YEAR = 366 * DAY_US
 _EARLIEST, _LATEST = -70 * _YEAR, 220 * _YEAR  # from 1970
 
 
@@ -113,10 +113,13 @@ def _once_each(log: Log, name: str, findings: list[Finding]) -> Log:
     if len(firsts) == len(log.stamps):
         return log
     once = log.take(firsts)
+    # Fast readings of power may share a stamp that was cut to the second or the minute.
+    slow = len(firsts) > 1 and np.median(np.diff(once.stamps)) >= 5 * MINUTE_US
     channels, most = [], 0
     for channel, single in zip(log.channels, once.channels, strict=True):
         values, clashes = _settle(channel, firsts)
-        if channel.kind == "energy" and len(clashes) > max(1, 0.05 * len(firsts)):
+        rivals = channel.kind == "energy" or (channel.kind == "power" and slow)
+        if rivals and len(clashes) > max(1, 0.05 * len(firsts)):
             when = to_index(once.stamps[clashes[:1]], channel.time.tz)[0]
             raise WattsplitError(
                 f'{name} has different values of "{channel.label}" for the same times '

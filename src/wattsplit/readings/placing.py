@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from wattsplit.readings.resample import Floats, Grid
-from wattsplit.readings.steps import LONGEST_GAP_ROWS, SECOND, Spans
+from wattsplit.readings.steps import LONGEST_GAP_ROWS, SECOND_US, Spans
 
 _BLOCK = 1 << 18  # rows at a time, which bounds the temporary arrays
 
@@ -79,14 +79,14 @@ def place(spans: Spans, watts: Floats, grids: Sequence[Grid], *, keep_energy: bo
         for first in range(0, whole.size, _BLOCK):
             size = min(_BLOCK, whole.size - first)
             grid = Grid(whole.start + first * whole.step, whole.step, size)
-            start, out = grid.start * SECOND, result[done : done + size]
+            start, out = grid.start * SECOND_US, result[done : done + size]
             low = spans.ends.searchsorted(start, "right")
-            rows = slice(low, spans.starts.searchsorted(grid.end * SECOND))
+            rows = slice(low, spans.starts.searchsorted(grid.end * SECOND_US))
             done += size
             if rows.start >= rows.stop:
                 continue
             if _fits(spans, rows, grid):
-                out[(spans.starts[rows] - start) // (grid.step * SECOND)] = watts[rows]
+                out[(spans.starts[rows] - start) // (grid.step * SECOND_US)] = watts[rows]
             else:
                 out[:] = _weigh(spans, rows, watts[rows], grid, keep_energy)
     return result
@@ -96,18 +96,18 @@ def _fits(spans: Spans, rows: slice, grid: Grid) -> bool:
     """Return whether each of these spans is exactly one row of `grid`."""
     if spans.grids == [grid] and spans.regular:
         return True
-    starts, ends, tick = spans.starts[rows], spans.ends[rows], grid.step * SECOND
-    inside = grid.start * SECOND <= starts[0] and ends[-1] <= grid.end * SECOND
+    starts, ends, tick = spans.starts[rows], spans.ends[rows], grid.step * SECOND_US
+    inside = grid.start * SECOND_US <= starts[0] and ends[-1] <= grid.end * SECOND_US
     return bool(
         inside
         and (ends - starts == tick).all()
-        and not ((starts - grid.start * SECOND) % tick).any()
+        and not ((starts - grid.start * SECOND_US) % tick).any()
     )
 
 
 def _weigh(spans: Spans, rows: slice, watts: Floats, grid: Grid, keep_energy: bool) -> Floats:
     """Average by time: cut the spans at the rows' edges, and add up the pieces in each row."""
-    tick, origin = grid.step * SECOND, grid.start * SECOND
+    tick, origin = grid.step * SECOND_US, grid.start * SECOND_US
     seen = ~np.isnan(watts)
     starts = (spans.starts[rows][seen] - origin).clip(min=0)
     ends = (spans.ends[rows][seen] - origin).clip(max=grid.size * tick)

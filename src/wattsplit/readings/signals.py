@@ -10,7 +10,7 @@ from wattsplit.readings.channel import Channel
 from wattsplit.readings.counters import count, is_counter
 from wattsplit.readings.ordering import Log
 from wattsplit.readings.resample import Floats, Grid
-from wattsplit.readings.steps import HOUR, Flags, Spans, find_spans
+from wattsplit.readings.steps import HOUR_US, Flags, Spans, find_spans
 from wattsplit.readings.types import Finding
 
 
@@ -26,7 +26,7 @@ class Signal:
 
     def energies(self) -> Floats:
         """Return every amount of energy [Wh] that the source shows."""
-        wh = self.watts * ((self.spans.ends - self.spans.starts) / HOUR)
+        wh = self.watts * ((self.spans.ends - self.spans.starts) / HOUR_US)
         return np.concatenate([wh[~np.isnan(wh)], self.gap_wh]) * self.channel.sign
 
 
@@ -50,7 +50,7 @@ def to_signals(log: Log, name: str, findings: list[Finding]) -> Iterator[Signal]
         )
         watts = channel.values
         if channel.kind == "energy":
-            watts = watts * (HOUR / (spans.ends - spans.starts))
+            watts = watts * (HOUR_US / (spans.ends - spans.starts))
         yield Signal(channel, spans, watts)
 
 

@@ -12,10 +12,11 @@ from wattsplit.readings.resample import Floats, Grid
 
 Ticks = NDArray[np.int64]  # microseconds
 Flags = NDArray[np.bool_]
-SECOND = 1_000_000
-MINUTE = 60 * SECOND
-HOUR = 60 * MINUTE
-DAY = 24 * HOUR
+SECOND_US = 1_000_000
+MINUTE_US = 60 * SECOND_US
+HOUR_US = 60 * MINUTE_US
+DAY_US = 24 * HOUR_US
+SECOND, MINUTE = SECOND_US, MINUTE_US
 
 ROUND_STEPS = (
     *(1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30),
@@ -23,7 +24,7 @@ ROUND_STEPS = (
     *(3600 * hours for hours in (1, 2, 3, 4, 6, 12, 24)),
 )
 LONGEST_GAP_ROWS = 2_000  # a longer gap ends its stretch
-LONGEST_HOLD = 92 * DAY  # of a value logged on change
+LONGEST_HOLD = 92 * DAY_US  # of a value logged on change
 _LEAST_ROWS = 8  # that show a step
 _MOST_CHANGES = 12  # more returns to a slow step than this are a logger's heartbeat
 _SHORT_LOG = 200  # rows; too few to tell a long wait from an outage by their spread
@@ -98,15 +99,15 @@ def _regular(stamps: Ticks, lengths: Ticks | None) -> Spans | None:
     """Return the spans at once, if the rows follow one another on a clock of whole seconds."""
     length = int(stamps[1] - stamps[0] if lengths is None else lengths[0])
     if (
-        length % SECOND
-        or stamps[0] % SECOND
+        length % SECOND_US
+        or stamps[0] % SECOND_US
         or stamps[-1] - stamps[0] != length * (len(stamps) - 1)
     ):
         return None
     ends = stamps + length
     if (ends[:-1] != stamps[1:]).any() or (lengths is not None and np.ptp(lengths)):
         return None
-    grid = Grid(int(stamps[0]) // SECOND, length // SECOND, len(stamps))
+    grid = Grid(int(stamps[0]) // SECOND_US, length // SECOND_US, len(stamps))
     return Spans(stamps, ends, [grid], regular=True)
 
 
@@ -136,20 +137,20 @@ def _find_pace(waits: Ticks, held: bool, watts: Floats | None) -> Pace:
     common = mode(waits)
     share = np.mean(waits == common)
     exact = bool(
-        common % SECOND == 0
-        and share >= (0.5 if common == SECOND else 0.25)
+        common % SECOND_US == 0
+        and share >= (0.5 if common == SECOND_US else 0.25)
         and np.mean(waits % common == 0) >= 0.9
     )
     usual = common if exact else int(np.median(waits))
     if held or (watts is not None and _logged_on_change(waits, usual, watts)):
         hold = LONGEST_HOLD
     elif exact or np.mean(_near(waits, usual)) >= 0.8:
-        hold = max(usual * 7 // 4, SECOND)
+        hold = max(usual * 7 // 4, SECOND_US)
     else:
         rare = 5 * int(np.quantile(waits, 0.98, method="lower"))
-        hold = max(4 * usual, min(rare, max(60 * usual, HOUR)), SECOND)
-    step = common // SECOND if exact else round_step(usual / SECOND)
-    covered = float(waits[waits <= hold].sum()) / SECOND
+        hold = max(4 * usual, min(rare, max(60 * usual, HOUR_US)), SECOND_US)
+    step = common // SECOND_US if exact else round_step(usual / SECOND_US)
+    covered = float(waits[waits <= hold].sum()) / SECOND_US
     least = covered / (FREE_ROWS + MAX_ROWS_PER_READING * len(waits)) * 2
     if step < least:  # a few bursts in a long, quiet log
         return Pace(round_step(least * _APART), usual, hold, False)
@@ -178,7 +179,7 @@ def _logged_on_change(waits: Ticks, usual: int, watts: Floats) -> bool:
 
 def _keeps_no_pace(waits: Ticks, usual: int) -> bool:
     """Return whether a short log follows no clock, so that no wait can be called too long."""
-    on_a_clock = not (waits % (5 * MINUTE)).any() or np.mean(_near(waits, usual)) >= 0.5
+    on_a_clock = not (waits % (5 * MINUTE_US)).any() or np.mean(_near(waits, usual)) >= 0.5
     return _LEAST_ROWS <= len(waits) <= _SHORT_LOG and not on_a_clock
 
 
@@ -187,7 +188,7 @@ def _find_eras(waits: Ticks, held: bool) -> tuple[list[int], bool]:
     slow = _slow_eras(waits, held)
     heartbeat = len(slow) > _MOST_CHANGES
     if heartbeat:
-        slow = [(first, last) for first, last in slow if waits[first:last].sum() >= 14 * DAY]
+        slow = [(first, last) for first, last in slow if waits[first:last].sum() >= 14 * DAY_US]
     edges, before = [0], 0.0
     for first, last in pairwise(sorted({0, len(waits), *(edge for era in slow for edge in era)})):
         if last - first < _LEAST_ROWS:
@@ -213,7 +214,7 @@ def _slow_eras(waits: Ticks, held: bool) -> list[tuple[int, int]]:
     time = np.diff(np.append(0, waits.cumsum())[found])[:, 0]
     equal = np.diff(np.append([0, 0], np.cumsum(waits[1:] == waits[:-1]))[found])[:, 0]
     eras = []
-    for start, stop in found[(time >= 6 * HOUR) | (equal >= _LEAST_ROWS - 1)].tolist():
+    for start, stop in found[(time >= 6 * HOUR_US) | (equal >= _LEAST_ROWS - 1)].tolist():
         for low, high in pairwise(_find_eras(waits[start:stop], held)[0]):
             part = waits[start + low : start + high]
             if not _keeps_time(part, held, at_edge=start == 0 or stop == len(waits)):
@@ -227,23 +228,23 @@ def _slow_eras(waits: Ticks, held: bool) -> list[tuple[int, int]]:
 def _keeps_time(waits: Ticks, held: bool, at_edge: bool) -> bool:
     """Return whether slow rows follow a clock, and are not just a quiet spell in the log."""
     usual = float(np.median(waits))
-    if held and usual < 0.9 * HOUR:  # only a logger's hourly archive is slower on purpose
+    if held and usual < 0.9 * HOUR_US:  # only a logger's hourly archive is slower on purpose
         return False
-    if np.mean(waits == usual) >= 0.7 and usual % SECOND == 0:
+    if np.mean(waits == usual) >= 0.7 and usual % SECOND_US == 0:
         return True
-    long_enough = waits.sum() >= (6 * HOUR if at_edge else DAY)
+    long_enough = waits.sum() >= (6 * HOUR_US if at_edge else DAY_US)
     return bool(long_enough and np.mean(_near(waits, usual)) >= 0.6)
 
 
 def _lay_grids(starts: Ticks, ends: Ticks, pace: Pace) -> list[Grid]:
     """Return a clock for each run of rows between long gaps."""
-    tick = pace.step * SECOND
+    tick = pace.step * SECOND_US
     breaks = np.flatnonzero(starts[1:] - ends[:-1] > LONGEST_GAP_ROWS * tick) + 1
     grids = []
     for first, last in pairwise([0, *breaks.tolist(), len(starts)]):
         sample = starts[first : last : 1 + (last - first) // 1000]
-        sample = sample if pace.exact else sample[:1] * (tick >= DAY)  # else on round times
-        phase = mode(sample % tick) // SECOND * SECOND
+        sample = sample if pace.exact else sample[:1] * (tick >= DAY_US)  # else on round times
+        phase = mode(sample % tick) // SECOND_US * SECOND_US
         start = (int(starts[first]) - phase) // tick * tick + phase
-        grids.append(Grid(start // SECOND, pace.step, -((start - int(ends[last - 1])) // tick)))
+        grids.append(Grid(start // SECOND_US, pace.step, -((start - int(ends[last - 1])) // tick)))
     return grids

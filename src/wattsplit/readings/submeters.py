@@ -6,14 +6,17 @@ import numpy as np
 
 from wattsplit.errors import WattsplitError
 from wattsplit.readings.columns import MAINS
+from wattsplit.readings.looks import LEAST_PEAK_W
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import Flags, Ticks
+from wattsplit.readings.steps import Flags, Ticks, runs
 from wattsplit.readings.types import Finding, Readings, describe_seconds
 
 _LEAST_EDGES = 10  # switchings that it takes to show a lag or a wrong unit
 _BLOCK = 40  # rows
 _MOST_EDGES = 1_000
 _MOST_LAG = 15  # rows; whole hours are tried too, for a wrong time zone
+_LEAST_LOAD_W = 30
+_ELSEWHERE = (0.137, 0.291, 0.443, 0.619, 0.853)  # shares of the rows, by which to move a load
 _SPIKE = 3  # times the most that the site ever draws
 _PLUG_WATTS = 50_000  # with no mains to compare with, a rare reading above this is a spike
 
@@ -31,19 +34,19 @@ def check_submeters(readings: Readings) -> Readings:
     metered = not np.isnan(mains).all()
     supply = _supply(readings) if metered else mains
     lags = _find_lags(readings) if metered else {}
-    in_kw = {origin.column for origin in readings.origins if origin.unit[:1] in ("k", "M")}
+    stated = {o.column for o in readings.origins if o.unit[:1] in ("k", "M") or "(W)" in o.label}
     findings: list[Finding] = []
     table = readings.table.copy(deep=False)
     for appliance in readings.appliances:
         original = watts = readings.column(appliance)
         who = f'{readings.name}: "{appliance}"'
         if metered:
-            tiny = appliance not in in_kw and _high(watts, 1) * 1000 < 2 * _high(supply, 1)
+            tiny = appliance not in stated and _usual_peak(watts) * 1000 < 2 * _high(supply, 1)
             others = (
                 np.nan_to_num(readings.column(a)) for a in readings.appliances if a != appliance
             )
             _check_scale(who, watts, mains, supply, mains - sum(others) if tiny else None)
-        if appliance not in in_kw:
+        if appliance not in stated:
             findings += _very_low(who, watts)
         watts = _drop_spikes(who, watts, mains, supply, findings)
         if appliance in lags:
@@ -71,6 +74,12 @@ def _high(watts: Floats, quantile: float = 0.999) -> float:
     size = np.abs(watts[:: 1 + len(watts) // 200_000])
     size = size[~np.isnan(size)]
     return float(np.quantile(size, quantile, method="lower")) if len(size) else np.nan
+
+
+def _usual_peak(watts: Floats) -> float:
+    """Return the most that a load draws, but for a few spikes."""
+    size = np.nan_to_num(np.abs(watts))
+    return float(np.partition(size, at := max(len(size) - _LEAST_EDGES, 0))[at])
 
 
 def _edges(watts: Floats) -> tuple[Ticks, Floats]:
@@ -117,7 +126,7 @@ def _check_scale(
     raise WattsplitError(
         f"{who} looks a thousand times too {size} for the mains (a mean of {own.mean():,.4g} W "
         f"against {site:,.4g} W). Check whether {fix}, and put the unit in the header, "
-        'such as "fridge (kW)".'
+        'such as "fridge (kW)" or "fridge (W)".'
     )
 
 
@@ -129,7 +138,7 @@ def _is_in_kw(watts: Floats, room: Floats, site: float) -> bool:
     fits = 0 < np.nanmean(np.abs(watts)) < 3 * site
     if not fits:
         return False
-    if _switches_with(watts, room) or _moves_the_mains(watts, room):
+    if _switches_with(watts, room) or _moves_the_mains(watts, room) or _fills(watts, room):
         return True
     # Over blocks of rows, it no longer matters that two meters are a few rows out of step.
     watts, room = (
@@ -137,6 +146,30 @@ def _is_in_kw(watts: Floats, room: Floats, site: float) -> bool:
     )
     under = np.sum(watts > 1.25 * room + 50) < 0.2 * np.sum(watts > 50)
     return bool(under and _moves_the_mains(watts, room))
+
+
+def _fills(watts: Floats, room: Floats) -> bool:
+    """Return whether the mains has room for a load when it runs, and that is no accident.
+
+    Either it seldom has room at other times, or the load is too lively to be a clamp's noise.
+    """
+    near = np.fmax.reduce([np.roll(room, rows) for rows in range(-2, 3)])
+    seen = ~np.isnan(watts + near)
+    size, near = np.abs(watts[seen]), near[seen]
+    if not seen.any() or (peak := _usual_peak(size)) < _LEAST_LOAD_W:
+        return False
+    lively = peak < 1000 * LEAST_PEAK_W and peak > 3 * np.quantile(size, 0.25)
+    lively &= len(np.unique(size[:50_000])) >= 20 and np.diff(size).var() < 1.6 * size.var()
+    if np.nansum(watts) < 0:  # generation, which no mains bounds
+        return bool(lively)
+    on = np.flatnonzero(size >= peak / 2)
+
+    def too_large(shift: int) -> float:
+        return float(np.mean(size[on] > 1.1 * near[(on + shift) % len(near)]))
+
+    by_chance = np.median([too_large(int(len(near) * share)) for share in _ELSEWHERE])
+    telling = len(runs(size >= peak / 2)) >= 3 and by_chance * len(on) >= _LEAST_EDGES
+    return bool((lively or telling) and too_large(0) <= 0.15 * (1 if lively else by_chance))
 
 
 def _switches_with(watts: Floats, mains: Floats) -> bool:

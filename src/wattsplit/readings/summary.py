@@ -9,7 +9,7 @@ import pandas as pd
 from wattsplit.readings.columns import MAINS, METER_INPUTS
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import runs
-from wattsplit.readings.types import Finding, Readings, describe_seconds
+from wattsplit.readings.types import Finding, Readings, Stretch, describe_seconds
 
 
 def summarise(readings: Readings) -> dict[str, Any]:
@@ -19,14 +19,11 @@ def summarise(readings: Readings) -> dict[str, Any]:
     watts = readings.column(MAINS if has_mains else str(readings.table.columns[0]))
     zone = None if index.tz is None else str(index.tz)
 
-    def period(first: int, last: int, step: int) -> dict[str, str]:
-        end = index[last] + pd.Timedelta(seconds=step)
-        return {"start": index[first].isoformat(), "end": end.isoformat()}
+    def period(*stretches: Stretch) -> dict[str, str]:
+        start, end = readings.period(stretches)
+        return {"start": start.isoformat(), "end": end.isoformat()}
 
-    stretches = [
-        {**period(s.rows.start, s.rows.stop - 1, s.step), "step_seconds": s.step}
-        for s in readings.stretches
-    ]
+    stretches = [{**period(s), "step_seconds": s.step} for s in readings.stretches]
     findings = [*readings.findings, *_gaps(readings, watts)]
     if not has_mains:
         message = f"{readings.name} has only appliances. To read one as the meter, add --column."
@@ -37,7 +34,7 @@ def summarise(readings: Readings) -> dict[str, Any]:
         "columns": [asdict(origin) for origin in readings.origins],
         "step_seconds": readings.step,
         "zone": zone,
-        **period(0, -1, readings.stretches[-1].step),
+        **period(),
         "rows": len(index),
         "stretches": stretches,
         "coverage": readings.coverage(watts),

@@ -1,5 +1,6 @@
 """The type that every file becomes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -99,6 +100,13 @@ class Readings:
     def span_seconds(self) -> int:
         """The time from the start of the first row to the end of the last."""
         return self.stretches[-1].grid.end - self.stretches[0].grid.start
+
+    def period(self, stretches: Sequence[Stretch] = ()) -> tuple[pd.Timestamp, pd.Timestamp]:
+        """Return the start of the first row and the end of the last, in some stretches or all."""
+        stretches, index = stretches or self.stretches, self.table.index
+        last = stretches[-1]
+        end = index[last.rows.stop - 1] + pd.Timedelta(seconds=last.step)
+        return index[stretches[0].first_row], end
 
     def column(self, name: str) -> Floats:
         """Return a column's values; all NaN where it was not metered."""

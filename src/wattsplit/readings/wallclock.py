@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY, HOUR, Flags, Ticks
+from wattsplit.readings.steps import DAY_US, HOUR_US, Flags, Ticks
 
 _EPOCH = date(1970, 1, 1)
 
@@ -32,13 +32,13 @@ def to_index(ticks: Ticks, zone: tzinfo | None = None) -> pd.DatetimeIndex:
 
 def _change_nights(wall: Ticks) -> Iterator[tuple[date, int]]:
     """Yield each Sunday on which some country changes its clocks, with its midnight."""
-    first, last = int(wall.min()) // DAY, int(wall.max()) // DAY + 1
+    first, last = int(wall.min()) // DAY_US, int(wall.max()) // DAY_US + 1
     for day in range(first + (3 - first) % 7, last + 1, 7):
         sunday = _EPOCH + timedelta(day)
         if (3, 8) <= (sunday.month, sunday.day) <= (4, 8) or (
             (9, 2) <= (sunday.month, sunday.day) <= (11, 7)
         ):
-            yield sunday, day * DAY
+            yield sunday, day * DAY_US
 
 
 def second_passes(wall: Ticks, values: Floats) -> Flags:
@@ -50,7 +50,7 @@ def second_passes(wall: Ticks, values: Floats) -> Flags:
     ordered = wall[order]
     newest_first = np.mean(wall[1:] < wall[:-1]) > 2 * np.mean(wall[1:] > wall[:-1])
     for sunday, midnight in _change_nights(wall):
-        low, high = ordered.searchsorted([midnight - 3 * HOUR, midnight + 7 * HOUR])
+        low, high = ordered.searchsorted([midnight - 3 * HOUR_US, midnight + 7 * HOUR_US])
         rows = np.sort(order[low:high])[:: -1 if newest_first else 1]
         if len(rows) > 1:
             usual = sunday.day >= 25 if sunday.month == 10 else sunday.month in (4, 11)
@@ -64,16 +64,16 @@ def _second_pass(clock: Ticks, values: Floats, usual_date: bool) -> Flags:
     back = np.flatnonzero(np.diff(clock) < 0)
     if len(back) == 1:  # a log in order, whose stamps need not fall the same way twice
         top, bottom = clock[back[0]], clock[back[0] + 1]
-        if HOUR // 2 <= top - bottom < HOUR and -HOUR <= bottom <= 4 * HOUR:
-            second[back[0] + 1 :] = clock[back[0] + 1 :] < bottom + HOUR
+        if HOUR_US // 2 <= top - bottom < HOUR_US and -HOUR_US <= bottom <= 4 * HOUR_US:
+            second[back[0] + 1 :] = clock[back[0] + 1 :] < bottom + HOUR_US
             once, twice = values[~second & (clock >= bottom)], values[second]
             return second & (usual_date or not np.array_equal(once, twice, equal_nan=True))
     stamps, which, counts = np.unique(clock, return_inverse=True, return_counts=True)
     extra = np.flatnonzero(counts > counts.min())
-    if not len(extra) or stamps[extra[-1]] - stamps[extra[0]] >= HOUR:
+    if not len(extra) or stamps[extra[-1]] - stamps[extra[0]] >= HOUR_US:
         return second
-    whole_hour = len(extra) * np.diff(stamps).min() >= HOUR // 2
-    if not (whole_hour and -HOUR <= stamps[extra[0]] <= 4 * HOUR + HOUR // 2):
+    whole_hour = len(extra) * np.diff(stamps).min() >= HOUR_US // 2
+    if not (whole_hour and -HOUR_US <= stamps[extra[0]] <= 4 * HOUR_US + HOUR_US // 2):
         return second
     differs = False
     for stamp in extra:
@@ -95,21 +95,21 @@ class WallClock:
     def fit(cls, logs: Sequence[tuple[Ticks, Flags]]) -> "WallClock":
         """Find the changes in some logs' stamps, given with their second passes."""
         twice = np.sort(np.concatenate([wall[second] for wall, second in logs]))
-        repeated = twice[np.diff(twice, prepend=twice[:1] - DAY) >= DAY].tolist()
+        repeated = twice[np.diff(twice, prepend=twice[:1] - DAY_US) >= DAY_US].tolist()
         wall = logs[0][0] if len(logs) == 1 else np.concatenate([wall for wall, _ in logs])
         if not (wall[1:] > wall[:-1]).all():
             wall = np.sort(wall)
         skipped = []
         for sunday, midnight in _change_nights(wall):
-            low, high = wall.searchsorted([midnight - HOUR, midnight + 6 * HOUR])
+            low, high = wall.searchsorted([midnight - HOUR_US, midnight + 6 * HOUR_US])
             night = np.unique(wall[low:high])
             if len(night) < 4 or not springs_forward(sunday):
                 continue
             waits = np.diff(night)
             step, at = int(np.median(waits)), int(waits.argmax())
-            if step <= HOUR and abs(waits[at] - HOUR - step) <= step // 2 + HOUR // 600:
-                start = min(int(night[at]) + step, int(night[at + 1]) - HOUR)
-                if start > night[at] and HOUR - step <= start - midnight <= 3 * HOUR + step:
+            if step <= HOUR_US and abs(waits[at] - HOUR_US - step) <= step // 2 + HOUR_US // 600:
+                start = min(int(night[at]) + step, int(night[at + 1]) - HOUR_US)
+                if start > night[at] and HOUR_US - step <= start - midnight <= 3 * HOUR_US + step:
                     skipped.append(start)
         return cls(tuple(repeated), tuple(skipped))
 
@@ -117,16 +117,18 @@ class WallClock:
         """Return the stamps on a clock that is never changed."""
         if not (self.repeated or self.skipped):
             return wall
-        passed = np.searchsorted(np.array(self.repeated, np.int64) + HOUR, wall, "right")
-        skipped = np.searchsorted(np.array(self.skipped, np.int64) + HOUR, wall, "right")
-        return wall + (passed + second - skipped) * HOUR
+        passed = np.searchsorted(np.array(self.repeated, np.int64) + HOUR_US, wall, "right")
+        skipped = np.searchsorted(np.array(self.skipped, np.int64) + HOUR_US, wall, "right")
+        return wall + (passed + second - skipped) * HOUR_US
 
     def wall(self, steady: Ticks) -> Ticks:
         """Undo `steady` for the starts of rows, in order."""
-        changes = [(at + HOUR, -HOUR) for at in self.repeated] + [(at, HOUR) for at in self.skipped]
+        changes = [(at + HOUR_US, -HOUR_US) for at in self.repeated] + [
+            (at, HOUR_US) for at in self.skipped
+        ]
         wall, shift = steady.copy() if changes else steady, 0
         for at, change in sorted(changes):
-            wall[steady.searchsorted(at // HOUR * HOUR - shift) :] += change
+            wall[steady.searchsorted(at // HOUR_US * HOUR_US - shift) :] += change
             shift += change
         return wall
 

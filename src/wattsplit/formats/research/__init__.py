@@ -23,10 +23,11 @@ def read_research(paths: Sequence[Path], options: Options) -> list[Readings]:
     where = paths[0].name or paths[0].resolve().name
     if len(paths) > 1:
         raise WattsplitError("a house of a research data set is a whole site. Give only one.")
-    if options.cumulative or options.column or (options.unit and options.unit.name != "W"):
+    scaled = options.multiplier or (options.unit and options.unit.name != "W")
+    if options.cumulative or options.column or scaled:
         raise WattsplitError(
             f"{where} is research data, whose layout is known and in watts. "
-            "Leave out --unit, --cumulative and --column."
+            "Leave out --unit, --cumulative, --column and --multiplier."
         )
     return [check_meter(house.read(options.zone)) for house in _pick(where, houses, options)]
 

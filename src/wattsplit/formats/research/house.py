@@ -17,12 +17,12 @@ from wattsplit.readings.limits import MAX_VALUES
 from wattsplit.readings.ordering import in_order
 from wattsplit.readings.placing import merge_grids, place
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import SECOND, Spans
+from wattsplit.readings.steps import SECOND_US, Spans
 from wattsplit.readings.types import Origin
 from wattsplit.readings.wallclock import to_index
 
 Load = Callable[[], Channel | None]  # reads one sub-meter; None if it has no readings
-_HOLD = 120 * SECOND  # UK-DALE's and REFIT's authors hold a reading over gaps up to this long
+_HOLD = 120 * SECOND_US  # UK-DALE's and REFIT's authors hold a reading over gaps up to this long
 _NEVER_UNPLUGGED = ("fridge", "freezer")
 
 
@@ -36,7 +36,7 @@ class House:
 
 def unix_times(seconds: Floats) -> pd.DatetimeIndex:
     """Return Unix seconds as times; what cannot be one is missing."""
-    ticks = np.where(np.abs(seconds) < 1e11, (seconds * SECOND).round(), np.iinfo(np.int64).min)
+    ticks = np.where(np.abs(seconds) < 1e11, (seconds * SECOND_US).round(), np.iinfo(np.int64).min)
     return to_index(ticks.astype(np.int64), UTC)
 
 
@@ -96,7 +96,7 @@ def _at_step(readings: Readings, mains: Channel, step: int) -> Readings:
     firsts = accumulate((grid.size for grid in grids), initial=0)
     stretches = tuple(Stretch(first, grid) for first, grid in zip(firsts, grids, strict=False))
     seconds = np.concatenate([np.arange(grid.start, grid.end, step) for grid in grids])
-    time = to_index(seconds * SECOND, pd.DatetimeIndex(readings.table.index).tz)
+    time = to_index(seconds * SECOND_US, pd.DatetimeIndex(readings.table.index).tz)
     clock = replace(readings, stretches=stretches)
     return replace(clock, table=pd.DataFrame({MAINS: _on_clock(mains, clock)}, time, dtype=float))
 

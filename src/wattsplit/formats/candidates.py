@@ -1,0 +1,61 @@
+"""Which of a table's fields are readings of electricity at all."""
+
+import re
+
+import numpy as np
+
+from wattsplit.formats.fields import Field
+from wattsplit.formats.options import NoReadingsError, Options, listed
+from wattsplit.formats.vocabulary import meaning_of
+
+
+def candidates(name: str, fields: list[Field], options: Options) -> list[Field]:
+    """Return the fields that could be active power or energy; those with a unit, if any has."""
+    active = [field for field in fields if field.meaning.quantity == "active"]
+    active = [field for field in active if not _repeats_the_day(field)]
+    if not fields:
+        raise NoReadingsError(f"{name} has times but no readings. Export a period that has some.")
+    if not active:
+        raise NoReadingsError(
+            f"{name} has no electric power or energy among {listed(f.label for f in fields)}. "
+            "If one of them is, add --column and --unit."
+        )
+    united = {field.meaning.flow for field in active if field.meaning.unit}
+    if united & {None, "import", "mains", "consumption"}:
+        wanted = {"import", "export"} - united
+        active = [field for field in active if field.meaning.unit or field.meaning.flow in wanted]
+    if len(active) > 1 and options.unit and not options.unit.is_energy:
+        active = [f for f in active if f.meaning.unit or not f.is_counter] or active
+    return [field for field in active if not _is_bookkeeping(field)] or active
+
+
+def _repeats_the_day(field: Field) -> bool:
+    """Return whether a column gives a whole day's figure again in each of the day's rows."""
+    if not field.meaning.has("daily") or field.rows.timing.held:
+        return False
+    values, days = field.in_order(field.values), field.rows.time.normalize().nunique()
+    changes = np.count_nonzero(np.diff(values[~np.isnan(values)]))
+    return bool(changes <= days <= len(values) / 4 and np.mean(values > 0) > 0.5)
+
+
+def _is_bookkeeping(field: Field) -> bool:
+    """Return whether a field only numbers the rows, or the hours, or is a code."""
+    meaning = field.meaning
+    if _is_constant_code(field):
+        return True
+    if meaning.unit or meaning.flow or meaning.has("value", "energy", "power", "tariff"):
+        return False
+    counts = len(field.values) > 2 and bool((np.abs(np.diff(field.values)) == 1).all())
+    return counts or meaning.has("time", "hour", "minute") or _is_day_number(field)
+
+
+def _is_constant_code(field: Field) -> bool:
+    """Return whether a column is the same in every row, and has no header or gives the step."""
+    header = field.names[0] if field.names else ""
+    plain = re.fullmatch(r"column \d+", header) or meaning_of(header).has("step")
+    unsaid = plain and not meaning_of(header).unit
+    return bool(unsaid and len(field.values) > 2 and np.ptp(field.values) == 0)
+
+
+def _is_day_number(field: Field) -> bool:
+    return field.meaning.has("day") and bool(np.isin(field.values, range(367)).all())
