@@ -140,9 +140,7 @@ class Split:
             for step in {stretch.step for stretch in every}
         }
         each = [[s for s in every if part in seen[s.step]] or every for part in parts]
-        starts = self.table.index[[own[0].first_row for own in each]]
-        lasts = self.table.index[[own[-1].rows.stop - 1 for own in each]]
-        return starts, lasts + np.array([own[-1].step for own in each], "m8[s]")
+        return self.readings.periods(each)
 
     @property
     def mains_kwh(self) -> float:

@@ -9,7 +9,7 @@ import pandas as pd
 from wattsplit.readings.columns import MAINS, METER_INPUTS
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import runs
-from wattsplit.readings.types import Finding, Readings, Stretch, describe_seconds
+from wattsplit.readings.types import Finding, Readings, describe_seconds
 
 
 def summarise(readings: Readings) -> dict[str, Any]:
@@ -19,11 +19,11 @@ def summarise(readings: Readings) -> dict[str, Any]:
     watts = readings.column(MAINS if has_mains else str(readings.table.columns[0]))
     zone = None if index.tz is None else str(index.tz)
 
-    def period(*stretches: Stretch) -> dict[str, str]:
-        start, end = readings.period(stretches)
-        return {"start": start.isoformat(), "end": end.isoformat()}
-
-    stretches = [{**period(s), "step_seconds": s.step} for s in readings.stretches]
+    starts, ends = readings.periods([[stretch] for stretch in readings.stretches])
+    stretches = [
+        {"start": start.isoformat(), "end": end.isoformat(), "step_seconds": stretch.step}
+        for start, end, stretch in zip(starts, ends, readings.stretches, strict=True)
+    ]
     findings = [*readings.findings, *_gaps(readings, watts)]
     if not has_mains:
         message = f"{readings.name} has only appliances. To read one as the meter, add --column."
@@ -34,7 +34,8 @@ def summarise(readings: Readings) -> dict[str, Any]:
         "columns": [asdict(origin) for origin in readings.origins],
         "step_seconds": readings.step,
         "zone": zone,
-        **period(),
+        "start": stretches[0]["start"],
+        "end": stretches[-1]["end"],
         "rows": len(index),
         "stretches": stretches,
         "coverage": readings.coverage(watts),

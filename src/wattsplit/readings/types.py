@@ -101,12 +101,11 @@ class Readings:
         """The time from the start of the first row to the end of the last."""
         return self.stretches[-1].grid.end - self.stretches[0].grid.start
 
-    def period(self, stretches: Sequence[Stretch] = ()) -> tuple[pd.Timestamp, pd.Timestamp]:
-        """Return the start of the first row and the end of the last, in some stretches or all."""
-        stretches, index = stretches or self.stretches, self.table.index
-        last = stretches[-1]
-        end = index[last.rows.stop - 1] + pd.Timedelta(seconds=last.step)
-        return index[stretches[0].first_row], end
+    def periods(self, groups: Sequence[Sequence[Stretch]]) -> tuple[pd.Index, pd.Index]:
+        """Return where each group of stretches starts, and where its last row ends."""
+        starts = self.table.index[[group[0].first_row for group in groups]]
+        lasts = self.table.index[[group[-1].rows.stop - 1 for group in groups]]
+        return starts, lasts + np.array([group[-1].step for group in groups], "m8[s]")
 
     def column(self, name: str) -> Floats:
         """Return a column's values; all NaN where it was not metered."""
