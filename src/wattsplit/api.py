@@ -14,7 +14,6 @@ from wattsplit.methods import DEFAULT, get_method
 from wattsplit.model import Card, Model, Split, load_model, split_readings
 from wattsplit.readings import Readings, check_submeters
 from wattsplit.readings.names import spelt_as
-from wattsplit.readings.spikes import drop_mains_spikes
 from wattsplit.training.data import prepare
 from wattsplit.training.validating import validated
 
@@ -78,7 +77,7 @@ def train(
     for site in read_sites(sites):
         earlier = start.appliances if start else []
         earlier += [name for other in readings for name in other.appliances]
-        readings.append(check_submeters(drop_mains_spikes(spelt_as(site, earlier))))
+        readings.append(check_submeters(spelt_as(site, earlier)))
     names = [appliances] if isinstance(appliances, str) else appliances
     if start:
         from wattsplit.teaching.resuming import train_from

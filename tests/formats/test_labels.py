@@ -106,3 +106,10 @@ def test_readings_with_a_start_and_an_end_are_a_log_and_not_marks(meter, tmp_pat
     labels = labels_in(frame.to_csv(index=False), meter, tmp_path, appliance="pump")
     assert not labels.marks
     assert np.nanmean(labels.logs["pump"]) == pytest.approx(200)
+
+
+def test_a_time_with_no_zone_among_times_with_one_is_not_taken_for_utc(meter):
+    starts = [pd.Timestamp("2024-03-02 09:00+01:00"), pd.Timestamp("2024-03-02 12:00")]
+    ends = [start + pd.Timedelta("5min") for start in starts]
+    with pytest.raises(WattsplitError, match="12:00"):
+        read_labels(pd.DataFrame({"appliance": "kiln", "start": starts, "end": ends}), meter)

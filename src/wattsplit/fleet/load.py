@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from wattsplit.readings import Grid, resample
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import SECOND, Ticks
+from wattsplit.readings.steps import SECOND_US, Ticks
 
 STEP = 1800  # seconds; the period in which most power markets settle
 _BLOCK = 2048  # half-hours. Only blocks with readings are kept, however far apart they lie.
@@ -29,7 +29,7 @@ class Load:
         """Add rows that start at `ticks` and last `steps` seconds. The mains comes first."""
         self.meters += 1
         rows = [*(self.columns.index(name) for name in watts), len(self.columns)]
-        for first, means in _half_hours(ticks // SECOND, steps, np.array(list(watts.values()))):
+        for first, means in _half_hours(ticks // SECOND_US, steps, np.array(list(watts.values()))):
             values = np.vstack([np.nan_to_num(means), ~np.isnan(means[0])])
             end = first + values.shape[1]
             for number in range(first // _BLOCK, (end - 1) // _BLOCK + 1):

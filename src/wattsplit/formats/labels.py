@@ -18,7 +18,7 @@ from wattsplit.formats.sources import Source, read, read_site
 from wattsplit.formats.typed import read_frame, read_parquet, read_workbook
 from wattsplit.readings import MAINS, Finding, Readings
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import SECOND
+from wattsplit.readings.steps import SECOND_US
 from wattsplit.readings.wallclock import to_ticks
 
 _SOLAR = "solar_register"
@@ -138,4 +138,4 @@ def _seconds(readings: Readings) -> tuple[Floats, Floats]:
     """Return each row's start, in UTC or on the wall clock, and its length."""
     grids = [stretch.grid for stretch in readings.stretches]
     steps = np.repeat([float(grid.step) for grid in grids], [grid.size for grid in grids])
-    return to_ticks(pd.DatetimeIndex(readings.table.index)) / SECOND, steps
+    return to_ticks(pd.DatetimeIndex(readings.table.index)) / SECOND_US, steps

@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -66,10 +67,13 @@ def read_frame(frame: pd.DataFrame, name: str) -> Sheet:
 def _cells(values: Any) -> Cells:
     if values.dtype.kind == "f":  # NaN stays NaN, so nothing is copied
         return pa.array(values.to_numpy(float, na_value=float("nan")), from_pandas=False)
-    try:
-        return pa.array(values)
-    except (pa.ArrowException, OverflowError):  # objects of several types
-        return pa.array([None if pd.isna(cell) else _text(cell) for cell in values], pa.string())
+    with suppress(pa.ArrowException, OverflowError):  # objects of several types
+        cells = pa.array(values)
+        # Among times with a zone, Arrow would take one that has none for UTC.
+        times = values if values.dtype == object and pa.types.is_timestamp(cells.type) else ()
+        if len({time.tzinfo is None for time in times if not pd.isna(time)}) < 2:
+            return cells
+    return pa.array([None if pd.isna(cell) else _text(cell) for cell in values], pa.string())
 
 
 def read_workbook(document: Document) -> dict[str, list[Row]]:

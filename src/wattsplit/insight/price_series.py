@@ -11,7 +11,7 @@ import pandas as pd
 
 from wattsplit.errors import WattsplitError
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import MINUTE, SECOND, Ticks
+from wattsplit.readings.steps import MINUTE_US, SECOND_US, Ticks
 from wattsplit.readings.wallclock import in_zone, on_wall, second_passes, to_index
 
 if TYPE_CHECKING:
@@ -157,7 +157,7 @@ def _scale(name: str, header: str, elsewhere: list[str], unit: str | None) -> fl
 def _in_time(name: str, field: "Field", zone: tzinfo) -> tuple[Ticks, Ticks, Floats]:
     """Return the starts, ends and values of the rows that have a price, in order."""
     timing, values = field.rows.timing, field.values
-    ticks = (timing.ticks + MINUTE // 2) // MINUTE * MINUTE
+    ticks = (timing.ticks + MINUTE_US // 2) // MINUTE_US * MINUTE_US
     lengths = timing.lengths
     rows = np.arange(len(ticks))
     if timing.zone is None:
@@ -184,7 +184,7 @@ def _in_time(name: str, field: "Field", zone: tzinfo) -> tuple[Ticks, Ticks, Flo
         starts, ends = stamps, stamps + _lengths(stamps)
     if not (priced := ~np.isnan(prices)).any():
         raise WattsplitError(f'{name} has no prices under "{field.label}". Download it again.')
-    return starts[priced] // SECOND, ends[priced] // SECOND, prices[priced]
+    return starts[priced] // SECOND_US, ends[priced] // SECOND_US, prices[priced]
 
 
 def _lengths(stamps: Ticks) -> Ticks:

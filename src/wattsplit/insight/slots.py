@@ -11,7 +11,7 @@ from wattsplit.insight.schedule import MONTH_STARTS
 from wattsplit.model.inputs import DAY
 from wattsplit.model.profile import QUARTER
 from wattsplit.readings import Readings
-from wattsplit.readings.steps import SECOND, Ticks
+from wattsplit.readings.steps import SECOND_US, Ticks
 from wattsplit.readings.wallclock import on_wall, to_index, to_ticks
 
 
@@ -38,7 +38,7 @@ class Slots:
         own = getattr(readings.table.index, "tz", None)
         if own is None:
             return cls(edges, edges[:-1] + _clock_changes(readings, edges[:-1]), None)
-        return cls(edges, on_wall(edges[:-1] * SECOND, zone or own) // SECOND, zone or own)
+        return cls(edges, on_wall(edges[:-1] * SECOND_US, zone or own) // SECOND_US, zone or own)
 
     def at_site(self, readings: Readings) -> "Slots":
         """Return these slots on the site's own clock: a place says more than an offset, or UTC."""
@@ -46,7 +46,7 @@ class Slots:
         if own is None or own == given or ("/" in given and "/" not in own):
             return self
         zone = pd.DatetimeIndex(readings.table.index).tz
-        return Slots(self.edges, on_wall(self.edges[:-1] * SECOND, zone) // SECOND, zone)
+        return Slots(self.edges, on_wall(self.edges[:-1] * SECOND_US, zone) // SECOND_US, zone)
 
     def cut(self, times: Ticks) -> "Slots":
         """Return these slots with further edges."""
@@ -73,17 +73,17 @@ class Slots:
 
     def stamps(self, times: Ticks) -> pd.DatetimeIndex:
         """Return some times as the user knows them."""
-        return to_index((times if self.zone else self.on_wall(times)) * SECOND, self.zone)
+        return to_index((times if self.zone else self.on_wall(times)) * SECOND_US, self.zone)
 
     def in_utc(self, zone: tzinfo) -> Ticks:
         """Return when each slot began, taking a wall clock to be that of `zone`."""
         if self.zone:
             return self.edges[:-1]
         again = np.append(False, self.wall[1:] <= np.maximum.accumulate(self.wall)[:-1])
-        local = to_index(self.wall * SECOND).tz_localize(
+        local = to_index(self.wall * SECOND_US).tz_localize(
             zone, ambiguous=~again, nonexistent=pd.Timedelta(hours=1)
         )
-        return to_ticks(local) // SECOND
+        return to_ticks(local) // SECOND_US
 
     @cached_property
     def seconds(self) -> Ticks:
@@ -131,5 +131,5 @@ def _clock_changes(readings: Readings, times: Ticks) -> Ticks:
     first_row, start, step, size = np.array([(s.first_row, *s.grid) for s in readings.stretches]).T
     at = start.searchsorted(times, "right") - 1
     row = np.minimum((times - start[at]) // step[at], size[at] - 1)
-    shown = to_ticks(pd.DatetimeIndex(readings.table.index[first_row[at] + row])) / SECOND
+    shown = to_ticks(pd.DatetimeIndex(readings.table.index[first_row[at] + row])) / SECOND_US
     return np.round((shown - start[at] - row * step[at]) / QUARTER).astype(np.int64) * QUARTER

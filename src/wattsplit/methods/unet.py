@@ -46,7 +46,7 @@ ONE_SITE = Regime(
     patch=4,
     widths=(48, 64, 96),
     window=1280,
-    batch=12,
+    batch=24,
     rows_per_epoch=2000,
     max_epochs=70,
     terms=Terms(output=0.3, level=1, runs=10, runs_high=30, missed_high=1.5),
@@ -59,7 +59,6 @@ ANY_SITE = replace(
     ONE_SITE,
     calendar=False,
     widths=(32, 96, 128),
-    batch=24,
     recipe=Recipe(
         untouched=0.1,
         swap=0.8,

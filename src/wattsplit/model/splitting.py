@@ -17,7 +17,6 @@ from wattsplit.model.result import Split
 from wattsplit.readings import MAINS, OTHER, Finding, Grid, Readings, Stretch, describe_seconds
 from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.spikes import drop_mains_spikes
 
 MIN_SECONDS = 2 * 3600
 MIN_READINGS = 4
@@ -39,7 +38,6 @@ def split_readings(
     """
     owned, lacking = known_names(model, has, has_not)
     findings = _check(readings, model)
-    readings = drop_mains_spikes(readings)
     profile, estimates = _survey(readings, model, owned, lacking, profile)
     names = part_names(model, profile, min(stretch.step for stretch in readings.stretches))
 
@@ -69,7 +67,7 @@ def find_profile(
 ) -> SiteProfile:
     """Return the profile that `split_readings` would, without the memory for its table."""
     _check(readings, model)
-    return _survey(drop_mains_spikes(readings), model, *known_names(model, has, has_not))[0]
+    return _survey(readings, model, *known_names(model, has, has_not))[0]
 
 
 def _survey(

@@ -17,7 +17,7 @@ from wattsplit.model import ALWAYS_ON, Model
 from wattsplit.readings import MAINS, Readings, check_submeters, describe_seconds, is_appliance
 from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import SECOND, Ticks
+from wattsplit.readings.steps import SECOND_US, Ticks
 from wattsplit.readings.wallclock import to_ticks
 from wattsplit.teaching.home import Home
 
@@ -56,13 +56,13 @@ def spelt(labels: Labels, model: Model) -> Labels:
 def marked_spans(labels: Labels, meter: Readings) -> dict[str, Spans]:
     """Return each appliance's marks in order, or say why one cannot be right."""
     index = pd.DatetimeIndex(meter.table.index)
-    stamps = np.maximum.accumulate(to_ticks(index)) / SECOND  # a wall clock repeats an hour
+    stamps = np.maximum.accumulate(to_ticks(index)) / SECOND_US  # a wall clock repeats an hour
     seconds, step = row_seconds(meter), meter.stretches[-1].step
     read = np.append(0, np.cumsum(~np.isnan(meter.column(MAINS))))
     spans: dict[str, Spans] = defaultdict(dict)
     for mark in sorted(labels.marks):
         what = f"{labels.name} marks {mark}"
-        times = to_ticks(pd.DatetimeIndex([mark.start, mark.end])) / SECOND
+        times = to_ticks(pd.DatetimeIndex([mark.start, mark.end])) / SECOND_US
         if mark.end < mark.start:
             raise WattsplitError(f"{what}, which ends before it starts. Correct or swap the times.")
         if times[1] <= stamps[0] or times[0] >= stamps[-1] + step:

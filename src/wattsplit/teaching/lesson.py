@@ -11,7 +11,6 @@ from wattsplit.formats.labels import Labels
 from wattsplit.model import Model, Split, split_readings
 from wattsplit.model.network import Array
 from wattsplit.readings import Finding, Readings, describe_seconds
-from wattsplit.readings.spikes import drop_mains_spikes
 from wattsplit.teaching.checking import Spans, check_clock, marked_spans, spelt, with_logs
 from wattsplit.teaching.home import Home
 from wattsplit.teaching.stacking import check_room, first_made, in_front, serving
@@ -27,7 +26,7 @@ def teach_model(
     meter: Readings, labels: Labels, model: Model, seed: int, progress: Progress
 ) -> Model:
     """Return the model with networks in front that give the labelled appliances."""
-    meter, labels = drop_mains_spikes(meter), spelt(labels, model)
+    labels = spelt(labels, model)
     before = split_readings(meter, model)
     spans, site = marked_spans(labels, meter), with_logs(labels, meter)
     findings = [*labels.findings, *site.findings]

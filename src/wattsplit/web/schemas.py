@@ -11,7 +11,7 @@ from wattsplit.web import limits
 State = Literal["queued", "running", "question", "failed", "done"]
 Text = Annotated[str, Field(max_length=1000)]
 Names = Annotated[list[Text], Field(max_length=256)]
-READING = {"unit", "cumulative", "meter", "column", "tz", "date_order"}
+READING = {"unit", "cumulative", "meter", "column", "tz", "date_order", "multiplier"}
 
 
 class Settings(BaseModel):
@@ -25,6 +25,7 @@ class Settings(BaseModel):
     column: Text | None = None
     tz: Text | None = None
     date_order: Text | None = None
+    multiplier: Annotated[float, Field(allow_inf_nan=False)] | None = None
     price: Annotated[float, Field(allow_inf_nan=False)] | None = None
     opening_hours: Text | None = None
     has: Names = []

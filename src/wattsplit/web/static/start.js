@@ -6,6 +6,7 @@ const QUESTIONS = {
   meter: "Which meter is yours?",
   column: "Which column is the main meter?",
   date_order: "Which comes first in the dates?",
+  multiplier: "By what must the readings be multiplied?",
 };
 const CHOICES = {
   unit: {
