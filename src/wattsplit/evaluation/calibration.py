@@ -73,7 +73,7 @@ def fit_spread(seen: Sequence[Period], sign: Sign, least: float = 0.0) -> Spread
     def factor(error: np.ndarray, yardstick: np.ndarray) -> float:
         needed = (np.abs(error) if sign == "both" else error) / np.maximum(yardstick, 1e-9)
         order = np.argsort(needed)
-        place = np.searchsorted(weights[order].cumsum() / weights.sum(), level)
+        place = int(np.searchsorted(weights[order].cumsum() / weights.sum(), level))
         return round(
             float(np.clip(needed[order[min(place, len(seen) - 1)]], least, _MAX_FACTOR)), 3
         )

@@ -107,8 +107,8 @@ def _pattern(split: Split, zone: tzinfo | None, hours: pd.Index) -> pd.DataFrame
     hour = (slots.weekday * 24 + slots.minute // 60) % len(hours)
 
     def mean_watts(kwh: Floats, seen: Floats) -> Floats:
-        kwh, seconds = (np.bincount(hour, each * usage.timed, len(hours)) for each in (kwh, seen))
-        return kwh * JOULES / np.where(seconds > 0, seconds, np.nan)
+        used, seconds = (np.bincount(hour, each * usage.timed, len(hours)) for each in (kwh, seen))
+        return used * JOULES / np.where(seconds > 0, seconds, np.nan)
 
     columns = dict(zip(usage.parts, map(mean_watts, usage.kwh, usage.part_seen), strict=True))
     return pd.DataFrame({MAINS: mean_watts(usage.kwh.sum(axis=0), usage.seen), **columns}, hours)

@@ -61,7 +61,8 @@ class Period(NamedTuple):
 
 def average_days(quarters: Quarters, colours: Mapping[str, str]) -> list[Day]:
     """Return the average day of each season or, within one season, weekdays and weekends."""
-    quarters = Quarters(*(each[quarters.timed] for each in quarters))
+    timed = quarters.timed
+    quarters = Quarters(quarters.kwh[timed], quarters.hours[timed], timed[timed])
     if not quarters.hours.any():
         return []
     clock = pd.DatetimeIndex(quarters.kwh.index)
