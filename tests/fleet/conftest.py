@@ -33,14 +33,14 @@ def s3_settings():
 
 @pytest.fixture(scope="session")
 def scheduler(s3_settings):
-    """The address of a scheduler that gives a task up at its second death."""
+    """The address of a scheduler that gives a task up at its first death: new workers are slow."""
     import dask.config
 
     from wattsplit.fleet.cluster import local_cluster
 
     before = dict(os.environ)
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
         local_cluster(2, env=s3_settings) as address,
     ):
         yield address

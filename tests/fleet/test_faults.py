@@ -6,13 +6,15 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import cloudpickle
 import fsspec
-import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
 from wattsplit import WattsplitError
+from wattsplit.fleet import batch
 from wattsplit.fleet import cluster as clusters
 from wattsplit.fleet.output import Output
 from wattsplit.fleet.store import Store
@@ -20,12 +22,11 @@ from wattsplit.fleet.store import Store
 FATAL = 12_345.0
 
 
-def write_homes(source, home, count, **options):
-    tables = {f"m{seed:02}": home(seed, **options) for seed in range(count)}
+def write_homes(source, home, count):
+    tables = {f"m{seed:02}": home(seed) for seed in range(count)}
     for name, table in tables.items():
         table.to_parquet(source / f"{name}.parquet")
-    hours = pd.Timedelta(options.get("step", "30min")) / pd.Timedelta("1h")
-    return {name: table["mains"].sum() * hours / 1000 for name, table in tables.items()}
+    return {name: table["mains"].sum() / 2000 for name, table in tables.items()}
 
 
 def wait_for(condition):
@@ -37,6 +38,33 @@ def wait_for(condition):
 
 def results(out):
     return {file: file.stat().st_mtime_ns for file in out.glob("watts/*/*.parquet")}
+
+
+@pytest.fixture
+def stalling(rule_model, tmp_path):
+    """A model that hangs on a meter of FATAL watts, says where in `inside`, and waits for `go`."""
+    inside, go = tmp_path / "inside", tmp_path / "go"
+
+    def rule(inputs):
+        if (inputs[0] == FATAL).any() and not go.exists():
+            inside.with_suffix(".new").write_text(str(os.getpid()))
+            inside.with_suffix(".new").rename(inside)
+            while not go.exists():
+                time.sleep(0.05)
+        return [inputs[0] / 2]
+
+    yield rule_model(rule, {"kiln": "load"}, step=1800), inside, go
+    go.touch()
+
+
+def test_a_meter_that_hangs_fails_alone(run, source, out, home, stalling, failed_in, monkeypatch):
+    write_homes(source, home, 1)
+    run(model=stalling[0])  # so that the limit below need not allow for a slow machine
+    home(0).assign(mains=FATAL).to_parquet(source / "a.parquet")
+    monkeypatch.setattr(batch, "PATIENCE_SECONDS", 3)
+    assert run(model=stalling[0]).meters == 1
+    (row,) = failed_in(out).itertuples()
+    assert (row.meter, "not done after 3 s" in row.reason) == ("a", True)
 
 
 def test_a_meter_that_kills_its_workers_fails_alone(
@@ -57,22 +85,15 @@ def test_a_meter_that_kills_its_workers_fails_alone(
     assert (row.meter, "died" in row.reason) == ("m20 deadly", True)
 
 
-def test_a_killed_worker_loses_and_repeats_nothing(run, source, out, home, rule_model, kwh_of):
-    inside, go = source.parent / "inside", source.parent / "go"
-
-    def rule(inputs):
-        if (inputs[0] == FATAL).any() and not go.exists():
-            inside.with_suffix(".new").write_text(str(os.getpid()))
-            inside.with_suffix(".new").rename(inside)
-            time.sleep(120)
-        return [inputs[0] / 2]
-
+def test_a_killed_worker_loses_and_repeats_nothing(run, source, out, home, stalling, kwh_of):
+    model, inside, go = stalling
     expected = write_homes(source, home, 32)
     slow = home(5).assign(mains=FATAL)
     slow.to_parquet(source / "m05.parquet")
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(run, model=rule_model(rule, {"kiln": "load"}, step=1800))
+        running = pool.submit(run, model=model)
         wait_for(lambda: inside.exists() or running.done())
+        os.kill(int(inside.read_text()), signal.SIGSTOP)  # else `go` might let it finish
         go.touch()
         os.kill(int(inside.read_text()), signal.SIGKILL)
         fleet = running.result()
@@ -81,24 +102,31 @@ def test_a_killed_worker_loses_and_repeats_nothing(run, source, out, home, rule_
     assert fleet.load["mains"].sum() / 2000 == pytest.approx(sum(expected.values()))
 
 
-def test_a_killed_driver_loses_and_repeats_nothing(scheduler, run, source, out, home, kwh_of):
-    expected = write_homes(source, home, 40, step="1min", days=1)
-    command = ["fleet", source, "-o", out, "--scheduler", scheduler]
-    with subprocess.Popen([sys.executable, "-m", "wattsplit", *command]) as driver:
-        wait_for(lambda: results(out) or driver.poll() is not None)
-        driver.kill()
+def test_a_killed_driver_loses_and_repeats_nothing(run, source, out, home, stalling, kwh_of):
+    model, inside, go = stalling
+    expected = write_homes(source, home, 8) | {"z": FATAL * 72 / 1000}
+    home(0).assign(mains=FATAL).to_parquet(source / "z.parquet")
+    program = "import pickle, sys; pickle.load(sys.stdin.buffer)()"
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) as driver:
+        try:
+            driver.stdin.write(cloudpickle.dumps(partial(run, model=model)))
+            driver.stdin.close()
+            wait_for(lambda: (inside.exists() and results(out)) or driver.poll() is not None)
+        finally:
+            driver.kill()
     done = results(out)
-    assert 0 < len(done) < 40
+    assert 0 < len(done) < len(expected)
     assert not (out / "summary.parquet").exists()
-    assert run(model=None).unchanged >= len(done)
+    go.touch()
+    assert run(model=model).unchanged >= len(done)
     assert done.items() <= results(out).items()
     assert kwh_of(out) == expected
 
 
-def test_a_run_that_was_overtaken_writes_no_more(out):
+def test_a_run_that_was_overtaken_writes_no_more(source, out):
     first, second = Output(Store.at(out)), Output(Store.at(out))
-    first.claim()
-    second.claim()
+    first.claim(Store.at(source))
+    second.claim(Store.at(source))
     with pytest.raises(WattsplitError, match="taken over"), first.writing("failed.csv") as draft:
         draft.write_text("late")
     assert not (out / "failed.csv").exists()
@@ -137,6 +165,7 @@ def test_a_run_leaves_the_cluster_as_it_was(scheduler, run, source, home):
 def test_an_input_that_the_workers_cannot_see_costs_no_results(run, source, out, home, kwh_of):
     expected = write_homes(source, home, 1)
     run()
+    (out / ".wattsplit-fleet" / "input").unlink()
     fsspec.filesystem("memory").pipe_file("/only-here/m00.parquet", home(0).to_parquet())
     with pytest.raises(WattsplitError, match="cannot have a worker read memory://only-here"):
         run(source="memory://only-here")

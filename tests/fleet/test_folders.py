@@ -147,17 +147,23 @@ def test_a_rerun_does_only_what_is_missing_or_changed(run, source, out, three, h
     assert kwh_of(out) == {"a": three["a"], "b": three["b"] + 1 / 2000, "d": three["c"]}
 
 
-def test_a_meter_that_breaks_loses_its_result_until_mended(
+def test_the_result_of_a_meter_that_breaks_or_is_gone_is_set_aside_until_it_is_back(
     run, source, out, three, kwh_of, failed_in
 ):
     run()
-    good = (source / "b.csv").read_bytes()
+    good = {file: file.read_bytes() for file in (source / "b.csv", source / "c.csv")}
     (source / "b.csv").write_text("gone wrong")
-    assert run().failed == 1
-    assert kwh_of(out) == {"a": three["a"], "c": three["c"]}
-    (source / "b.csv").write_bytes(good)
-    assert (run().unchanged, len(failed_in(out))) == (2, 0)
+    (source / "c.csv").unlink()
+    for removed in (2, 0):
+        fleet = run()
+        assert (fleet.failed, fleet.removed, kwh_of(out)) == (1, removed, {"a": three["a"]})
+        aside = pd.read_parquet(out / "removed").groupby("meter")["mains"].sum() / 2000
+        assert aside.to_dict() == pytest.approx({"b": three["b"], "c": three["c"]})
+    for file, content in good.items():
+        file.write_bytes(content)
+    assert (run().unchanged, len(failed_in(out))) == (3, 0)
     assert kwh_of(out) == three
+    assert not list((out / "removed").rglob("*.parquet"))
 
 
 def test_other_settings_redo_everything(run, out, three, rule_model):
@@ -179,9 +185,27 @@ def test_other_settings_redo_everything(run, out, three, rule_model):
     assert summary["cost"].sum() == pytest.approx(0.4 * sum(three.values()), abs=0.02)
 
 
-def test_a_moved_input_is_not_redone(run, source, three, tmp_path):
+def test_another_input_is_refused(run, source, out, three, home, tmp_path, kwh_of):
+    (other := tmp_path / "other").mkdir()
+    (other / "a.csv").write_text("nothing")
+    run(source=other)  # it left no results to protect
     run()
-    assert run(source=shutil.move(source, tmp_path / "moved")).unchanged == 3
+    home(9).to_csv(other / "a.csv", index=False)
+    for given in (other, source / "a.csv"):
+        with pytest.raises(WattsplitError, match="results of another input"):
+            run(source=given)
+    assert kwh_of(out) == three
+
+
+def test_what_was_moved_is_not_redone(run, source, out, three, tmp_path):
+    run()
+    (tmp_path / "new").mkdir()
+    source, out = (shutil.move(folder, tmp_path / "new" / folder.name) for folder in (source, out))
+    assert run(source=source, out=out).unchanged == 3
+    out = shutil.move(out, tmp_path / "results")
+    assert run(source=f"file://{source}/", out=out).unchanged == 3
+    (out / ".wattsplit-fleet" / "input").unlink()
+    assert run(source=shutil.move(source, tmp_path / "moved"), out=out).unchanged == 3
 
 
 def test_output_inside_the_input(run, source, three, kwh_of):
@@ -210,6 +234,7 @@ def test_other_files_in_the_output_are_kept(run, source, out, three):
     [
         ("out/summary.parquet", {}, "no fleet run wrote"),
         ("out/watts/a.csv", {}, "no fleet run wrote"),
+        ("out/removed/a.csv", {}, "no fleet run wrote"),
         ("out", {}, "is a file"),
         ("in/north/a.csv", {"out": "in/north"}, "holds files of the input"),
         ("in/d.csv", {"out": "in"}, "folder of its own"),

@@ -56,6 +56,9 @@ def test_files_and_a_data_set_from_s3_to_s3(s3, run, home):
     assert kwh() == pytest.approx({name: t["mains"].sum() / 2000 for name, t in homes.items()})
     watts = pd.read_parquet("meters/in/out/watts", filesystem=s3)
     assert watts["meter"].value_counts().to_dict() == dict.fromkeys(homes, 144)
+    assert set(pd.read_parquet("meters/in/out/removed", filesystem=s3)["meter"]) == {"a[1] +%20*"}
+    with pytest.raises(WattsplitError, match="another input"):
+        run(source="s3://meters/in/b.csv", out=places["out"])
     assert run(source="s3://meters/in/b.csv", out="s3://meters/one").meters == 1
 
 

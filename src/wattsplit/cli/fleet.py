@@ -86,7 +86,7 @@ def fleet(
 
 
 def _print_fleet(result: "Fleet") -> None:
-    from wattsplit.fleet.output import FAILED, METERS, REPORT, SUMMARY, WATTS
+    from wattsplit.fleet.output import FAILED, METERS, REMOVED, REPORT, SUMMARY, WATTS
 
     summary = result.to_dict()
     counts = (f"{summary[name]:,} {name}" for name in ("split", "unchanged", "failed", "removed"))
@@ -113,3 +113,5 @@ def _print_fleet(result: "Fleet") -> None:
         out.print(plain(f"All bills under {tariff.name}: {tariff.money(total)}"), soft_wrap=True)
     written = f"{SUMMARY}, {METERS}, {FAILED}, {WATTS}/ and {REPORT}"
     out.print(plain(f"Wrote {written} in {result.out}"), soft_wrap=True)
+    if result.removed:
+        out.print(f"The results of meters that are gone, or now fail, were moved to {REMOVED}/.")

@@ -15,7 +15,8 @@ import pyarrow.parquet as pq
 from wattsplit.errors import WattsplitError
 from wattsplit.fleet.dataset import joined, read_rows, with_partitions
 from wattsplit.fleet.inputs import Failure, Meter, is_parquet, meter_column, partitions
-from wattsplit.fleet.output import Output, meter_file, slug
+from wattsplit.fleet.output import Output, meter_file, set_aside, slug
+from wattsplit.fleet.patience import PATIENCE_SECONDS, in_time
 from wattsplit.fleet.store import Store, describe, digest
 from wattsplit.fleet.stored import FORMAT_VERSION, Origin, Stored, load_stored
 from wattsplit.fleet.totals import Totals
@@ -41,18 +42,19 @@ class Job:
     reading: Mapping[str, Any]
     meter_column: str | None
     version: str = field(default_factory=partial(version, "wattsplit"))
+    patience: int = field(default_factory=lambda: PATIENCE_SECONDS)
 
     @cached_property
     def columns(self) -> list[str]:
-        return [MAINS, *self.model.appliances, *[ALWAYS_ON] * self.model.card.for_homes, OTHER]
+        parts = [*self.model.appliances, *[ALWAYS_ON] * self.model.card.for_homes]
+        return [MAINS, *dict.fromkeys(parts), OTHER]
 
     @cached_property
     def settings(self) -> str:
         """A hash of everything but the readings that a meter's result depends on."""
-        graphs = hashlib.sha256(b"".join(getattr(n, "graph", b"") for n in self.model.networks))
         return digest(
             (FORMAT_VERSION, self.version),
-            (self.model.card.model_dump_json(), graphs.hexdigest()),
+            self.model.digest,
             [tariff.digest for tariff in self.tariffs],
             (self.has, self.has_not),
             sorted((name, str(value)) for name, value in self.reading.items()),
@@ -82,24 +84,23 @@ def run_batch(job: Job, meters: Sequence[Meter]) -> Outcome:
             f"a worker has wattsplit {version('wattsplit')}. Install {job.version} on all of them."
         )
     job.out.check_hold()
-    with job.source.trying(
-        "have a worker read"
-    ):  # else every meter would fail, and lose its result
+    with job.source.trying("have a worker read"):  # else every meter would fail
         job.source.fs.info(job.source.root)
     chunks = dict.fromkeys(chunk for meter in meters for chunk in meter.chunks)
     rows = cache(partial(read_rows, job.out.store, chunks, meters[0].name, meters[-1].name))
     outcome = Outcome(Totals(job.columns))
     for meter in meters:
-        old = load_stored(job.out.store, meter.name, job.settings)
+        path = meter_file(meter.name)
+        current = load_stored(job.out.store, path, job.settings)
+        old = current or load_stored(job.out.store, set_aside(path), job.settings)
         try:
-            result = _up_to_date(job, meter, old, rows)
+            result = in_time(partial(_up_to_date, job, meter, old, rows), job.patience)
         except Exception as error:  # whatever it is, the other meters go on
             outcome.failures.append(failure(meter, _reason(error)))
             continue
-        if result is old:
-            outcome.unchanged += 1
-        else:
-            with job.out.writing(meter_file(meter.name)) as draft:
+        outcome.unchanged += result is old
+        if result is not current:
+            with job.out.writing(path) as draft:
                 result.save(draft, job.columns)
         outcome.meters.append(result.record["meter"])
         outcome.parts += result.record["parts"]

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ import pyarrow.parquet as pq
 from wattsplit.errors import WattsplitError
 from wattsplit.fleet.inputs import Failure, meter_column, partitions
 from wattsplit.fleet.output import STAGED, Output
+from wattsplit.fleet.patience import in_time
 from wattsplit.fleet.store import File, Store, digest
 from wattsplit.formats.containers import damaged
 
@@ -53,15 +55,17 @@ def survey(source: Store, given: str | None, files: Sequence[File]) -> list[Piec
     """Return the pieces of those files that have a meter column."""
     pieces: list[Piece] = []
     for file in files:
-        if source.is_local and not source.fs.isfile(source.full(file.path)):
-            continue
         # A file that cannot be opened is taken for one meter's, whose reader will say why.
-        with suppress(Exception), source.open(file.path) as stream:
-            pieces += _pieces(file, pq.ParquetFile(stream), given)
+        with suppress(Exception):
+            pieces += in_time(partial(_pieces, source, file, given))
     return pieces
 
 
-def _pieces(file: File, parquet: pq.ParquetFile, given: str | None) -> list[Piece]:
+def _pieces(source: Store, file: File, given: str | None) -> list[Piece]:
+    if source.is_local and not source.fs.isfile(source.full(file.path)):
+        return []
+    with source.open(file.path) as stream:
+        parquet = pq.ParquetFile(stream)
     schema, keys = parquet.schema_arrow, list(partitions(file.path))
     ids = [column.name for column in schema if given or not pa.types.is_floating(column.type)]
     column = meter_column(ids, given)
@@ -101,7 +105,7 @@ def stage(source: Store, out: Output, pieces: Sequence[Piece]) -> Chunk:
     tables, failures = [], []
     for piece in pieces:
         try:
-            table = _read_piece(source, piece)
+            table = in_time(partial(_read_piece, source, piece))
         except WattsplitError as error:
             failures.append(Failure("", piece.file.path, str(error)))
             continue

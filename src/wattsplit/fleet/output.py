@@ -1,5 +1,6 @@
 """The output folder: what lies where, and which of it a run may replace or remove."""
 
+import os
 import re
 import secrets
 import tempfile
@@ -16,12 +17,15 @@ METERS = "meters.parquet"
 FAILED = "failed.csv"
 REPORT = "report.html"
 WATTS = "watts"
+REMOVED = "removed"
 OWN = ".wattsplit-fleet"
 STAGED = f"{OWN}/rows"
 _DRAFTS = f"{OWN}/drafts"
 _RUN = f"{OWN}/run"
-_NAMES = (SUMMARY, METERS, FAILED, REPORT, WATTS)
-_METER_FILE = re.compile(rf"{WATTS}/shard=x[0-9a-f]{{2}}/[\w-]+-[0-9a-f]{{24}}\.parquet")
+_INPUT = f"{OWN}/input"
+_FOLDERS = (WATTS, REMOVED)
+_NAMES = (SUMMARY, METERS, FAILED, REPORT, *_FOLDERS)
+_METER_FILE = re.compile(r"\w+/shard=x[0-9a-f]{2}/[\w-]+-[0-9a-f]{24}\.parquet")
 
 
 def slug(meter: str) -> str:
@@ -36,6 +40,11 @@ def meter_file(meter: str) -> str:
     """
     code = digest(meter)
     return f"{WATTS}/shard=x{code[:2]}/{slug(meter)}-{code}.parquet"
+
+
+def set_aside(path: str) -> str:
+    """Return where a meter's file goes when the meter is no longer among the results."""
+    return REMOVED + path.removeprefix(WATTS)
 
 
 @dataclass(frozen=True)
@@ -63,16 +72,40 @@ class Output:
                 raise WattsplitError(f"{store.name} is a file. Give a folder for the output.")
             ours = store.fs.exists(store.full(_RUN))
             for name in _NAMES:
-                path = store.full(name)
-                if store.fs.exists(path) and not (ours and store.fs.isdir(path) == (name == WATTS)):
+                path, is_folder = store.full(name), name in _FOLDERS
+                if store.fs.exists(path) and not (ours and store.fs.isdir(path) == is_folder):
                     raise WattsplitError(
                         f"{store.name} has a {name} that no fleet run wrote. "
                         "Move it, or give another folder for the output."
                     )
 
-    def claim(self) -> None:
-        with self._draft(_RUN) as draft:
-            draft.write_text(self.run)
+    def check_input(self, source: Store) -> None:
+        """Refuse another input than the results came from: its meters may have the same names."""
+        store = self.store
+        with store.trying("read"):
+            if not store.fs.exists(store.full(_INPUT)):
+                return
+            marks = store.fs.cat_file(store.full(_INPUT)).decode().split()
+        if {*marks}.isdisjoint(self._marks(source)) and any(map(self._meter_files, _FOLDERS)):
+            raise WattsplitError(
+                f"{store.name} holds the results of another input than {source.name}. Give a new "
+                f"folder for the output. If the input has only moved, delete its file {_INPUT}."
+            )
+
+    def _marks(self, source: Store) -> list[str]:
+        """An input is known by its address, and by the way to it, in case both are moved."""
+        if not source.is_local:
+            return [digest(source.name.rstrip("/"), source.root)]
+        marks = [digest(source.root)]
+        if self.store.is_local:
+            with suppress(ValueError):  # on another drive
+                marks.append(digest(os.path.relpath(source.root, self.store.root)))
+        return marks
+
+    def claim(self, source: Store) -> None:
+        for path, text in ((_RUN, self.run), (_INPUT, " ".join(self._marks(source)))):
+            with self._draft(path) as draft:
+                draft.write_text(text)
 
     def check_hold(self) -> None:
         """Stop the tasks of a run that was killed or overtaken from undoing the next one's work."""
@@ -108,17 +141,22 @@ class Output:
             self.store.put(draft, path, _DRAFTS)
 
     def keep_only(self, meter_files: Container[str], chunks: Container[str]) -> int:
-        """Remove what earlier runs wrote and is now out of date. Return how many meters went."""
+        """Set aside the results of all other meters, and return how many those are.
+
+        They are never deleted: a meter may be missing only because a store's listing was short.
+        """
         self.check_hold()
-        stale = [
-            file.path
-            for file in self.store.files(WATTS)
-            if file.path not in meter_files and _METER_FILE.fullmatch(file.path)
-        ]
+        for path in self._meter_files(REMOVED):
+            if WATTS + path.removeprefix(REMOVED) in meter_files:  # it is back
+                self.store.remove(path)
+        stale = [path for path in self._meter_files(WATTS) if path not in meter_files]
         for path in stale:
-            self.store.remove(path)
+            self.store.move(path, set_aside(path), _DRAFTS)
         for file in list(self.store.files(OWN)):
-            if file.path != _RUN and file.path not in chunks:
+            if file.path not in (_RUN, _INPUT) and file.path not in chunks:
                 with suppress(WattsplitError):  # what is left does no harm
                     self.store.remove(file.path)
         return len(stale)
+
+    def _meter_files(self, folder: str) -> list[str]:
+        return [file.path for file in self.store.files(folder) if _METER_FILE.fullmatch(file.path)]

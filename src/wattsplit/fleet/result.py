@@ -26,7 +26,7 @@ class Fleet:
     totals: Totals
     tariffs: Sequence[Tariff]
     unchanged: int = 0  # meters whose earlier result still held
-    removed: int = 0  # earlier results of meters that are gone, or now fail
+    removed: int = 0  # results set aside, of meters that are gone or now fail
     failed: int = 0  # rows of failed.csv
     first_failures: list[Failure] = field(default_factory=list)
 

@@ -49,9 +49,9 @@ def split_fleet(
         raise WattsplitError("--workers is for this machine. Give 1 or more, and no --scheduler.")
     Options.checked(**reading)
     model = model if isinstance(model, Model) else load_model(model)
-    if "meter" in model.appliances:
+    if taken := [name for name in model.appliances if name in ("meter", "meters")]:
         raise WattsplitError(
-            'the model has an appliance named "meter". Train it under another name.'
+            f'the model has an appliance named "{taken[0]}". Train it under another name.'
         )
     owned, lacking = map(sorted, known_names(model, has, has_not))
     output = Output(Store.at(out))
@@ -59,8 +59,9 @@ def split_fleet(
     store, files = list_input(given := Store.at(source), output, spare)
     job = Job(store, output, model, tariffs, owned, lacking, reading, meter_column)
     output.check_free()
+    output.check_input(given)
     with connect(scheduler, workers) as cluster:
-        output.claim()
+        output.claim(given)
         plan = make_plan(job, files, cluster)
         if "meter" in reading and (one := plan.only(str(reading["meter"]))):
             plan = one

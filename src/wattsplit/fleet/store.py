@@ -4,9 +4,10 @@ import hashlib
 import os
 import re
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
@@ -17,6 +18,8 @@ from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath
 
 _SHOWS_CHANGE = re.compile("(?i)etag|mtime|modifi|updated|md5|generation")
+# A login, whose password may hold any character; and a query, which may hold a signature.
+_SECRET = re.compile(r"(?<=://)(?:[^/:\[]*:(?!\d+/).*|[^/]*)@|\?.*", re.DOTALL)
 
 
 def digest(*things: object) -> str:
@@ -24,8 +27,10 @@ def digest(*things: object) -> str:
     return hashlib.sha256(ascii(things).encode()).hexdigest()[:24]
 
 
-def describe(error: BaseException) -> str:
-    """Return the cause of any error, on one line."""
+def describe(error: BaseException, private: bool = False) -> str:
+    """Return the cause of any error, on one line. A `private` one's text may repeat a password."""
+    if private:
+        return type(error).__name__
     cause = getattr(error, "strerror", None) or str(error)
     if not isinstance(error, WattsplitError | OSError) or not cause:
         cause = f"{type(error).__name__}: {cause}".removesuffix(": ")
@@ -44,23 +49,26 @@ class Store:
     """All paths are relative to `root`, with forward slashes. None of them is a pattern."""
 
     fs: Any
-    root: str
-    name: str  # for messages: as the user gave it, less any password
+    root: str = field(repr=False)
+    name: str  # for messages: as the user gave it, less any login
+    private: bool = False  # the address held one
 
     @classmethod
     def at(cls, address: StrPath) -> "Store":
         url = os.fspath(address)
-        name = re.sub(r"(?<=://)[^/]*@", "", url)
         if not url:
             raise WattsplitError("a folder's name is empty. Give a path or a URL.")
         if "://" not in url:
-            return cls(LocalFileSystem(), Path(url).expanduser().resolve().as_posix(), name)
+            return cls(LocalFileSystem(), Path(url).expanduser().resolve().as_posix(), url)
+        name = _SECRET.sub("", url)
+        private = name != url
         try:
             fs, root = fsspec.url_to_fs(url)
         except Exception as error:  # an unknown protocol, or its package is not installed
-            raise WattsplitError(f"cannot open {name}: {describe(error)}.") from error
+            raise WattsplitError(f"cannot open {name}: {describe(error, private)}.") from None
         local = isinstance(fs, LocalFileSystem)
-        return cls(fs, Path(root).resolve().as_posix() if local else root.rstrip("/"), name)
+        root = Path(root).resolve().as_posix() if local else root.rstrip("/")
+        return cls(fs, root, name, private)
 
     @property
     def is_local(self) -> bool:
@@ -85,10 +93,11 @@ class Store:
         except (WattsplitError, MemoryError):
             raise
         except Exception as error:  # the stores' errors share no narrower base class
-            cause = "it is not there" if isinstance(error, FileNotFoundError) else describe(error)
+            missing = isinstance(error, FileNotFoundError)
+            cause = "it is not there" if missing else describe(error, self.private)
             raise WattsplitError(
                 f"cannot {verb} {where}: {cause.rstrip('.')}. Check the path and your access."
-            ) from error
+            ) from (None if self.private else error)
 
     def files(self, folder: str = "") -> Iterator[File]:
         """Yield every file under a folder, in no order. A missing folder has none."""
@@ -125,6 +134,12 @@ class Store:
                 self.fs.makedirs(place.rpartition("/")[0], exist_ok=True)
             self.fs.put_file(str(source), draft)
             self.fs.mv(draft, target)
+
+    def move(self, path: str, target: str, drafts: str) -> None:
+        """Copy a file whole, and then remove it. fsspec's `mv` would take a path for a pattern."""
+        with self.trying("move", path), tempfile.TemporaryDirectory(prefix="wattsplit-") as folder:
+            self.put(self.fetch(path, Path(folder) / "file"), target, drafts)
+        self.remove(path)
 
     def remove(self, path: str) -> None:
         with self.trying("remove", path), suppress(FileNotFoundError):

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wattsplit.fleet.output import meter_file
+from wattsplit.fleet.output import meter_file, set_aside
 from wattsplit.fleet.store import Store
 from wattsplit.insight import Bill, day_pattern
 from wattsplit.model import Split
@@ -104,12 +104,13 @@ class Stored:
             writer.add_key_value_metadata({_FOOTER: json.dumps(self.record)})
 
 
-def load_stored(store: Store, name: str, settings: str) -> Stored | None:
+def load_stored(store: Store, path: str, settings: str) -> Stored | None:
     """Return a meter's result, unless it is missing, damaged or was made with other settings."""
-    with suppress(Exception), store.open(meter_file(name)) as stream:
+    with suppress(Exception), store.open(path) as stream:
         file = pq.ParquetFile(stream)
         record = json.loads(file.metadata.metadata[_FOOTER])
-        if record["origin"]["settings"] == settings and record["meter"]["meter"] == name:
+        own = meter_file(record["meter"]["meter"])
+        if record["origin"]["settings"] == settings and path in (own, set_aside(own)):
             table = file.read(["time", *record["day"]], use_threads=False)
             watts = {part: table[part].to_numpy() for part in record["day"]}
             return Stored(record, pd.DatetimeIndex(table["time"].to_pandas()), watts)

@@ -114,12 +114,8 @@ class Learner:
         )
 
     def _basis(self) -> str:
-        digest = hashlib.sha256(
-            repr((self._has, self._has_not, self._fixed, self.seconds)).encode()
-        )
-        digest.update(self._model.card.model_dump_json().encode())
-        for network in self._model.networks:
-            digest.update(getattr(network, "graph", b""))
+        settings = self._model.digest, self._has, self._has_not, self._fixed, self.seconds
+        digest = hashlib.sha256(repr(settings).encode())
         for _, mains in self.earlier:
             digest.update(mains.tobytes())
         return digest.hexdigest()

@@ -1,5 +1,6 @@
 """A model, and its one file: a zip of `card.json` and each network's graph and weights."""
 
+import hashlib
 import json
 import zipfile
 import zlib
@@ -31,6 +32,12 @@ class Model:
     @property
     def appliances(self) -> list[str]:
         return list(self.card.appliances)
+
+    @property
+    def digest(self) -> str:
+        """A hash of the card and the networks, for telling whether a stored result still holds."""
+        graphs = [network.graph for network in self.networks if isinstance(network, OnnxNetwork)]
+        return hashlib.sha256(b"".join([self.card.model_dump_json().encode(), *graphs])).hexdigest()
 
     def save(self, path: StrPath) -> None:
         """Write the model to exactly `path`. The same model always gives the same bytes."""
