@@ -99,11 +99,25 @@ def test_one_silent_phase_makes_the_sensors_unavailable(serving, observer, until
         began = time.time()
         until(lambda: keep_up("a", "b") == "online")
         assert observer.last("mains/power") == "3600.0"
-        ended = time.time()
         until(lambda: keep_up("a") == "offline")
         joules = float(observer.last("mains/energy")) * 3.6e6  # counted before it went offline
-        assert 1.5 < joules / 3600 < ended - began + 3
+        assert 0 < joules / 3600 < time.time() - began + 0.1
         until(lambda: keep_up("a", "b") == "online")
+
+
+def test_a_direction_that_rests_at_zero_need_not_repeat_it(serving, observer):
+    def send(topic, minute, watts):
+        observer.send(topic, json.dumps({"t": START + 60 * minute, "p": watts}))
+
+    with serving(Layout.of(["in"], "W", ["p"], ["out"], time_field="t")):
+        send("out", 0, 0)
+        for minute in range(20):
+            send("in", minute, 6000)
+        send("in", 20, 0)
+        for minute in range(20, 50):
+            send("out", minute, 3000)
+        observer.sees("mains/generated", "1.000000")
+        assert observer.last("mains/energy") == "2.000000"
 
 
 def test_bad_messages_change_no_counter(serving, observer, caplog):

@@ -64,6 +64,16 @@ def test_one_file_serves_one_stream(state, kettle_file, tmp_path):
     Stream(kettle_file, state=state).close()
 
 
+def test_a_closed_stream_cannot_set_back_the_next_ones_counters(state, kettle_file, mains):
+    first = Stream(kettle_file, state=state)
+    first.close()
+    with Stream(kettle_file, state=state) as second:
+        second.extend(mains[:720])
+    with pytest.raises(WattsplitError, match="cannot save"):
+        first.flush()
+    assert load(state)[0].counters == second.counters
+
+
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.9])
 def test_a_file_cut_short_is_refused_and_left_alone(state, kettle_file, share):
     rest = state.read_bytes()[: int(state.stat().st_size * share)]

@@ -257,11 +257,34 @@ def test_a_model_that_reads_the_clock_needs_the_zone(rule_model):
 
 
 @pytest.mark.parametrize(
-    "options", [{"timeout": 0}, {"timeout": math.nan}, {"delay": 1}, {"step": 900}, {"has": "cat"}]
+    "options",
+    [
+        *({"timeout": 0}, {"timeout": math.nan}, {"timeout": None}, {"delay": 1}),
+        *({"step": 900}, {"step": 2.5}, {"phases": 1.5}, {"has": "cat"}),
+    ],
 )
 def test_bad_settings_are_refused(kettle, options):
     with pytest.raises(WattsplitError):
         Stream(kettle, **options)
+
+
+def test_what_is_no_reading_is_refused_and_changes_nothing(kettle, mains):
+    stream = Stream(kettle, phases=2)
+    both = mains.to_frame().assign(second=1.0)
+    for watts, phase in ((None, 0), ("230", 0), (230, 0.5), (230, 2)):
+        with pytest.raises(WattsplitError):
+            stream.push(START, watts, phase)
+    for table in (mains, both.assign(third=1), both.assign(second="x"), [1, 2]):
+        with pytest.raises(WattsplitError):
+            stream.extend(table)
+    assert stream.newest == -math.inf
+
+
+def test_a_table_counts_in_full_when_its_newest_row_comes_first(kettle, mains):
+    stream = Stream(kettle, timeout=10)
+    stream.extend(mains[:360][::-1])
+    stream.flush()
+    assert mains_joules(stream) == pytest.approx(mains[:360].sum() * 10)
 
 
 def test_times_without_a_zone_are_refused(kettle, mains):

@@ -2,15 +2,20 @@
 
 import logging
 import os
+import re
 import signal
+from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from wattsplit.cli.console import err, plain
 from wattsplit.cli.options import HasNotOption, HasOption, ModelOption, names
 from wattsplit.errors import WattsplitError
+
+if TYPE_CHECKING:
+    from wattsplit.readings import Readings
 
 
 def _option(flag: str, metavar: str, text: str) -> Any:
@@ -79,7 +84,6 @@ def live(
     The login comes from the variables WATTSPLIT_MQTT_USERNAME and WATTSPLIT_MQTT_PASSWORD.
     """
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # more would only take more memory
-    from wattsplit.formats import read
     from wattsplit.formats.options import Options
     from wattsplit.live import Stream
     from wattsplit.live.broker import Broker
@@ -97,7 +101,7 @@ def live(
     with Stream(
         model,
         state=state or _default_state(device.id),
-        history=history and read(history, unit=history_unit, tz=zone),
+        history=history and read_history(history, history_unit, zone),
         has=names(has),
         has_not=names(has_not),
         phases=len(layout.phases),
@@ -109,6 +113,21 @@ def live(
         for number in (signal.SIGINT, signal.SIGTERM):  # stop between two readings, not in one
             signal.signal(number, lambda number, frame: signals.append(number))
         Service(stream, layout, connection, device).run(lambda: bool(signals))
+
+
+def read_history(path: Path, unit: str | None, zone: tzinfo | None) -> "Readings":
+    """The reader's advice names the options of `split`. Here they differ, or are missing."""
+    from wattsplit.formats import read
+
+    try:
+        return read(path, unit=unit, tz=zone)
+    except WattsplitError as error:
+        message = str(error)
+        if re.search(r"--(?!unit|tz)[a-z]", message):
+            message += " Do so in `wattsplit split FILE -o history.parquet`, and give that file."
+        else:
+            message = message.replace("--unit", "--history-unit")
+        raise WattsplitError(message) from error
 
 
 def _default_state(device_id: str) -> Path:

@@ -3,16 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from itertools import product
 from typing import Any, NamedTuple
 
 from wattsplit.errors import WattsplitError
+from wattsplit.live.meter import MAX_PHASES
 
 MAX_PAYLOAD_BYTES = 64 << 10
-MAX_PHASES = 64
 _WATTS = {"W": 1.0, "w": 1.0, "kW": 1e3, "kw": 1e3, "KW": 1e3, "MW": 1e6}
 _SILENT = ("unavailable", "unknown")  # Home Assistant's states for a sensor without a value
 _NUMBER = re.compile(r"\s*[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?\s*")
@@ -93,6 +93,13 @@ class Layout:
             raise UnreadableError("it lacks the field that --field names")
         stamp = _MISSING if self.time_field is None else _find(content, self.time_field)
         return None if stamp is _MISSING else self._seconds(stamp, now), watts
+
+    def against(self, watts: Mapping[int, float]) -> list[int]:
+        """Return the phases of export if these watts show import, and those of import if export."""
+        flows = {self.phases[number].scale for number, value in watts.items() if abs(value) > 0}
+        return [
+            n for n, phase in enumerate(self.phases) if -phase.scale in flows and n not in watts
+        ]
 
     def _seconds(self, stamp: Any, now: float) -> float:
         if (number := _number(stamp)) is not None:

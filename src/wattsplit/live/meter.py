@@ -8,6 +8,7 @@ import numpy as np
 from wattsplit.readings import Grid
 from wattsplit.readings.resample import Floats
 
+MAX_PHASES = 64
 TICKS = 10  # a second. One reading is kept for each tick, which bounds a flood.
 
 

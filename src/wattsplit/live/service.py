@@ -13,7 +13,8 @@ from wattsplit.errors import WattsplitError
 from wattsplit.live.clock import Clock
 from wattsplit.live.connection import Connection
 from wattsplit.live.discovery import ONLINE, Device
-from wattsplit.live.messages import MAX_PHASES, Layout, UnreadableError
+from wattsplit.live.messages import Layout, UnreadableError
+from wattsplit.live.meter import MAX_PHASES
 from wattsplit.live.publishing import Publisher
 from wattsplit.live.state import Counters
 from wattsplit.live.stream import Stream
@@ -51,6 +52,7 @@ class Service:
         self._publisher = Publisher(stream, device, connection.publish)
         self._clock = Clock(max(0, stream.newest), stamped=layout.time_field is not None)
         self._leaps: deque[_Leap] = deque(maxlen=MAX_PHASES)
+        self._last: dict[int, float] = {}  # each phase's newest watts
         self._heard = False  # the meter, since the start
         self._available = False
         self._expected = time.monotonic() + stream.timeout  # the first reading
@@ -131,9 +133,15 @@ class Service:
         self, moment: float, watts: dict[int, float], topic: str, payload: bytes, stamped: bool
     ) -> None:
         before = self._stream.newest
+        if (
+            moment >= before
+        ):  # export that is sent on change says 0 once, and then nothing all night
+            watts = watts | {n: 0.0 for n in self._layout.against(watts) if self._last.get(n) == 0}
         for phase, value in watts.items():
             if cause := self._stream.push(moment, value, phase):
                 self._ignore(topic, payload, cause)
+            elif moment >= before or value:
+                self._last[phase] = value
         if self._stream.newest > before:
             self._heard = True
             if stamped:

@@ -95,6 +95,7 @@ class StateFile:
         """Put both on the disk, wholly or not at all. The first save writes all the history."""
         new = history.since(self._saved)
         try:
+            self._lock.cursor()  # fails once it is closed, when another stream may hold the file
             with self._transaction() as database:
                 _write(database, state)
                 stale = history.grid.start if self._saved else 2**62

@@ -3,20 +3,21 @@
 import math
 import time as clock
 from collections.abc import Callable, Iterable
-from datetime import datetime, tzinfo
+from datetime import tzinfo
+from numbers import Integral
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath
 from wattsplit.formats import Source, read
 from wattsplit.formats.options import Options
+from wattsplit.live.arguments import Time, check_range, to_rows, to_seconds, to_watts
 from wattsplit.live.estimating import FINE_SECONDS, Estimator
 from wattsplit.live.history import History
 from wattsplit.live.learning import Learner
-from wattsplit.live.meter import Meter
+from wattsplit.live.meter import MAX_PHASES, Meter
 from wattsplit.live.screening import Screen
 from wattsplit.live.state import Counters, Energy, State, StateFile
 from wattsplit.live.timeline import Timeline
@@ -24,7 +25,6 @@ from wattsplit.model import Model, SiteProfile, load_model
 from wattsplit.model.card import Sign
 from wattsplit.readings import MAINS, OTHER, Grid
 
-Time = float | datetime
 _BLOCK_SECONDS = 300  # counted at a time
 _LATE_SECONDS = 540  # the longest that a row waits for late readings
 _AHEAD_SECONDS = 120  # that a meter's clock may run fast
@@ -70,14 +70,14 @@ class Stream:
         model = model if isinstance(model, Model) else load_model(model)
         if step is None:
             step = min(FINE_SECONDS, *(network.card.step for network in model.networks))
-        _check_range("the step", step, 1, model.card.max_step)
-        _check_range("the timeout", timeout, 1, 86400)
-        _check_range("the number of phases", phases, 1, 64)
+        check_range("the step", step, 1, model.card.max_step, Integral)
+        check_range("the timeout", timeout, 1, 86400)
+        check_range("the number of phases", phases, 1, MAX_PHASES, Integral)
         self.step, self.timeout, self._on_final = int(step), timeout, on_final
         self._estimator = Estimator(model, Options.checked(tz=tz).zone, delay != "full")
         if delay == "full":
             delay = _BLOCK_SECONDS + self._estimator.reach
-        _check_range("the delay", delay, 10, max(86400, _BLOCK_SECONDS + self._estimator.reach))
+        check_range("the delay", delay, 10, max(86400, _BLOCK_SECONDS + self._estimator.reach))
         self._block = min(_BLOCK_SECONDS, int(delay) // 2)
         self._look_ahead = int(delay) - self._block
         earlier = None if history is None else read(history, tz=tz)
@@ -103,9 +103,9 @@ class Stream:
         Returns None, or the reason why the reading was left out. One that is repeated changes
         nothing, and one that is late counts as long as its time is not yet final.
         """
-        seconds = _seconds(time)
-        _check_range("the phase", phase, 0, len(self._meter.ticks) - 1)
-        if seconds > max(clock.time(), self._now) + _AHEAD_SECONDS:
+        seconds, watts = to_seconds(time), to_watts(watts)
+        check_range("the phase", phase, 0, len(self._meter.ticks) - 1, Integral)
+        if self._is_future(seconds):
             return FUTURE
         if self._timeline.is_late(seconds, phase):
             return LATE
@@ -118,24 +118,20 @@ class Stream:
         before = self._meter.newest(phase)
         if -math.inf < before < seconds - 0.05:
             self._screen.waits.append(round(seconds - before, 1))
-        self._meter.put(seconds, float(watts), phase)
+        self._meter.put(seconds, watts, phase)
         self._unsaved, self._power = True, None
         return None
 
     def extend(self, watts: pd.Series | pd.DataFrame) -> None:
-        """Push each row of a Series indexed by time, or of a table with a column for each phase."""
-        time = watts.index
-        if not isinstance(time, pd.DatetimeIndex) or time.tz is None:
-            raise WattsplitError("the readings need a time zone. Give a zone-aware DatetimeIndex.")
-        seconds = (time - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()
-        rows = pd.DataFrame(watts).to_numpy(np.float64, na_value=np.nan)
-        for moment, row in zip(seconds, rows, strict=True):
-            for phase, value in enumerate(row.tolist()):
-                self.push(float(moment), value, phase)
+        """Push a Series indexed by time, or a table with a column for each phase, oldest first."""
+        seconds, rows = to_rows(watts, len(self._meter.ticks))
+        for row in seconds.argsort(kind="stable"):
+            for phase, value in enumerate(rows[row].tolist()):
+                self.push(float(seconds[row]), value, phase)
 
     def advance(self, time: Time) -> None:
         """Let time pass without a reading: count what is due, and notice a silent meter."""
-        self._now = now = max(self.newest, _seconds(time))
+        self._now = now = max(self.newest, to_seconds(time))
         timeline = self._timeline
         while self.counters.until < timeline.end:
             block_end = math.ceil((self.counters.until + self.step) / self._block) * self._block
@@ -195,8 +191,7 @@ class Stream:
 
     def catch_up(self, copy: Counters) -> bool:
         """Go on from a copy of the counters, if it is ahead, and return whether it was."""
-        plausible = copy.until <= max(clock.time(), self._now) + _AHEAD_SECONDS + self.step
-        until = self._timeline.ceil(copy.until) if plausible else 0
+        until = 0 if self._is_future(copy.until - self.step) else self._timeline.ceil(copy.until)
         kwh = dict(self.counters.kwh)
         for part, energy in copy.kwh.items():
             kwh[part] = Energy(*map(max, energy, kwh.get(part, energy)))
@@ -224,6 +219,9 @@ class Stream:
     def __exit__(self, error: type[BaseException] | None, *details: object) -> None:
         self._unsaved &= error is None  # it may have struck in the middle of a reading
         self.close()
+
+    def _is_future(self, time: float) -> bool:
+        return time > max(clock.time(), self._now) + _AHEAD_SECONDS
 
     def _count(self, until: int, seen: int) -> None:
         """Make the rows up to `until` final, in the light of the readings before `seen`."""
@@ -293,16 +291,3 @@ class Stream:
 def _added(energy: Energy, watts: np.ndarray, seconds: np.ndarray) -> Energy:
     kwh = np.nan_to_num(watts.astype(np.float64)) * seconds / 3.6e6
     return Energy(energy.used + kwh[kwh > 0].sum(), energy.generated - kwh[kwh < 0].sum())
-
-
-def _seconds(time: Time) -> float:
-    if isinstance(time, datetime) and time.tzinfo is not None:
-        return time.timestamp()
-    if isinstance(time, int | float | np.integer) and math.isfinite(time):
-        return float(time)
-    raise WattsplitError(f"{time!r} is no instant. Give a time with its zone, or Unix seconds.")
-
-
-def _check_range(name: str, value: float, least: float, most: float) -> None:
-    if isinstance(value, str) or not least <= value <= most:
-        raise WattsplitError(f"{name} is {value}. Give one from {least} to {most}.")
