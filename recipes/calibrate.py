@@ -8,15 +8,18 @@ from itertools import product
 import numpy as np
 from cases import ADDED, REAL, RUNS_W, SUBTRACTED
 
-from wattsplit.evaluation.calibration import fit_spread
+from wattsplit.evaluation.calibration import check_period, fit_spread
 from wattsplit.model import ALWAYS_ON
 from wattsplit.model.ranges import LEVEL_ERROR, Entry
 from wattsplit.simulate import OWNED
 
 MIN_REAL_SITES = 3
 MIN_MONTHS = 12
+HIDDEN = (0, 0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3)
+LEAST_FACTOR = 0.5
+SLIVER = 0.05
 MISS_COSTS = 2  # times a false find: a miss loses the whole figure, and --has-not undoes a find
-SURE_W = (0.3, 0.5, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80)
+SURE_W = (0.05, 0.15, 0.3, 0.5, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80)
 SURE_SHARE = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
 
 
@@ -66,6 +69,8 @@ def find_rate(cases, least, running):
 def fit_finding(cases):
     """Return the thresholds at which misses and false finds cost least; the middle of a tie."""
     owned, have, lack = max(OWNED[cases[0].part], 0.35), owners(cases), lacking(cases)
+    # Finding a sliver of an appliance is no find, so losing one is no miss.
+    have = [replace(c, signs=c.signs.query(f"sure_w >= {SLIVER} * true_w")) for c in have]
     costs = {
         least: MISS_COSTS * owned * (1 - find_rate(have, least, True))
         + (1 - owned) * np.nan_to_num(find_rate(lack, least, False))
@@ -103,12 +108,24 @@ def weighted(cases, length):
     ]
 
 
+def narrowest(periods, sign):
+    """Of the spreads that hold, return the one that is narrowest where the appliance ran."""
+    ran = [period for period in periods if abs(period.true_kwh) > 0.02]
+    ran = ran[:: 1 + len(ran) // 400]
+
+    def width(spread):
+        widths = [check_period(period, [spread], sign)[1] + 1e-3 for period in ran]
+        return np.average(np.log(widths), weights=[period.weight for period in ran])
+
+    return min((fit_spread(periods, sign, LEAST_FACTOR, share) for share in HIDDEN), key=width)
+
+
 def fit_spreads(cases, sign):
     """With too few months, a month's range is as wide as a day's."""
     days, months = weighted(cases, "days"), weighted(cases, "months")
-    spreads = [fit_spread(days, sign, least=0.05)]
+    spreads = [narrowest(days, sign)]
     if len({family(case) for case in cases if case.months}) >= 2 and len(months) >= MIN_MONTHS:
-        spreads.append(fit_spread(months, sign, least=0.05))
+        spreads.append(narrowest(months, sign))
     return tuple(spreads)
 
 

@@ -28,6 +28,8 @@ from wattsplit.training.data import prepare
 from wattsplit.training.export import export_network, restore_weights
 
 ALL = "all"
+# Log-odds taken off a gate: the least, of those tried, with which it beats "always off".
+STRICTER = {"microwave": 1.0}
 LARGE_ON_W = 200.0  # for an appliance that runs in no training data
 
 
@@ -121,7 +123,21 @@ def trained(folder, name, fold):
         training = tuple(describe_site(site) for site in sites if site.table.any(axis=None))
         card = Card(method="unet", seed=0, networks=(network.card,), training=training)
         Model(card, (network,)).save(path)
-    return load_model(path)
+    model = load_model(path)
+    return replace(model, networks=(as_shipped(model.networks[0]),))
+
+
+def as_shipped(network):
+    """Return the network with its stricter gates, and its weights rounded to pack smaller."""
+    card = network.card
+    module = UNet(card.inputs, Shape.model_validate(card.settings))
+    restore_weights(module, network)
+    with torch.no_grad():
+        high_odds = module.head[1].bias.view(len(card.names), -1)
+        high_odds -= torch.tensor([STRICTER.get(name, 0.0) for name in card.names])[:, None]
+        for weight in module.parameters():
+            weight.copy_(weight.half())
+    return export_network(module, card)
 
 
 def with_networks(networks, **card):
@@ -143,7 +159,7 @@ def left_out_cases(folder, name):
 
 
 def finished(network, plan, cases):
-    """Return the network with what validation decided, and its weights rounded to pack smaller."""
+    """Return the network with what validation decided."""
     decided = [calibrate.fit_appliance(a, cases, plan.steps) for a in network.card.appliances]
     if None in decided:
         sys.exit(f"{network.card.names[decided.index(None)]} beats no baseline. Take it out.")
@@ -151,12 +167,7 @@ def finished(network, plan, cases):
     card = network.card.model_copy(
         update={"appliances": tuple(decided), "min_seconds": plan.min_seconds}
     )
-    module = UNet(card.inputs, Shape.model_validate(card.settings))
-    restore_weights(module, network)
-    with torch.no_grad():
-        for weight in module.parameters():
-            weight.copy_(weight.half())
-    return export_network(module, card)
+    return replace(network, card=card)
 
 
 def assemble(folder):

@@ -111,7 +111,7 @@ def left_out(folder, name, model):
                 own_step.setdefault(group, {}).setdefault(part, []).append(case)
     for site, parts in own_step.items():
         cells = {
-            f"`{part}`": f"{calibrate.accuracy(own):.2f}"
+            f"`{part}`": f"{score:.2f}" if (score := calibrate.accuracy(own)) >= 0 else "below 0"
             for part, own in parts.items()
             if any(map(calibrate.runs, own))
         }

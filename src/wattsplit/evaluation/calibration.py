@@ -58,7 +58,9 @@ def periods(result: Split, part: str, truth: Floats, pieces: Iterable[slice]) ->
             yield Period(days, ledger.entry(part, rows), true, most)
 
 
-def fit_spread(seen: Sequence[Period], sign: Sign, least: float = 0.0) -> Spread:
+def fit_spread(
+    seen: Sequence[Period], sign: Sign, least: float = 0.0, hidden: float = 0.0
+) -> Spread:
     """Return the least factors with which a new period is too low, or too high, one time in 20.
 
     The quantile is raised by one period's weight, as in conformal prediction, so few periods give
@@ -68,6 +70,7 @@ def fit_spread(seen: Sequence[Period], sign: Sign, least: float = 0.0) -> Spread
     said, below, above = np.array([period.entry for period in seen]).T
     true = np.array([period.true_kwh for period in seen])
     excess = said - true if sign == "load" else true - said
+    others = np.maximum(0, np.array([period.most_kwh for period in seen]) - np.abs(said))
     level = _ONE_SIDE * (1 + 1 / len(seen))
 
     def factor(error: np.ndarray, yardstick: np.ndarray) -> float:
@@ -79,7 +82,12 @@ def fit_spread(seen: Sequence[Period], sign: Sign, least: float = 0.0) -> Spread
         )
 
     days = round(float(np.median([period.days for period in seen])), 4) or 1e-4
-    return Spread(days=days, below=factor(excess, below), above=factor(-excess, above))
+    return Spread(
+        days=days,
+        below=factor(excess, below),
+        above=factor(-excess - hidden * others, above),
+        hidden=hidden,
+    )
 
 
 def check_period(period: Period, spreads: Sequence[Spread], sign: Sign) -> tuple[bool, float]:

@@ -28,6 +28,7 @@ class Spread(Record):
     days: Annotated[float, Field(gt=0, allow_inf_nan=False)]
     below: Size
     above: Size
+    hidden: Size = 0.0  # added above: this share of the other parts, for a load missed altogether
 
 
 class Appliance(Record):

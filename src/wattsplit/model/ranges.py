@@ -50,9 +50,11 @@ class Entry(NamedTuple):
     below: float
     above: float
 
-    def bounds(self, sign: Sign, factors: tuple[float, float], most: float) -> tuple[float, float]:
+    def bounds(self, sign: Sign, factors: Sequence[float], most: float) -> tuple[float, float]:
         """Return the range. No part is larger than `most`, or changes its sign."""
-        below, above = (f * y if y else 0.0 for f, y in zip(factors, self[1:], strict=True))
+        yardsticks = self.below, self.above, max(0.0, most - abs(self.kwh)) if self.above else 0.0
+        below, above, hidden = (f * y if y else 0 for f, y in zip(factors, yardsticks, strict=True))
+        above += hidden
         if sign == "both":
             reach = min(max(below, above), most)
             return self.kwh - reach, self.kwh + reach
@@ -122,12 +124,10 @@ class Ledger:
         return pieces
 
 
-def stretch_factors(spreads: Sequence[Spread], days: float) -> tuple[float, float]:
-    """Return the factors below and above for a period. Uncalibrated, nothing is ruled out."""
+def stretch_factors(spreads: Sequence[Spread], days: float) -> list[float]:
+    """Return a period's three factors, as in `Spread`. Uncalibrated, nothing is ruled out."""
     if not spreads:
-        return np.inf, np.inf
+        return [np.inf, np.inf, 0.0]
     length, known = np.log(max(days, 1e-6)), np.log([spread.days for spread in spreads])
-    return (
-        float(np.interp(length, known, [spread.below for spread in spreads])),
-        float(np.interp(length, known, [spread.above for spread in spreads])),
-    )
+    sides = zip(*((spread.below, spread.above, spread.hidden) for spread in spreads), strict=True)
+    return [float(np.interp(length, known, side)) for side in sides]
