@@ -72,13 +72,13 @@ class Objective:
         level = torch.lerp(heads.low, heads.high, high) + network.standby_w
         errors = terms.level * runs * (level - truth).abs() + terms.output * error.abs()
         high_weights = known + (terms.missed_high - 1) * high
-        relative = (values.detach() / network.usual_w for values in (said, error))
+        said, error = (values.detach() / network.usual_w for values in (said, error))
         return (
             (errors.mean((0, 2)) * self.weights).mean()
             + terms.runs * binary_cross_entropy_with_logits(heads.runs, runs, known)
             + terms.runs_high
             * binary_cross_entropy_with_logits(heads.runs_high, high, high_weights)
-            + _doubt_loss(*doubt, *relative, known)
+            + _doubt_loss(*doubt, said, error, known)
         )
 
     def validate(self, network: nn.Module) -> float:

@@ -164,15 +164,17 @@ class UNet(nn.Module):
         usual, standby = (
             watts.expand(-1, patch).flatten()[some] for watts in (self.usual_w, self.standby_w)
         )
-        odds = torch.full_like(usual, sharpness), 0
+        odds = torch.full_like(usual, sharpness), torch.zeros_like(usual)
         scales = (odds, odds, (LOW * usual, -standby), (usual, usual - standby))
-        weights = [
-            (head.weight[some] * scale[:, None, None, None], head.bias[some] * scale + offset)
-            for head, (scale, offset) in zip(self.head, scales, strict=True)
-        ]
+        weights, biases = [], []
+        for head, (scale, offset) in zip(self.head, scales, strict=True):
+            weights.append(head.get_parameter("weight")[some] * scale[:, None, None, None])
+            biases.append(head.get_parameter("bias")[some] * scale + offset)
         if phase is None:
-            return Heads(*(functional.conv2d(fine, *own) for own in weights))
-        together = functional.conv2d(fine, *map(torch.cat, zip(*weights, strict=True)))[:, :, 0]
+            return Heads(
+                *(functional.conv2d(fine, *own) for own in zip(weights, biases, strict=True))
+            )
+        together = functional.conv2d(fine, torch.cat(weights), torch.cat(biases))[:, :, 0]
         return Heads(*together.to(usual.dtype, memory_format=torch.contiguous_format).chunk(4, 1))
 
     def doubt(self, fine: Tensor, middle: Tensor) -> tuple[Tensor, Tensor]:

@@ -45,33 +45,36 @@ def balance(
     """
     out = np.zeros((len(names) + 1, len(mains)), mains.dtype) if out is None else out
     rows, offered = dict(zip(names, out[:-1], strict=True)), providers(estimates)
-    by_network: dict[int, tuple[int, list[Floats]]] = {}
-    loads, signed = [], []
+    tiers: dict[int, tuple[int, list[Floats]]] = {}  # each network's step and loads, finest first
+    signed: list[tuple[int, Floats]] = []
     for name, (estimate, row) in offered.items():
         if name in rows and name not in profile.absent:
-            sign = place(estimate, row, grid, rows[name]).sign
-            (loads if sign == "load" else signed).append((estimate.card.step, rows[name]))
-            if sign == "load":
-                by_network.setdefault(id(estimate), (estimate.card.step, []))[1].append(rows[name])
-    tiers = list(by_network.values())
+            if place(estimate, row, grid, rows[name]).sign == "load":
+                tiers.setdefault(id(estimate), (estimate.card.step, []))[1].append(rows[name])
+            else:
+                signed.append((estimate.card.step, rows[name]))
     left = out[-1]
     left[:] = mains
     base = profile.always_on_w if ALWAYS_ON in rows and grid.step <= HOUR else None
-    limited = not profile.generates if not signed else base is not None
+    limited = base is not None if signed else not profile.generates
     for step, watts in signed:
         if base is not None:  # while the sun shines, it covers what is known to run
-            finer = sum(row for own, row in loads if own < step)
+            finer = sum(sum(loads) for own, loads in tiers.values() if own < step)
             np.minimum(
                 watts, left - base - finer, out=watts, where=watts < EXPORT_W * profile.scale
             )
         left -= watts
-    early = [tier for tier in tiers if tier[0] < QUARTER or base is None]
-    for tier in [*early, None, *tiers[len(early) :]]:
-        if tier is not None:
-            left -= _fit(tier[1], left, grid, tier[0]) if limited else sum(tier[1])
-        elif base is not None:
-            rows[ALWAYS_ON][:] = np.clip(left, 0, base) if limited else base
-            left -= rows[ALWAYS_ON]
+
+    def take(coarse: bool) -> None:
+        for step, loads in tiers.values():
+            if (step >= QUARTER) == coarse:
+                left[:] -= _fit(loads, left, grid, step) if limited else sum(loads)
+
+    take(coarse=False)
+    if base is not None:
+        rows[ALWAYS_ON][:] = np.clip(left, 0, base) if limited else base
+        left -= rows[ALWAYS_ON]
+    take(coarse=True)
     for name, watts in rows.items():
         if name not in offered and (name != ALWAYS_ON or base is None):
             watts[:] = np.nan

@@ -165,7 +165,8 @@ def ev(rng: Generator, minutes: int) -> Watts:
 
 def pool_pump(rng: Generator, minutes: int) -> Watts:
     """Any motor on a timer."""
-    return between(rng, 250, 1600) * _during(minutes, rng.normal(9, 4), rng.uniform(2, 10))
+    power = between(rng, 250, 1600)
+    return np.where(_during(minutes, rng.normal(9, 4), rng.uniform(2, 10)), power, 0.0)
 
 
 SEASONAL = {

@@ -60,8 +60,8 @@ def best_device() -> torch.device:
 
 def short_floats() -> torch.autocast:
     """Compute in 16 bits on a processor that is built for it, which nearly halves the time."""
-    native = getattr(torch.cpu, "get_capabilities", dict)().get("avx512_bf16", False)
-    return torch.autocast("cpu", enabled=native)
+    able = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return torch.autocast("cpu", enabled=bool(able.get("avx512_bf16")))
 
 
 def run_training(
