@@ -66,7 +66,7 @@ def test_train_then_split_and_evaluate(cli, folder, workshop):
         ("split cut.parquet", "cut.parquet"),
         ("split timeless.csv", "time"),
         ("split short.csv", "too short"),
-        ("split hourly.csv", "every 1 h"),
+        ("split daily.csv", "every 24 h"),
         ("split home.csv --model cut.parquet", "damaged"),
         ("split home.csv -o home.csv", "is an input"),
         ("split home.csv -o no/out.csv", "no folder"),
@@ -83,6 +83,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(cli, folder, arguments, cause
     home.to_csv("timeless.csv", index=False)
     home[:20].to_csv("short.csv")
     home.resample("1h").mean().to_csv("hourly.csv")
+    simulate_home(days=6, step=900).resample("24h").mean().to_csv("daily.csv")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     result = cli(*arguments.split())
     assert (result.returncode, result.stdout) == (1, "")

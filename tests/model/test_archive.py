@@ -38,7 +38,7 @@ def test_a_model_is_one_file_at_exactly_the_path_given(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["my.model"]
     with zipfile.ZipFile(tmp_path / "my.model") as packed:
         assert json.loads(packed.read("card.json"))["format_version"] == 1
-        assert "head.weight" in safetensors.numpy.load(packed.read("network-0.safetensors"))
+        assert "stem.weight" in safetensors.numpy.load(packed.read("network-0.safetensors"))
     assert wattsplit.load_model(tmp_path / "my.model").card == wattsplit.load_model().card
 
 

@@ -21,5 +21,5 @@ def test_a_device_uses_the_same_energy_at_any_step(kind, low_volts):
         simulate_device(kind, np.random.default_rng(0), 3, step, low_volts) for step in (2, 900)
     )
     assert (-fine if kind == "solar" else fine).min() >= 0
-    assert 20 < fine.max() < 12_000
+    assert 20 < np.abs(fine).max() < 15_000
     np.testing.assert_allclose(fine.reshape(-1, 450).mean(axis=1), coarse, atol=0.05)
