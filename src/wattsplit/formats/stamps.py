@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
@@ -81,7 +82,7 @@ def _rewrite(text: str) -> str:
 def tidy(cells: Cells) -> Cells:
     """Rewrite the rare spellings that a column uses."""
     cells = as_text(cells)
-    if not all(map(str.isascii, sample(cells))):
+    if not all(unicodedata.is_normalized("NFKC", text) for text in sample(cells)):
         cells = pc.utf8_normalize(cells, "NFKC")
     texts = [str(cell) for cell in cells.slice(0, 50).drop_null().to_pylist()] + sample(cells)
     texts = [text for text in texts if not _PLAIN.fullmatch(text)]
