@@ -16,7 +16,11 @@ from wattsplit.simulate import OWNED
 MIN_REAL_SITES = 3
 MIN_MONTHS = 12
 HIDDEN = (0, 0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3)
-LEAST_FACTOR = 0.5
+LEAST_FACTOR = 0.5  # on an appliance's doubt
+# Added runs are never look-alikes, so they cannot show how far too high a figure may be. No range
+# is surer below than the kettle's, nor, where runs were added, than is usual on real sites.
+LEAST_BELOW = {REAL: 0.85, ADDED: 1.7}
+LEAST_SURE_W = {"heat_pump": 12}  # 100 kWh a year, which heats no home
 SLIVER = 0.05
 MISS_COSTS = 2  # times a false find: a miss loses the whole figure, and --has-not undoes a find
 SURE_W = (0.05, 0.15, 0.3, 0.5, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80)
@@ -75,6 +79,7 @@ def fit_finding(cases):
         least: MISS_COSTS * owned * (1 - find_rate(have, least, True))
         + (1 - owned) * np.nan_to_num(find_rate(lack, least, False))
         for least in product(SURE_W, SURE_SHARE)
+        if least[0] >= LEAST_SURE_W.get(cases[0].part, 0)
     }
     best = [least for least, cost in costs.items() if cost <= min(costs.values()) + 0.01]
     if owned == 1 or not best:
@@ -108,7 +113,7 @@ def weighted(cases, length):
     ]
 
 
-def narrowest(periods, sign):
+def narrowest(periods, sign, least_below):
     """Of the spreads that hold, return the one that is narrowest where the appliance ran."""
     ran = [period for period in periods if abs(period.true_kwh) > 0.02]
     ran = ran[:: 1 + len(ran) // 400]
@@ -117,15 +122,18 @@ def narrowest(periods, sign):
         widths = [check_period(period, [spread], sign)[1] + 1e-3 for period in ran]
         return np.average(np.log(widths), weights=[period.weight for period in ran])
 
-    return min((fit_spread(periods, sign, LEAST_FACTOR, share) for share in HIDDEN), key=width)
+    least = LEAST_FACTOR if least_below else 0.1
+    best = min((fit_spread(periods, sign, least, share) for share in HIDDEN), key=width)
+    return best.model_copy(update={"below": max(best.below, least_below)})
 
 
 def fit_spreads(cases, sign):
     """With too few months, a month's range is as wide as a day's."""
     days, months = weighted(cases, "days"), weighted(cases, "months")
-    spreads = [narrowest(days, sign)]
+    least_below = 0 if cases[0].part == ALWAYS_ON else LEAST_BELOW[source_of(cases)]
+    spreads = [narrowest(days, sign, least_below)]
     if len({family(case) for case in cases if case.months}) >= 2 and len(months) >= MIN_MONTHS:
-        spreads.append(narrowest(months, sign))
+        spreads.append(narrowest(months, sign, least_below))
     return tuple(spreads)
 
 
@@ -175,5 +183,20 @@ def fit_appliance(appliance, cases, steps):
     return appliance.model_copy(update=decided)
 
 
+def floors(cases):
+    """Return the cases of `always_on` whose truth is the same quantity as its estimate.
+
+    At a fine step that needs the fridge to be metered. Solar leaves no truth by day.
+    """
+    having = {(c.site, c.part) for c in cases if c.source == REAL and runs(c)}
+    return [
+        case
+        for case in cases
+        if case.part == ALWAYS_ON
+        and (case.site, "solar") not in having
+        and (case.step > 60 or (case.site, "fridge") in having)
+    ]
+
+
 def fit_always_on(cases):
-    return fit_spreads([case for case in cases if case.part == ALWAYS_ON], "load")
+    return fit_spreads(floors(cases), "load")

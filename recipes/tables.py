@@ -72,7 +72,7 @@ def left_out(folder, name, model):
     by_step, by_site, finding, ranges, own_step = {}, {}, {}, {}, {}
     for part in [*plan.appliances, ALWAYS_ON]:
         sign = "generation" if part == "solar" else "load"
-        own = [case for case in cases if case.part == part]
+        own = calibrate.floors(cases) if part == ALWAYS_ON else [c for c in cases if c.part == part]
         fitted = cross_fitted(own, sign)
         if part == ALWAYS_ON:
             ranges[f"`{part}`"] = holding([(case, spreads) for case, _, spreads in fitted], sign)

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, tzinfo
