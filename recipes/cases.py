@@ -120,5 +120,5 @@ def _measure(result, part):
 
 
 def _within(doubt: Doubt, first: int, last: int) -> Doubt:
-    starts = doubt.blocks.start + np.arange(doubt.blocks.size) * doubt.blocks.step
+    starts = doubt.blocks.starts
     return doubt._replace(watts=doubt.watts * ((starts >= first) & (starts <= last)))

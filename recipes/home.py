@@ -20,7 +20,6 @@ from cases import cases_of
 
 from wattsplit.evaluation import describe_site
 from wattsplit.methods import unet
-from wattsplit.methods._unet_loss import Terms
 from wattsplit.methods._unet_network import Shape, UNet
 from wattsplit.model import Card, Model, load_model
 from wattsplit.training.compose import Recipe
@@ -58,14 +57,10 @@ FINE = replace(
         cut_short=0.1,
     ),
 )
-COARSE = unet.Regime(
-    patch=1,
+COARSE = replace(
+    unet.COARSE,
     widths=(48, 64, 96),
     window=672,
-    batch=16,
-    rows_per_epoch=1,
-    max_epochs=1,
-    terms=Terms(output=2, level=0.3, runs=1, runs_high=1, missed_high=1),
     recipe=Recipe(
         untouched=0.08,
         swap=0.8,

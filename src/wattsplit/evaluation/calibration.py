@@ -30,8 +30,7 @@ class Period(NamedTuple):
 
 def row_seconds(site: Readings) -> np.ndarray:
     """Return the second at which each row begins, on the clock of the site's grids."""
-    grids = (stretch.grid for stretch in site.stretches)
-    return np.concatenate([grid.start + np.arange(grid.size) * grid.step for grid in grids])
+    return np.concatenate([stretch.grid.starts for stretch in site.stretches])
 
 
 def cut(site: Readings, days: float, spans: Iterable[tuple[int, int]] = ()) -> list[slice]:

@@ -77,7 +77,7 @@ def local_seconds(
     UTC says nothing about a site, so such stamps are read in `zone`, that of training. A network
     trained in UTC gets UTC.
     """
-    seconds = grid.start + np.arange(grid.size) * grid.step
+    seconds = grid.starts
     rows = ((seconds - stretch.grid.start) // stretch.step).clip(0, stretch.grid.size - 1)
     stamps = pd.DatetimeIndex(readings.table.index[stretch.first_row + rows])
     if stamps.tz is not None and zone is not None and "UTC" in (zone, zone_name(readings)):

@@ -9,7 +9,7 @@ import pandas as pd
 from wattsplit.model.card import Card, NetworkCard, Record
 from wattsplit.model.inputs import DAY
 from wattsplit.model.network import Estimate
-from wattsplit.readings import MAINS, Grid, Readings, resample
+from wattsplit.readings import MAINS, Readings, resample
 from wattsplit.readings.columns import EXPORT
 from wattsplit.readings.resample import Floats
 
@@ -83,7 +83,7 @@ def in_quarters(readings: Readings, watts: Floats) -> pd.Series:
         else np.full(grid.size, np.nan)
         for stretch, grid in zip(readings.stretches, grids, strict=True)
     ]
-    return pd.Series(np.concatenate(means), np.concatenate([_starts(grid) for grid in grids]))
+    return pd.Series(np.concatenate(means), np.concatenate([grid.starts for grid in grids]))
 
 
 def is_home(quarters: pd.Series) -> bool:
@@ -137,7 +137,3 @@ def always_on_by_day(readings: Readings, given: Iterable[tuple[Estimate, int]]) 
         kept = quiet
     by_day = pd.Series((left - taken)[kept]).groupby(starts[kept] // DAY)
     return by_day.quantile(_FLOOR_QUANTILE).clip(lower=0)
-
-
-def _starts(grid: Grid) -> np.ndarray:
-    return grid.start + np.arange(grid.size) * grid.step

@@ -20,6 +20,11 @@ class Grid(NamedTuple):
     def end(self) -> int:
         return self.start + self.step * self.size
 
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        """The second at which each interval begins."""
+        return self.start + np.arange(self.size) * self.step
+
     def at_step(self, step: int) -> "Grid":
         """Return the clock of that step, on round times, which covers this one."""
         if step == self.step:

@@ -37,9 +37,7 @@ class Home:
     @cached_property
     def seconds(self) -> Ticks:
         """When each row begins, on the clock of the meter's grids."""
-        return np.concatenate(
-            [grid.start + np.arange(grid.size) * grid.step for grid in self.grids]
-        )
+        return np.concatenate([grid.starts for grid in self.grids])
 
     @cached_property
     def inputs(self) -> Array:
