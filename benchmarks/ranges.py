@@ -29,7 +29,7 @@ if __name__ == "__main__":
     print("| Case | A day: held | Width | A month: held | Width |\n|---|---|---|---|---|")
     for name, case in SCORER["CASES"].items():
         site = wattsplit.read(SCORER["divide"](case)[1])
-        result = wattsplit.split(site, Path(sys.argv[1]) / name / "0.wattsplit")
+        result = wattsplit.split(site, Path(sys.argv[1]) / name / "0.wattsplit", mains_only=True)
         cells = []
         for days in (1, 30):
             rows = np.array(list(checks(site, result, case.on_w or site.appliances, days)))

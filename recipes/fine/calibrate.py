@@ -14,7 +14,7 @@ from fine.cases import ADDED, REAL, RUNS_W, SUBTRACTED, Case
 from wattsplit.evaluation.calibration import Period, check_period, fit_spread
 from wattsplit.model.card import Appliance, Sign, Spread
 from wattsplit.simulate import OWNED
-from wattsplit.splitting.ranges import LEVEL_ERROR, Entry
+from wattsplit.splitting.ranges import LEVEL_ERROR, PartEnergy
 
 Cases = Sequence[Case]
 Thresholds = tuple[float, float]  # the least sure watts, and their least share, for a find
@@ -99,7 +99,7 @@ def as_shown(case: Case, least: Thresholds) -> Case:
     def emptied(period: Period) -> Period:
         kwh, below, above = period.entry
         likely = abs(kwh) * (1 + LEVEL_ERROR) - below
-        return period._replace(entry=Entry(0, 0, above - abs(kwh) * LEVEL_ERROR + likely))
+        return period._replace(entry=PartEnergy(0, 0, above - abs(kwh) * LEVEL_ERROR + likely))
 
     days, months = ([emptied(period) for period in own] for own in (case.days, case.months))
     return replace(case, table=case.table.assign(said=0.0), days=days, months=months)

@@ -1,7 +1,7 @@
 """`split`, `train`, `teach`, `evaluate` and `compare`: the pipeline from files to results."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any, Literal
@@ -18,6 +18,7 @@ from wattsplit.methods import DEFAULT, get_method
 from wattsplit.model import Model, load_model
 from wattsplit.readings import Readings, check_submeters
 from wattsplit.readings.names import spelt_as
+from wattsplit.splitting.measured import split_measured
 from wattsplit.training.data import prepare
 from wattsplit.training.validating import validated
 
@@ -84,6 +85,8 @@ def split(
     has: Iterable[str] = (),
     has_not: Iterable[str] = (),
     site: splitting.Site | None = None,
+    circuits: Mapping[str, str | None] | None = None,
+    mains_only: bool = False,
 ) -> Split:
     """Split a main meter into its appliances.
 
@@ -91,8 +94,13 @@ def split(
     what `read` returned. `model` is a model or its file; the default is the built-in one for homes.
     `has` and `has_not` name appliances that the site is known to own or to lack. `site` is
     `"home"` or `"business"`; by default the model judges that.
+
+    The meter's sub-meters, solar and battery become measured parts, and only the rest is estimated.
+    `circuits` names the parts of some columns, such as `{"Circuit 5": "fridge"}`; None leaves a
+    column to be estimated. `mains_only` ignores them all.
     """
-    result = splitting.split_readings(read(meter), _as_model(model), has, has_not, site=site)
+    readings, chosen = read(meter), _as_model(model)
+    result = split_measured(readings, chosen, has, has_not, site, circuits, mains_only)
     return Split(*(getattr(result, field.name) for field in fields(result)))
 
 

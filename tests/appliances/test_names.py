@@ -1,6 +1,6 @@
 import pytest
 
-from wattsplit.appliances import KINDS, kind_of, label, spoken, standard_name
+from wattsplit.appliances import KINDS, kind_of, label, plain_kind, spoken, standard_name
 
 
 def test_only_loads_that_can_wait_are_flexible():
@@ -39,3 +39,34 @@ def test_headings_and_sentences():
     names = ["ev", "washing_machine", "press_2"]
     assert list(map(label, names)) == ["EV", "Washing machine", "Press 2"]
     assert list(map(spoken, names)) == ["the EV", "the washing machine", "press 2"]
+
+
+@pytest.mark.parametrize(
+    ("label", "kind"),
+    [
+        ("Water Heater-Water Heater", "water_heater"),
+        ("Kitchen-Kitchen Stove", "stove"),
+        ("sensor.bosch_dishwasher_energy", "dishwasher"),
+        ("Clothes Dryer (L2)", "dryer"),
+        ("Washer/Dryer", "washer_dryer"),
+        ("EV charger", "ev"),
+        ("A/C", "air_conditioner"),
+        ("Wärmepumpe", "heat_pump"),
+        ("Hair dryer", "hair_dryer"),
+        ("Hand dryer", None),
+        ("Garage fridge", None),
+        ("Fridge 2", None),
+        ("Oven light", None),
+        ("Dryer vent fan", None),
+        ("Kitchen & dishwasher", None),
+        ("Sockets/microwave", None),
+        ("water_heater_and_ac", None),
+        ("Pool heat pump", None),
+        ("Gas water heater", None),
+        ("Shower room", None),
+        ("Laundry", None),
+        ("Circuit_5", None),
+    ],
+)
+def test_a_circuit_has_a_kind_only_where_that_is_plain(label, kind):
+    assert plain_kind(label) == kind

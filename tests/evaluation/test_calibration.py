@@ -3,7 +3,7 @@ import pytest
 
 import wattsplit
 from wattsplit.evaluation.calibration import Period, check_period, cut, fit_spread
-from wattsplit.splitting.ranges import Entry
+from wattsplit.splitting.ranges import PartEnergy
 
 
 def draw(rng, count, sign):
@@ -11,7 +11,7 @@ def draw(rng, count, sign):
     said = rng.uniform(1, 5, count)
     true = said * rng.lognormal(0.2, 0.3, count)
     return [
-        Period(1, Entry(side * kwh, kwh / 4, kwh / 2), side * truth, 100)
+        Period(1, PartEnergy(side * kwh, kwh / 4, kwh / 2), side * truth, 100)
         for kwh, truth in zip(said, true, strict=True)
     ]
 

@@ -168,7 +168,7 @@ def test_opening_hours_imply_a_business(loads, tmp_path, capsys, options, site):
 
 @pytest.mark.parametrize("site", ["combed_academic", "honda_campus"])
 def test_a_real_business_gets_no_household_parts(data_dir, site):
-    result = wattsplit.split(data_dir / "sites" / f"{site}.parquet")
+    result = wattsplit.split(data_dir / "sites" / f"{site}.parquet", mains_only=True)
     assert not result.profile.home
     assert not {"fridge", "laundry", "ev", "water_heater"} & set(result.found)
 

@@ -26,11 +26,15 @@ class Kind(NamedTuple):
     seasonal: bool = False  # the weather or the daylight changes its use
     steady: bool = False  # a level that never stops, and no single machine
     pause_seconds: int = 120  # for which it may rest within one run
+    single: bool = False  # a site rarely has two, so any circuit that ends in its name is the one
+    holds: str = ""  # the kinds that a meter on it takes in
 
 
 _cold = partial(Kind, group="refrigeration", year_round=True, pause_seconds=60)
-_cooking = partial(Kind, group="cooking", year_round=True)
-_laundry = partial(Kind, group="laundry", year_round=True, flexible=True, pause_seconds=1200)
+_cooking = partial(Kind, group="cooking", year_round=True, single=True)
+_laundry = partial(
+    Kind, group="laundry", year_round=True, flexible=True, pause_seconds=1200, single=True
+)
 _dishes = partial(_laundry, group="dishes")
 _seasonal = partial(Kind, seasonal=True)
 _heating = partial(_seasonal, group="heating")
@@ -52,8 +56,8 @@ _ROWS = (
              on_w=20, reactive=(3.5, 250), runs_a_day=0.9, owned=0.9),
     _laundry("dryer", "tumble_dryer", "dr[yi]er", colour="#eaa7a3",
              reactive=(1.2, 250), runs_a_day=0.7, owned=0.5),
-    _laundry("laundry", label="Laundry and dishes"),
-    _laundry("washer_dryer", on_w=20, reactive=(2.5, 250)),
+    _laundry("laundry", label="Laundry and dishes", holds="washing_machine dryer dishwasher"),
+    _laundry("washer_dryer", on_w=20, reactive=(2.5, 250), holds="washing_machine dryer"),
     _cooking("oven", "electric_oven", "oven", colour="#8d1e48",
              runs_a_day=1, owned=0.7, pause_seconds=1200),
     _cooking("stove", "electric_stove electric_hob", r"stove|cooker|\bhob\b",
@@ -65,10 +69,10 @@ _ROWS = (
     Kind("television", "tv primary_tv"),
     _seasonal("air_conditioner", "air_conditioning", r"cool|chill|air ?con|\bac\b",
               colour="#9d90f1", owned=0.13, group="cooling"),
-    _heating("heat_pump", colour="#e29703", owned=0.13),
+    _heating("heat_pump", colour="#e29703", owned=0.13, holds="heat_pump air_conditioner"),
     _seasonal("water_heater", "immersion_heater electric_water_heating_appliance",
               "water ?heater|hot ?water|immersion|geyser", colour="#793c0f",
-              owned=0.13, group="hot_water", flexible=True),
+              owned=0.13, group="hot_water", flexible=True, single=True),
     Kind("ev", "electric_vehicle", r"\bev(se)?\b|\bcar( charg|\s*$)|vehicle|wallbox", "EV",
          colour="#0f7536", owned=0.13, group="car", flexible=True, year_round=True),
     _seasonal("pool_pump", "", r"\bpool\b", owned=0.13, flexible=True),
@@ -84,7 +88,8 @@ _ROWS = (
     Kind("router", "adsl_router broadband_router"),
     Kind("disposal", "waste_disposal_unit"),
     Kind("miscellaneous", "miscellaeneous"),
-    Kind("shower", "", "shower", colour="#332288", runs_a_day=2, owned=0.15, year_round=True),
+    Kind("shower", "", "shower", colour="#332288", runs_a_day=2, owned=0.15, year_round=True,
+         single=True),
     _seasonal("ventilation", "", r"air|hvac|pump|\bfan|vent|pool|humid"),
     Kind("electronics", runs_a_day=4, owned=1),
     Kind("unknown", runs_a_day=6, owned=1),

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wattsplit.evaluation.scoring import check_unaided
 from wattsplit.model.card import Sign, Spread
 from wattsplit.readings import DAY, MAINS, Readings
 from wattsplit.readings.resample import Floats
 from wattsplit.splitting import Split
 from wattsplit.splitting.limits import by_sign, within
-from wattsplit.splitting.ranges import Entry, stretch_factors
+from wattsplit.splitting.ranges import PartEnergy, stretch_factors
 
 _OUTSIDE = 0.1
 _MIN_COVERED = 0.95  # of a period's readings, by the sub-meter
@@ -22,7 +23,7 @@ class Period(NamedTuple):
     """One part in one period."""
 
     days: float
-    entry: Entry
+    entry: PartEnergy
     true_kwh: float
     most_kwh: float  # all that the site turned over
     weight: float = 1.0
@@ -46,6 +47,7 @@ def cut(site: Readings, days: float, spans: Iterable[tuple[int, int]] = ()) -> l
 
 def periods(result: Split, part: str, truth: Floats, pieces: Iterable[slice]) -> Iterator[Period]:
     """Yield the pieces of a split in which a sub-meter gives the part's truth."""
+    check_unaided(result)
     ledger = result.ledger
     said = ledger.watts(part)
     truth = np.where(np.isnan(said), np.nan, truth)

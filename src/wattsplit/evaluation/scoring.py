@@ -75,11 +75,18 @@ def tally_site(
     return tallies
 
 
+def check_unaided(result: Split) -> None:
+    """Refuse to score a split that was given the answers."""
+    if result.measured:
+        raise ValueError(f"{result.measured[0]} is measured: score a split with mains_only=True")
+
+
 def scored_table(result: Split) -> pd.DataFrame:
     """Return a split's table, with zeros for what it skipped because it took the site for no home.
 
     That is the model's own judgement, so an appliance that it skips counts as missed.
     """
+    check_unaided(result)
     if result.profile.home:
         return result.table
     skipped = [name for name in result.profile.ruled_out if name not in result.cannot_be_seen]

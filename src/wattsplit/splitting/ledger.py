@@ -1,22 +1,32 @@
 """A split's energy and ranges in any period: calibrated first, then cut to what is possible."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from wattsplit.model.card import Spread
 from wattsplit.readings import DAY, MAINS, OTHER, Grid, Readings
 from wattsplit.readings.resample import Floats, total
 from wattsplit.splitting.limits import Bounds, by_sign, meter_floors, most_always_on, within
 from wattsplit.splitting.part import Part, PartGroup
-from wattsplit.splitting.ranges import Entry, stretch_factors
+from wattsplit.splitting.ranges import PartEnergy, measured_bounds, stretch_factors
 
 _UNLIKELY = 0.05  # the chance that a range leaves out on each side
 
 Figures = tuple[float, float, float]  # kWh, and its range
 Pieces = list[tuple[slice, Grid]]  # rows, cut where the stretches change
+
+
+class Totals(NamedTuple):
+    """Some rows, the energy in them of each part that is not measured, and their days."""
+
+    pieces: Pieces
+    kwh: dict[str, float]
+    days: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,46 +50,62 @@ class Ledger:
         """Return the time for which `watts` are not NaN."""
         return _days(watts, self._pieces(rows))
 
-    def entry(self, name: str, rows: slice) -> Entry:
-        """Return a part's entry, or the sum of those of a group's parts."""
+    def entry(self, name: str, rows: slice) -> PartEnergy:
+        """Return a part's energy, or the sum of a group's parts that are estimated."""
         if name not in self.parts:
-            entries = [self.entry(member, rows) for member in self.groups[name].members]
-            return Entry(*map(sum, zip(*entries, strict=True)))
+            members = (own for own in self.groups[name].members if own in self._unmeasured)
+            entries = [PartEnergy(0, 0, 0), *(self.entry(member, rows) for member in members)]
+            return PartEnergy(*map(sum, zip(*entries, strict=True)))
         pieces = self._pieces(rows)
-        return Entry.of(_kwh(self.columns[name], pieces), self.parts[name].doubts, _span(pieces))
+        kwh = _kwh(self.columns[name], pieces)
+        return PartEnergy.of(kwh, self.parts[name].doubts, _span(pieces))
 
     def ranges(self, rows: slice) -> pd.DataFrame:
         """Return `kwh`, `kwh_low` and `kwh_high` for each part, and after them for each group."""
-        every, table = self._pieces(rows), dict[str, Figures]()
-        periods: dict[tuple[Grid, ...], tuple[dict[str, float], float]] = {}
-        for name, part in self.parts.items():  # `other` is the last
-            # A part is measured against the time in which it could be seen.
-            pieces = [piece for piece in every if part.sees(piece[1].step)]
-            if (key := tuple(grid for _, grid in pieces)) not in periods:
-                sums = {each: _kwh(self.columns[each], pieces) for each in self.parts}
-                periods[key] = sums, _days(self.columns[MAINS], pieces)
-            sums, days = periods[key]
-            if part.source == "rest":
-                bounds = _of_rest(sums[name], np.array([*table.values()]).reshape(-1, 3))
-            else:
-                entry, turnover = Entry.of(sums[name], part.doubts, _span(pieces)), _turnover(sums)
-                bounds = entry.bounds(part.sign, stretch_factors(part.spreads, days), turnover)
-            limits = self._limits(part, sums, pieces, days)
-            table[name] = sums[name], *within(sums[name], bounds, limits)
-        for name, group in self.groups.items():  # `sums` and `days` are now those of all the rows
-            entry, member = self.entry(name, rows), self.parts[group.members[0]]
-            bounds = entry.bounds(
-                member.sign, stretch_factors(group.spreads, days), _turnover(sums)
-            )
-            low, high = within(entry.kwh, bounds, self._limits(member, sums, every, days))
-            table[name] = entry.kwh, low, high
+        every = self._pieces(rows)
+
+        @cache
+        def totals(grids: tuple[Grid, ...]) -> Totals:
+            pieces = [piece for piece in every if piece[1] in grids]
+            sums = {name: _kwh(self.columns[name], pieces) for name in self._unmeasured}
+            return Totals(pieces, sums, _days(self.columns[MAINS], pieces))
+
+        whole, table = totals(tuple(grid for _, grid in every)), dict[str, Figures]()
+        for name, part in self.parts.items():
+            if part.measured:
+                kwh = _kwh(self.columns[name], every)
+                table[name] = kwh, *measured_bounds(kwh, part.doubts, _span(every))
+            elif part.source != "rest":  # it is set against the time in which it could be seen
+                seen = totals(tuple(grid for _, grid in every if part.sees(grid.step)))
+                entry = PartEnergy.of(seen.kwh[name], part.doubts, _span(seen.pieces))
+                table[name] = self._figures(entry, part, part.spreads, seen)
+        kwh = whole.kwh[OTHER]
+        bounds = _of_rest(kwh, np.array([*table.values()]).reshape(-1, 3))
+        table[OTHER] = kwh, *within(kwh, bounds, self._limits(self.parts[OTHER], *whole))
+        for name, group in self.groups.items():
+            member = self.parts[group.members[0]]
+            table[name] = self._figures(self.entry(name, rows), member, group.spreads, whole)
         for name, part in self.parts.items():
             if part.use and part.chance is not None and (chance := self.groups[part.use].chance):
                 table[name] = _of_kind(table[name], table[part.use], part.chance / chance)
-        index, columns = pd.Index(list(table), name="part"), ["kwh", "kwh_low", "kwh_high"]
-        return pd.DataFrame(np.array(list(table.values()), float) + 0.0, index, columns)
+        figures = {name: np.array(table[name], float) for name in (*self.parts, *self.groups)}
+        for name, group in self.groups.items():
+            figures[name] += sum(figures[own] for own in group.members if self.parts[own].measured)
+        index, columns = pd.Index(list(figures), name="part"), ["kwh", "kwh_low", "kwh_high"]
+        return pd.DataFrame(np.array(list(figures.values())) + 0.0, index, columns)
 
-    def _limits(self, part: Part, sums: dict[str, float], pieces: Pieces, days: float) -> Bounds:
+    @cached_property
+    def _unmeasured(self) -> list[str]:
+        """The parts that share what the measured ones leave. Only they can hide an estimate's."""
+        return [name for name, part in self.parts.items() if not part.measured]
+
+    def _figures(
+        self, entry: PartEnergy, part: Part, spreads: Sequence[Spread], seen: Totals
+    ) -> Figures:
+        bounds = entry.bounds(part.sign, stretch_factors(spreads, seen.days), _turnover(seen.kwh))
+        return entry.kwh, *within(entry.kwh, bounds, self._limits(part, *seen))
+
+    def _limits(self, part: Part, pieces: Pieces, sums: dict[str, float], days: float) -> Bounds:
         """No load is above all that the site used, and a lone source made all that it exported."""
         explained = self.parts[OTHER].sign == "load"
         used = sum(kwh for name, kwh in sums.items() if kwh > 0 or name == OTHER)

@@ -34,6 +34,12 @@ class Part:
     min_step: int = 1  # on finer readings, other parts stand for it
     by_hour: bool = True  # else it is right by the month, but not in when it runs
     use: str | None = None  # such as `heating`, if the part is only a guess at its kind
+    columns: tuple[str, ...] = ()  # of the file, where it is measured
+
+    @property
+    def measured(self) -> bool:
+        """Whether it is read from the file. Its doubts are then what its gaps may hold."""
+        return self.source == "measured"
 
     @property
     def title(self) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from wattsplit.readings import (
 )
 from wattsplit.readings.columns import EXPORT
 from wattsplit.readings.names import name_key
+from wattsplit.readings.resample import Floats
 from wattsplit.splitting.always_on import with_always_on
 from wattsplit.splitting.balance import balance, place
 from wattsplit.splitting.part import Part, parts_of, sought
@@ -52,18 +53,18 @@ def split_readings(
 ) -> Split:
     """Split a meter so that in every row the parts add up to the mains.
 
+    Sub-meters are never looked at, so the result can be scored against them.
     `has` and `has_not` name appliances that the site is known to own or to lack, and `site` says
     what it is. A `profile` replaces all that would be decided from these readings as a whole.
     """
-    told = _told(model, has, has_not, site)
+    told = told_of(model, has, has_not, site)
     profile, offered, estimates, findings = _estimate_all(readings, model, told, profile)
     steps = {stretch.step for stretch in readings.stretches}
     parts = sought(offered, profile, *steps)
     unseen = [part for part in offered if min(steps) > part.max_step and part.is_appliance]
 
     mains = readings.column(MAINS)
-    peak = max(np.nanmax(mains), -np.nanmin(mains))
-    table = np.zeros((len(parts) + 2, len(mains)), np.float32 if peak < _FLOAT32_W else np.float64)
+    table = np.zeros((len(parts) + 2, len(mains)), table_type(mains))
     table[0] = mains
     exported = readings.column(EXPORT) if EXPORT in readings.table else None
 
@@ -84,6 +85,11 @@ def split_readings(
     return Split(frame, readings, model, profile, named, tuple(unseen), tuple(findings))
 
 
+def table_type(watts: Floats) -> type[np.floating[Any]]:
+    """Return the smallest type in which parts of this size still add up."""
+    return np.float32 if max(np.nanmax(watts), -np.nanmin(watts)) < _FLOAT32_W else np.float64
+
+
 def find_profile(
     readings: Readings,
     model: Model,
@@ -92,10 +98,10 @@ def find_profile(
     site: Site | None = None,
 ) -> SiteProfile:
     """Return the profile that `split_readings` would, without the memory for its table."""
-    return _estimate_all(readings, model, _told(model, has, has_not, site), None)[0]
+    return _estimate_all(readings, model, told_of(model, has, has_not, site), None)[0]
 
 
-def _told(
+def told_of(
     model: Model, has: Iterable[str], has_not: Iterable[str], site: Site | None
 ) -> dict[str, bool]:
     """Return what the site is known to have and to be. Unless it is said, a load makes a home."""

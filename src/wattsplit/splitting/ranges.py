@@ -46,7 +46,7 @@ def sureness(doubts: Sequence[Doubt], seconds: float) -> tuple[float, float]:
     return sure / max(seconds, 1), sure / max(float(said.sum()), 1e-9)
 
 
-class Entry(NamedTuple):
+class PartEnergy(NamedTuple):
     """A part's energy in a period, and the yardsticks for a smaller and a larger size [kWh]."""
 
     kwh: float
@@ -75,6 +75,12 @@ class Entry(NamedTuple):
             below = above = max(below, above)
         less, more = (above, below) if sign == "generation" else (below, above)
         return self.kwh - less, self.kwh + more
+
+
+def measured_bounds(kwh: float, gaps: Sequence[Doubt], period: Grid) -> tuple[float, float]:
+    """A measured part is exact. Its doubt is how much less and more its gaps may hold."""
+    _, less, more = sum((doubt.kwh(period) for doubt in gaps), np.zeros(3))
+    return kwh - less, kwh + more
 
 
 def stretch_factors(spreads: Sequence[Spread], days: float) -> list[float]:

@@ -35,6 +35,17 @@ def hidden_generation(
     return Finding("unexplained_generation", message, {"kwh": round(max(unmade, 0.0), 6)})
 
 
+def business_remark(readings: Readings, site: Site | None) -> Finding:
+    """Say that a site is a business, by the user's word (`site`) or by its looks."""
+    seems = "is" if site else "looks like"
+    return Finding(
+        "not_a_home",
+        f"{readings.name} {seems} a business, so no household appliances are looked for. To "
+        "split its loads, train a model on sub-meters with `wattsplit train`."
+        + ("" if site else " If it is a home, add --site home."),
+    )
+
+
 def remarks(
     readings: Readings,
     profile: SiteProfile,
@@ -44,13 +55,7 @@ def remarks(
 ) -> Iterator[Finding]:
     """Say what was not looked for, and what the meter cannot show."""
     if not profile.home:
-        seems = "is" if site else "looks like"
-        yield Finding(
-            "not_a_home",
-            f"{readings.name} {seems} a business, so no household appliances are looked for. To "
-            "split its loads, train a model on sub-meters with `wattsplit train`."
-            + ("" if site else " If it is a home, add --site home."),
-        )
+        yield business_remark(readings, site)
     elif profile.ruled_out:
         message = f"Looking for {', '.join(profile.ruled_out)} needs a whole day of readings."
         yield Finding("too_short_for_some", message)

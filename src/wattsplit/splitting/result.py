@@ -56,7 +56,7 @@ class Split:
         parts, (kwh, low, high) = self.parts.values(), ranges.to_numpy().T
         used, least = np.where(kwh >= 0, kwh, np.nan), 0.0
         if self.unexplained_generation:
-            used[-1], readings = np.nan, self.readings
+            used[list(self.parts).index(OTHER)], readings = np.nan, self.readings
             shown = np.nansum(used) + readings.kwh(self.table[OTHER].to_numpy().clip(min=0))
             least = max(shown, readings.import_kwh - readings.gap_import_kwh)
         every = self.readings.stretches
@@ -73,6 +73,7 @@ class Split:
             "end": ends,
             "chance": np.array([part.chance for part in parts], float),
             "by_hour": [part.by_hour for part in parts],
+            "source": [part.source for part in parts],
         }
         return pd.DataFrame(columns, ranges.index)
 
@@ -83,7 +84,9 @@ class Split:
     @cached_property
     def groups(self) -> pd.DataFrame:
         """A row for each sum of parts that has a range of its own, such as `heating`."""
-        chances = np.array([group.chance for group in self.part_groups.values()], float)
+        sure = {*self.measured} & {*self.found}
+        groups = self.part_groups.values()
+        chances = np.array([1 if sure & {*own.members} else own.chance for own in groups], float)
         return self._whole.iloc[len(self.parts) :].rename_axis("group").assign(chance=chances)
 
     @cached_property
@@ -101,10 +104,15 @@ class Split:
         return [str(name) for name, found in self.energy["found"].drop(OTHER).items() if found]
 
     @property
+    def measured(self) -> list[str]:
+        """The parts that are read from the file's own columns."""
+        return [name for name, part in self.parts.items() if part.measured]
+
+    @property
     def not_found(self) -> list[str]:
         """The appliances that could have been seen, and were not."""
-        found = self.energy["found"]
-        return [name for name, part in self.parts.items() if part.is_appliance and not found[name]]
+        found, parts = self.energy["found"], self.parts.values()
+        return [p.name for p in parts if p.is_appliance and not (found[p.name] or p.measured)]
 
     @property
     def cannot_be_seen(self) -> list[str]:
@@ -189,6 +197,8 @@ class Split:
             for rows in (self.energy.to_dict("index"), self.groups.to_dict("index"))
         )
         other = parts.pop(OTHER)
+        for name in self.measured:
+            parts[name]["columns"] = list(self.parts[name].columns)
         return {
             "appliances": parts,
             "groups": {n: g | {"parts": [*self.part_groups[n].members]} for n, g in groups.items()},

@@ -26,7 +26,7 @@ from wattsplit.web.schemas import (
     EQUIPMENT,
     READING,
     Changes,
-    Mark,
+    PageMark,
     Question,
     Role,
     Settings,
@@ -63,7 +63,7 @@ class Job:
         self.used = time.monotonic()
         self.settings = Changes()
         self.questions: dict[str, Question] = {}  # the first that was asked about each setting
-        self.marks: Sequence[Mark] = ()  # on the report's clock, and taught or not
+        self.marks: Sequence[PageMark] = ()  # on the report's clock, and taught or not
         self.report: Report | None = None
         self.taught_file: Path | None = None
         self.beside: dict[Role, Path] = {}  # the files that are not the meter's
@@ -107,11 +107,11 @@ class Job:
         self._report_on(readings, model, settings, 0.35)
         self.mark(marks)
 
-    def mark(self, marks: Sequence[Mark]) -> None:
+    def mark(self, marks: Sequence[PageMark]) -> None:
         assert self.report
         self.marks = on_clock(marks, self.report.clock.zone)
 
-    def teach(self, marks: Sequence[Mark]) -> None:
+    def teach(self, marks: Sequence[PageMark]) -> None:
         """Teach the upload's own model, in place of any earlier lesson, and report again."""
         assert self.report and self._readings
         self._advance("Learning from your marks", 0)
@@ -230,7 +230,7 @@ class Job:
         self.status = Status(id=self.id, state="running", stage=stage, progress=progress)
 
 
-def _suited(settings: Changes, model: Model, marks: Sequence[Mark] = ()) -> Changes:
+def _suited(settings: Changes, model: Model, marks: Sequence[PageMark] = ()) -> Changes:
     """Drop what was said of appliances that another model lacks, or that are now marked."""
     kept = set(map(name_key, model.appliances))
     denied = kept - {name_key(mark.appliance) for mark in marks}

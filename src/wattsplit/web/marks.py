@@ -5,10 +5,10 @@ from datetime import tzinfo
 
 import pandas as pd
 
-from wattsplit.web.schemas import Mark
+from wattsplit.web.schemas import PageMark
 
 
-def on_clock(marks: Sequence[Mark], zone: tzinfo | None) -> list[Mark]:
+def on_clock(marks: Sequence[PageMark], zone: tzinfo | None) -> list[PageMark]:
     """Give each time the site's zone, so that marks with and without an offset can be mixed."""
     if zone is None:
         return list(marks)
@@ -17,16 +17,18 @@ def on_clock(marks: Sequence[Mark], zone: tzinfo | None) -> list[Mark]:
     )
 
 
-def on_wall(marks: Sequence[Mark]) -> list[Mark]:
+def on_wall(marks: Sequence[PageMark]) -> list[PageMark]:
     """Return marks as their clock showed them, to follow readings whose stamps have no zone."""
     return _retimed(marks, lambda time: time.tz_localize(None))
 
 
-def as_table(marks: Sequence[Mark]) -> pd.DataFrame:
+def as_table(marks: Sequence[PageMark]) -> pd.DataFrame:
     return pd.DataFrame([dict(mark) for mark in marks])
 
 
-def _retimed(marks: Sequence[Mark], move: Callable[[pd.Timestamp], pd.Timestamp]) -> list[Mark]:
+def _retimed(
+    marks: Sequence[PageMark], move: Callable[[pd.Timestamp], pd.Timestamp]
+) -> list[PageMark]:
     return [
         m.model_copy(
             update={"start": move(pd.Timestamp(m.start)), "end": move(pd.Timestamp(m.end))}

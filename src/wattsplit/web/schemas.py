@@ -102,7 +102,7 @@ class Upload(Settings):
     model: UploadFile | None = None
 
 
-class Mark(BaseModel):
+class PageMark(BaseModel):
     """One run of an appliance. A time with no offset is on the site's own clock."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
@@ -117,7 +117,7 @@ class Marks(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    marks: Annotated[list[Mark], Field(max_length=limits.MARKS)]
+    marks: Annotated[list[PageMark], Field(max_length=limits.MARKS)]
 
 
 class Lesson(Marks):
@@ -125,7 +125,7 @@ class Lesson(Marks):
 
     @field_validator("marks")
     @classmethod
-    def _are_named(cls, marks: list[Mark]) -> list[Mark]:
+    def _are_named(cls, marks: list[PageMark]) -> list[PageMark]:
         if not marks or not all(mark.appliance for mark in marks):
             raise WattsplitError("mark at least one run, and name the appliance of each.")
         return marks

@@ -33,7 +33,7 @@ def demo(
 
     check_report_output(report)
     home = replace(read(simulate_home(days=28, seed=seed)), name="A simulated home")
-    result = api.split(home)  # which reads only the mains
+    result = api.split(home, mains_only=True)
     result.report(report, tariff=Tariff.model_validate(_TARIFF))
     on_w = {name: part.on_w for name, part in result.parts.items() if part.is_appliance}
     tallies = tally_site(home, result.table, on_w)

@@ -1,4 +1,4 @@
-"""Checks on training data: sub-meters against the mains that they are part of."""
+"""Checks on sub-meters, against the mains that they are part of."""
 
 from dataclasses import replace
 
@@ -22,12 +22,13 @@ _SPIKE = 3  # times the most that the site ever draws
 _PLUG_WATTS = 50_000  # with no mains to compare with, a rare reading above this is a spike
 
 
-def check_submeters(readings: Readings) -> Readings:
+def check_submeters(readings: Readings, for_parts: bool = False) -> Readings:
     """Return the readings with their sub-meters mended, and a finding for each fault.
 
     Spikes, and rows in which a load draws far more than the whole site, become gaps. A sub-meter
     that plainly lags or leads the mains is shifted by whole rows. One that looks a thousand times
-    off raises WattsplitError.
+    off raises WattsplitError. `for_parts` of a split, such a one is left out instead, and a reading
+    above the mains stands.
     """
     if not readings.appliances:
         return readings
@@ -46,13 +47,20 @@ def check_submeters(readings: Readings) -> Readings:
             others = (
                 np.nan_to_num(readings.column(a)) for a in readings.appliances if a != appliance
             )
-            _check_scale(who, watts, mains, supply, mains - sum(others) if tiny else None)
+            try:
+                _check_scale(who, watts, mains, supply, mains - sum(others) if tiny else None)
+            except WattsplitError as error:
+                if not for_parts:
+                    raise
+                findings.append(Finding("not_a_part", f"{error} It is left out until then."))
+                del table[appliance]
+                continue
         if appliance not in stated:
             findings += _very_low(who, watts)
         watts = _drop_spikes(who, watts, mains, supply, findings)
         if appliance in lags:
             watts = _shift(who, watts, lags[appliance], readings, findings)
-        if metered:
+        if metered and not for_parts:
             watts = _drop_excess(who, watts, mains, supply, findings)
         if watts is not original:
             table[appliance] = watts

@@ -1,0 +1,138 @@
+"""What a file measures is not guessed: its circuits become parts, and only the rest is estimated.
+
+This is the one place where sub-meters reach a `Split`. `split_readings` never looks at them, and
+nothing that scores, calibrates or teaches may import this package.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from wattsplit.appliances import covers, kind_of
+from wattsplit.model import Model
+from wattsplit.model.survey import BUSINESS
+from wattsplit.readings import MAINS, OTHER, Finding, Readings
+from wattsplit.readings.columns import EXPORT
+from wattsplit.readings.resample import Floats
+from wattsplit.splitting.measured.circuits import Circuit, Meter, Names
+from wattsplit.splitting.measured.gaps import bridged, doubts_in_gaps, filled, gap_note
+from wattsplit.splitting.measured.vetting import find_circuits
+from wattsplit.splitting.part import Part
+from wattsplit.splitting.pipeline import known_names, split_readings, table_type, told_of
+from wattsplit.splitting.profile import Site, SiteProfile
+from wattsplit.splitting.remarks import business_remark
+from wattsplit.splitting.result import Split
+
+_LONG_GAPS = 0.05  # of the time: from here on the model looks for a load while its meter is silent
+_ON_SHARE, _LEAST_ON_W = 0.1, 10.0  # of its swing, for a circuit of no known kind
+
+__all__ = ["Names", "split_measured"]
+
+
+def split_measured(
+    readings: Readings,
+    model: Model,
+    has: Iterable[str] = (),
+    has_not: Iterable[str] = (),
+    site: Site | None = None,
+    names: Names | None = None,
+    mains_only: bool = False,
+) -> Split:
+    """Split a meter as `split_readings` does, but with its sub-meters as measured parts.
+
+    `names` gives columns the names of their parts; None leaves a column to be estimated.
+    """
+    owned, lacking = known_names(model, has, has_not)
+    meter = Meter(readings)
+    circuits, notes, hidden = find_circuits(meter, model, names or {}, mains_only)
+    if not circuits:
+        result = split_readings(readings, model, owned, lacking, site=site)
+        return replace(result, findings=(*result.findings, *notes))
+
+    known = [bridged(circuit.watts, meter) for circuit in circuits]
+    left = meter.mains - sum(np.nan_to_num(watts) for watts in known)
+    measured = [circuit.name for circuit in circuits]
+    stood_for = [n for n in covers(measured, model.appliances) if n in measured or n not in owned]
+    seen = model.card.appliances_at(readings.step)
+    in_gaps = [
+        circuit.name
+        for circuit, watts in zip(circuits, known, strict=True)
+        if circuit.name in seen and meter.share(np.isnan(watts)) > _LONG_GAPS
+    ]
+    sources = {circuit.name for circuit in circuits if circuit.sign != "load"}
+    rest = split_readings(
+        _rest_of(meter, left, bool(sources), hidden or bool(sources & {*in_gaps})),
+        model,
+        [name for name in owned if name not in stood_for] + in_gaps,
+        [name for name in (*lacking, *stood_for) if name not in in_gaps],
+        site=site or _judged(readings, model, owned, lacking),
+    )
+
+    estimated = {n: p for n, p in rest.parts.items() if n not in (*stood_for, OTHER)}
+    other = left - sum(np.nan_to_num(rest[name].to_numpy()) for name in estimated)
+    columns, parts = {}, {}
+    for circuit, watts in zip(circuits, known, strict=True):
+        said = rest[circuit.name].to_numpy() if circuit.name in rest.parts else None
+        whole = filled(watts, said if circuit.name in in_gaps else None, other, meter)
+        other = other - (whole - np.nan_to_num(watts))
+        columns[circuit.name], parts[circuit.name] = whole, _part(circuit, whole, left, meter)
+        notes += gap_note(circuit, whole, meter)
+    columns |= {name: rest[name].to_numpy() for name in estimated}
+    table = np.array([meter.mains, *columns.values(), other])
+    table = table.astype(table_type(table), copy=False)
+    remarks = [
+        business_remark(readings, site) if finding.name == "not_a_home" else finding
+        for finding in rest.findings
+        if not (sources and finding.name == "own_use_only")
+    ]
+    return replace(
+        rest,
+        table=pd.DataFrame(table.T, readings.table.index, [MAINS, *columns, OTHER], copy=False),
+        readings=readings,
+        parts=parts | estimated | {OTHER: rest.parts[OTHER]},
+        unseen=tuple(part for part in rest.unseen if part.name not in stood_for),
+        findings=(*remarks, *notes, *_disagreement(meter, left, rest)),
+    )
+
+
+def _judged(readings: Readings, model: Model, owned: Sequence[str], lacking: Sequence[str]) -> Site:
+    """Judge the site by its whole meter: what a factory's circuits leave could pass for a home."""
+    told = told_of(model, owned, lacking, None)
+    home = BUSINESS in told or SiteProfile.of(readings, model, told).home
+    return "home" if home else "business"
+
+
+def _rest_of(meter: Meter, left: Floats, has_source: bool, generates: bool) -> Readings:
+    """Return the meter that the model sees. Sub-meters that read high must not pass for solar."""
+    columns = {MAINS: left if generates else left.clip(min=0)}
+    if EXPORT in meter.readings.table and not has_source:
+        columns[EXPORT] = meter.readings.column(EXPORT)
+    table = pd.DataFrame(columns, meter.readings.table.index, copy=False)
+    return replace(meter.readings, table=table, gap_import_kwh=0.0, gap_export_kwh=0.0)
+
+
+def _part(circuit: Circuit, whole: Floats, left: Floats, meter: Meter) -> Part:
+    idle, peak = np.nanquantile(np.abs(whole[:: 1 + len(whole) // 200_000]), (0.1, 0.999))
+    return Part(
+        circuit.name,
+        "measured",
+        circuit.sign,
+        on_w=max(kind_of(circuit.name).on_w or _ON_SHARE * (peak - idle), _LEAST_ON_W) + idle,
+        doubts=doubts_in_gaps(circuit, whole, left, meter),
+        chance=float(np.nan_to_num(whole).any()),
+        columns=circuit.columns,
+    )
+
+
+def _disagreement(meter: Meter, left: Floats, rest: Split) -> list[Finding]:
+    """Say where `other` is negative, if sub-meters that read above the mains make it so."""
+    kwh = meter.readings.kwh(np.minimum(rest.readings.column(MAINS) - left, -left).clip(min=0))
+    if kwh < max(0.05, 0.002 * meter.readings.import_kwh):
+        return []
+    message = (
+        f"In some rows the sub-meters of {meter.readings.name} add up to more than its mains, by "
+        f"{kwh:,.1f} kWh in all. They are shown as measured, and `other` is negative there."
+    )
+    return [Finding("submeters_above_mains", message, {"kwh": round(kwh, 6)})]

@@ -1,0 +1,164 @@
+"""Which of a file's columns are circuits, which way their power flows, and what to call them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from wattsplit.appliances import ALWAYS_ON, KINDS, circuit_name, plain_kind
+from wattsplit.errors import WattsplitError
+from wattsplit.formats.options import listed
+from wattsplit.formats.vocabulary import meaning_of, short_label
+from wattsplit.model import Model
+from wattsplit.model.card import Sign
+from wattsplit.readings import Readings, is_appliance
+from wattsplit.readings.names import name_key
+from wattsplit.readings.resample import Floats, total
+from wattsplit.splitting.measured.circuits import Circuit, Meter, Names, response
+
+SOLAR, BATTERY = "solar", "battery"
+LeftOut = dict[str, str]  # why each column is no part, in words that follow "it"
+
+_REMAINDER = r"(?i)(^|[-.:] ?)(other|rest|remainder|balance)$|un(track|monitor|meter)"
+_DISCHARGE = r"(?i)discharg|entlad|ontla|(?<![a-z])out(?![a-z])|from.batt"
+_BOOKKEEPING = r"(^|_)(id|is|hour|day|week|flag|count|state|level|score|soc|pct|percent)(_|$)|%"
+_MOST_COUNTED = 32  # whole numbers below this are people, hours or flags
+_NIGHT_HOURS = 4
+
+
+def checked_names(readings: Readings, model: Model, names: Names) -> dict[str, str | None]:
+    """Return the user's names by column, spelt as the file and the model spell them."""
+    columns = {name_key(short_label(c)): c for c in readings.appliances}
+    columns |= {name_key(c): c for c in readings.appliances} | {c: c for c in readings.appliances}
+    kinds = {name_key(name): name for name in (*KINDS, *model.appliances)}
+    checked = {}
+    for given, name in names.items():
+        keys = given, name_key(given), name_key(short_label(given))
+        if not (column := next((columns[key] for key in keys if key in columns), None)):
+            choice = f"Choose from: {listed(readings.appliances, 40)}."
+            raise WattsplitError(
+                f'{readings.name} has no sub-meter "{given}". '
+                + (choice if columns else "It has only the main meter, so leave out --circuit.")
+            )
+        name = " ".join((name or "").split())
+        if name and _is_reserved(name, model):
+            raise WattsplitError(f'"{name}" is taken. Give "{column}" another name.')
+        checked[column] = kinds.get(name_key(name), name) or None
+    return checked
+
+
+def _is_reserved(name: str, model: Model) -> bool:
+    key = name_key(name)
+    return not is_appliance(key) or (key == ALWAYS_ON and key not in model.appliances)
+
+
+def circuits_in(meter: Meter, model: Model, names: Names, left_out: LeftOut) -> Iterator[Circuit]:
+    """Yield a circuit for each column that holds one, under the name of its part."""
+    readings = meter.readings
+    prefixes = {re.sub(r"(?<=[-.:]).*", "", origin.label) for origin in readings.origins}
+    prefix = prefixes.pop() if len(prefixes) == 1 else ""  # the logger's name: "Barn-", "sensor."
+    for column in readings.appliances:
+        if column in names and names[column] is None:
+            continue
+        label = short_label(column)
+        bare = label.removeprefix(prefix)
+        name = names.get(column) or _name(label, bare, model)
+        watts = np.where(np.isnan(meter.mains), np.nan, readings.column(column))
+        trusted = column in names or name in model.appliances
+        if np.isnan(watts).all():
+            left_out[column] = "has no readings beside the mains"
+        elif not trusted and (cause := _no_circuit(meter, column, bare, watts)):
+            left_out[column] = cause
+        else:
+            sign = _sign(meter, model, name, name if column in names else bare, watts)
+            circuit = Circuit(name, (column,), watts, sign)
+            yield _turned(meter, circuit if column in names else _as_source(meter, model, circuit))
+
+
+def _name(label: str, bare: str, model: Model) -> str:
+    """A model's own appliance keeps its name. Nothing else may take that of another part."""
+    own = {name_key(name): name for name in model.appliances}
+    kind = plain_kind(bare)
+    if name := own.get(name_key(label)):
+        # The circuit of a laundry room is not all that a model for homes calls laundry.
+        room = model.card.for_homes and name in KINDS and KINDS[name].holds and not kind
+        return f"{label} circuit" if room else name
+    name = circuit_name(label)
+    return kind or (f"{name} circuit" if _is_reserved(name, model) else name)
+
+
+def _no_circuit(meter: Meter, column: str, label: str, watts: Floats) -> str | None:
+    """Return why a column is no circuit. Any column of the own layout is read as watts."""
+    meaning = meaning_of(label)
+    if re.search(_REMAINDER, label) or name_key(label) == "other_circuit":
+        return "is what the other circuits leave"
+    if plain_kind(label) in KINDS and meaning.quantity == "active":
+        return None
+    if meaning.quantity != "active":
+        return "is not active power"
+    if meaning.has("inner", "own_supply", "route") or (
+        meaning.flow in ("mains", "import", "export", "consumption") and not meaning.unknown
+    ):
+        return "is a flow of the whole site"
+    origins = [origin for origin in meter.readings.origins if origin.column == column]
+    stated = not origins or any(o.label != column or meaning_of(o.label).unit for o in origins)
+    if stated or meaning.has("appliance", "production", "battery", "power"):
+        return None
+    low, high = response(meter.blocks(watts), meter.blocks(meter.mains))
+    if 0.3 < low < 2.5:
+        return None
+    seen = watts[~np.isnan(watts)]
+    counts = np.abs(seen).max() < _MOST_COUNTED and (seen % 1 == 0).all()
+    if re.search(_BOOKKEEPING, name_key(label)) or counts or (np.diff(seen) >= 0).all():
+        return "does not look like power"
+    return "does not show in the mains" if max(-low, high) < 0.2 else None
+
+
+def _sign(meter: Meter, model: Model, name: str, label: str, watts: Floats) -> Sign:
+    if name in model.appliances:
+        return model.card.appliances[name].sign
+    meaning = meaning_of(label)
+    if not meaning.has("appliance"):
+        if meaning.has("battery"):
+            return "both"
+        if meaning.has("production") or name == "chp":
+            return "generation"
+    below, above = -total(watts.clip(max=0)), total(watts.clip(min=0))
+    if min(below, above) > 0.25 * max(below, above) and np.nanmin(watts) < -100:
+        return "both"
+    if below <= above or plain_kind(label):
+        return "load"
+    # A negative circuit generates, unless its clamp is reversed: then the mains rises as it falls.
+    reversed_ = response(meter.blocks(watts), meter.blocks(meter.mains))[1] < 0
+    return "load" if reversed_ or np.nanmin(watts) > -20 else "generation"
+
+
+def _as_source(meter: Meter, model: Model, circuit: Circuit) -> Circuit:
+    """Call generation that rests every night `solar`, and any battery `battery`."""
+    if circuit.name in model.appliances or circuit.sign == "load":
+        return circuit
+    if circuit.sign == "both":
+        named = meaning_of(circuit.name).has("battery")
+        return replace(circuit, name=BATTERY) if named else circuit
+    by_day = np.count_nonzero(dark_hours(meter, circuit.watts)) >= _NIGHT_HOURS
+    named = bool(re.search(r"(?i)solar|(?<![a-z])pv|photovolt", circuit.name))
+    return replace(circuit, name=SOLAR) if by_day or named else circuit
+
+
+def dark_hours(meter: Meter, watts: Floats) -> Floats:
+    """Return for each hour of the day whether a source always rests then, or logs nothing."""
+    size = np.bincount(meter.hours, np.nan_to_num(np.abs(watts)), 24)
+    return size < 0.01 * size.max()
+
+
+def _turned(meter: Meter, circuit: Circuit) -> Circuit:
+    """Count use as positive and generation as negative, whichever way the logger does."""
+    watts, above = circuit.watts, total(circuit.watts) > 0
+    if circuit.sign == "load":
+        return replace(circuit, watts=(watts if above else 0 - watts).clip(min=0))
+    if circuit.sign == "generation":  # but for what an inverter draws at night
+        return replace(circuit, watts=(0 - watts if above else watts).clip(max=0))
+    if np.nanmin(watts) >= 0 and re.search(_DISCHARGE, circuit.columns[0]):
+        return replace(circuit, watts=0 - watts)
+    return circuit
