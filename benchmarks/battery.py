@@ -63,7 +63,7 @@ def main() -> None:
         mains = mains[mains.index.year == mains.index[len(mains) // 2].year].tz_localize(None)
         start = mains.index[mains.index.month >= 4][0].normalize()
         mains = mains[(mains.index >= start) & (mains.index < start + pd.Timedelta(days=DAYS))]
-        split, shares = wattsplit.split(mains), []
+        split, shares = wattsplit.split(mains, mains_only=True), []
         kwh = split.readings.import_kwh / DAYS / 2
         battery = Battery(kwh, kwh / 2, 0.9)
         for tariff in TARIFFS:

@@ -74,7 +74,7 @@ def main() -> None:
     home = np.roll(np.resize(pd.read_parquet(path)["mains"].fillna(0), 8760), -24 * 150)
     time = pd.date_range("2023-01-01", periods=8760, freq="h", tz="UTC")
     for site, watts in (("as it is", home), ("450 W less, a net exporter", home - 450)):
-        split = wattsplit.split(pd.Series(watts, time))
+        split = wattsplit.split(pd.Series(watts, time), mains_only=True)
         for name, (text, settings) in CASES.items():
             ours = wattsplit.bill(split, parse_tariff((TARIFF + text).encode())).total
             print(f"{site}, {name}: {ours:.2f} against {sam_bill(watts, settings):.2f}")

@@ -48,7 +48,11 @@ def daily_watts(readings):
                 load,
                 watts,
             )
-    yield "quietest hours", "mains", quiet_watts(Study.of(wattsplit.split(readings), None))
+    yield (
+        "quietest hours",
+        "mains",
+        quiet_watts(Study.of(wattsplit.split(readings, mains_only=True), None)),
+    )
 
 
 def on_meters():
@@ -72,7 +76,9 @@ def windows(watts):
 
 
 def drifted(mains):
-    names = {insight.name for insight in wattsplit.find_insights(wattsplit.split(mains))}
+    names = {
+        insight.name for insight in wattsplit.find_insights(wattsplit.split(mains, mains_only=True))
+    }
     return {name: name in names for name in ("drift", "base_drift")}
 
 

@@ -71,7 +71,7 @@ def made_of(home, weeks):
 
 def errors(table, change, cut):
     later = table["use"] * (table.index >= change)
-    split, use = wattsplit.split(table["mains"] - cut * later), later.sum() / 1000
+    split, use = wattsplit.split(table["mains"] - cut * later, mains_only=True), later.sum() / 1000
     adjusted = wattsplit.compare(split, change, weather=table["temperature"])
     return {
         "error": abs(adjusted.saved_kwh / use - cut),

@@ -51,7 +51,7 @@ def model_step(mains):
             len(mains),
             lambda: estimate_stretch(readings, stretch, model, SiteProfile()),
         ),
-        ("wattsplit.split, all of it", len(year), lambda: wattsplit.split(year)),
+        ("wattsplit.split, all of it", len(year), lambda: wattsplit.split(year, mains_only=True)),
         ("four Seq2Point", len(sliding), peer(Seq2Point, sliding[:, None].contiguous(), 128)),
         *(
             ("four autoencoders", apart.numel(), peer(Autoencoder, apart[:, None], batch))

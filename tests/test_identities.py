@@ -50,8 +50,13 @@ def number(text, default=np.nan):
     return next(iter(numbers(text)), default)
 
 
-def title(name):
-    return "Heating" if name in ("heat_pump", "space_heater") else label(name)
+def title(name, measured=()):
+    guess = name in ("heat_pump", "space_heater") and name not in measured
+    return "Heating" if guess else label(name)
+
+
+def measured_in(summary):
+    return [name for name, own in summary["appliances"].items() if own["source"] == "measured"]
 
 
 def table(rows):
@@ -62,16 +67,19 @@ def table(rows):
 def in_json(summary):
     parts, bill = summary["appliances"] | {"other": summary["other"]}, summary["bill"]
     keys = "kwh", "kwh_low", "kwh_high", "share", "cost"
-    rows = {title(n): [own[key] for key in keys] for n, own in parts.items() if own["found"]}
+    titles = {name: title(name, measured_in(summary)) for name in parts}
+    rows = {titles[n]: [own[key] for key in keys] for n, own in parts.items() if own["found"]}
     totals = summary["mains"]["kwh"], bill["import_kwh"], bill["export_kwh"], bill["total"]
     said = [each["message"] for each in (*summary["things_to_do"], *summary["insights"])]
     return Shown(table(rows), *totals, said, 1e-5)
 
 
-def in_terminal(text):
+def in_terminal(text, measured):
     rows, text = {}, text.partition("\nWhat changed\n")[0]
-    for name, *cells in re.findall(r"^(\w+) [ *]+(\S+) +(\S+) to (\S+) +(\S+) +(\S+)$", text, re.M):
-        rows[title(name)] = np.array([*map(number, cells)]) / [1, 1, 1, 100, 1]
+    row = r"^(\S.*?) [ *]+(\S+) +(?:(\S+) to (\S+)|measured) +(\S+%|-) +(\S+)$"
+    for name, kwh, low, high, *cells in re.findall(row, text, re.M):
+        cells = kwh, low or kwh, high or kwh, *cells
+        rows[title(name, measured)] = np.array([*map(number, cells)]) / [1, 1, 1, 100, 1]
     lines = ("mains ", "import, ", "export, ", "total ")
     totals = (re.search(rf"^{start} *({NUMBER})", text, re.M) for start in lines)
     totals = (number(found[1]) if found else 0 for found in totals)
@@ -98,7 +106,7 @@ def in_report(page):
     for name, (_, share, kwh, bounds, cost, _) in table_rows(section(page, "parts")):
         if part := re.search("<bdi>(.*)</bdi>", name):
             low, high = numbers(bounds) or [number(kwh)] * 2
-            rows[part[1]] = number(kwh), low, high, number(share) / 100, number(cost)
+            rows[html.unescape(part[1])] = number(kwh), low, high, number(share) / 100, number(cost)
         in_gaps += number(kwh) if name.startswith("In gaps") else 0
     lede = words(re.search('<p class="lede">.*?</p>', page, re.S)[0])
     taken, sent = (re.search(rf"{verb} (\S+) kWh", lede) for verb in ("(?:took|used)", "sent"))
@@ -239,7 +247,8 @@ def check(tmp_path, capsys):
             outputs.append(capsys.readouterr().out)
         summary = json.loads(outputs[0])
         page = re.search("<main>.*</main>", page.read_text("utf-8"), re.S)[0]
-        exact, *rounded = in_json(summary), in_terminal(outputs[1]), in_report(page)
+        terminal = in_terminal(outputs[1], measured_in(summary))
+        exact, *rounded = in_json(summary), terminal, in_report(page)
         watts = pd.read_parquet(watts).set_index("time")
         routines = {own["message"] for own in summary["insights"] if own["name"] == "routine"}
         for shown in (exact, *rounded):
@@ -279,6 +288,33 @@ def test_a_site(data_dir, check, tmp_path, name):
     fine = site["time"].head(100).diff().median() < pd.Timedelta("15min")
     site.head(ROWS_OF_A_SITE[fine]).to_parquet(tmp_path / name, index=False)
     check(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "name", ["ampds_minutely", "opsd_home_4", "opsd_industrial_3", "ucsd_trade_street"]
+)
+def test_a_site_with_its_sub_meters(data_dir, check, tmp_path, name):
+    site = pd.read_parquet(data_dir / "sites" / f"{name}.parquet")
+    site.loc[site["mains"].first_valid_index() :].head(4000).to_parquet(tmp_path / "site.parquet")
+    summary, _ = check(tmp_path / "site.parquet")
+    assert measured_in(summary)
+
+
+def test_measured_parts_with_gaps(check, tmp_path):
+    home = simulate_home(days=7, step=60, solar_w=2000)
+    home.loc["2024-04-10", ["fridge", "solar"]] = np.nan
+    home.rename(columns={"kettle": "Tea & toast (W)"}).to_csv(tmp_path / "home.csv")
+    summary, page = check(tmp_path / "home.csv", "--circuit", "microwave=")
+    assert {*measured_in(summary)} == {
+        "fridge",
+        "Tea & toast",
+        "dishwasher",
+        "washing_machine",
+        "solar",
+    }
+    assert words(section(page, "parts")).count("measured, but for its gaps") == 2
+    costs = summary["bill"]["parts"]["dishwasher"]
+    assert costs["cost_low"] == costs["cost"] == costs["cost_high"] > 0
 
 
 def test_always_on_stays_under_the_floor_of_a_simulated_home(check, tmp_path):

@@ -132,7 +132,9 @@ def test_homes(folder: Path, model: Model) -> None:
     scorer: list[str | Path] = [sys.executable, data_folder() / "yardstick.py"]
     for name in ("redd-unseen", "uk-unseen"):
         subprocess.run([*scorer, "prepare", name, folder / name], check=True)
-        wattsplit.split(folder / name / "meter.parquet", model).save(folder / "split.parquet")
+        wattsplit.split(folder / name / "meter.parquet", model, mains_only=True).save(
+            folder / "split.parquet"
+        )
         text = subprocess.check_output([*scorer, "score", name, folder / "split.parquet"])
         print(name, json.loads(text))
     ranges = {}

@@ -50,6 +50,30 @@ def test_each_meter_gets_what_split_gives_it(run, source, out, home, model, fail
     assert fleet.energy["cost"].sum() == pytest.approx(summary["cost"].sum())
 
 
+def test_measured_parts_are_marked_and_fit_one_table(run, source, out, home):
+    plain, wired = home(0), home(1)
+    loads = {"Wallbox": 3000.0, "Shed plug": 200.0, "Circuit 7": 700.0, "Sauna": 900.0}
+    for seed, (name, watts) in enumerate(loads.items()):
+        wired[name] = watts * (np.random.default_rng(seed).random(len(wired)) < 0.3)
+        wired["mains"] += wired[name]
+    plain.to_csv(source / "plain.csv", index=False)
+    wired.to_csv(source / "wired.csv", index=False)
+    fleet = run(circuits={"Circuit 7": "controlled load"})
+    summary = pd.read_parquet(out / "summary.parquet").set_index(["meter", "appliance"])
+    measured = summary.query("source == 'measured'").loc["wired", "kwh"]
+    assert {*measured.index} == {"ev", "Shed plug", "controlled_load", "Sauna"}
+    assert summary.loc[("plain", "ev"), "source"] == "estimated"
+    lumped = fleet.energy.loc["other_circuits"]
+    assert lumped["kwh"] == pytest.approx(measured[["Shed plug", "Sauna"]].sum())
+    assert (lumped["found"], fleet.energy["measured"]["ev"]) == (1, 1)
+    watts = pd.read_parquet(out / "watts").drop(columns=["meter", "time", "shard"])
+    np.testing.assert_allclose(watts.drop(columns="mains").sum(axis=1), watts["mains"], atol=0.1)
+    assert "Of those, measured" in (out / "report.html").read_text("utf-8")
+    assert run(circuits={"Circuit 7": "controlled load"}).unchanged == 2
+    again = run(mains_only=True)
+    assert (again.unchanged, again.energy["measured"].sum()) == (0, 0)
+
+
 def test_bad_meters_stop_nobody(run, source, out, three, home, kwh_of, failed_in):
     (source / "empty.csv").touch()
     (source / "torn.parquet").write_bytes(home(0).to_parquet()[:500])

@@ -35,7 +35,7 @@ def test_the_peak_adds_meters_of_any_zone_and_step_at_one_instant(run, source, o
         "watts": {"mains": 16000, "ev": 8000, "solar": 0, "other": 8000},
     }
     assert fleet.load["mains"].sum() / 2000 == pytest.approx(fleet.energy["kwh"].sum())
-    assert fleet.totals.day.loc[21].to_dict() == pytest.approx(
+    assert fleet.totals.day.loc[21, ["mains", *fleet.energy.index]].to_dict() == pytest.approx(
         {"mains": 5000, "ev": 3000, "solar": 0, "other": 2000}
     )
     assert "4 meters, with a peak of 16.0 kW" in text_of(out)

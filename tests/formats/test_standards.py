@@ -112,6 +112,18 @@ def test_nem12(load):
     np.testing.assert_allclose(readings.table["mains_reactive"][:48], WH * 2)
 
 
+def test_nem12_controlled_load_is_in_the_mains_and_a_sub_meter_too(load):
+    night = np.where(np.arange(48) < 6, 1800, 0)
+    general = stream("E1") + day(20240613, WH)
+    readings = load(general + stream("E2") + day(20240613, night))
+    np.testing.assert_allclose(readings.table["mains"], 2 * (WH + night))
+    np.testing.assert_allclose(readings.table["controlled_load"], 2 * night)
+    assert (
+        load(general + stream("E2") + day(20240613, WH[::-1])).appliances == []
+    )  # a second feeder
+    assert load(stream("E2") + day(20240613, night)).appliances == []
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -1,5 +1,7 @@
 """A file's sub-meters become parts, and only the rest is estimated."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 import wattsplit
 from wattsplit import WattsplitError
+from wattsplit.cli.app import app
 from wattsplit.simulate import simulate_home
 
 TIME = pd.date_range("2024-04-01", periods=28 * 96, freq="15min", tz="Europe/Berlin", name="time")
@@ -182,6 +185,31 @@ def test_a_battery_is_positive_while_it_charges(form):
     }[form]
     result = split(REST + SUN + flow, {"solar": SUN, **columns})
     np.testing.assert_allclose(result["battery"], flow, atol=0.01)
+
+
+def test_an_inverters_export_with_a_battery(tmp_path):
+    flow = (-(REST + SUN)).clip(-400, 1000)
+    columns = {"Grid (W)": REST + SUN + flow, "Solar (W)": -SUN, "Battery (W)": -flow}
+    columns |= {"Home (W)": REST, "Battery level (kWh)": 5 + SUN / 1000, "Battery SOC (%)": 50}
+    pd.DataFrame(columns).to_csv(tmp_path / "inverter.csv")
+    result = wattsplit.split(tmp_path / "inverter.csv")
+    assert measured(result) == pytest.approx({"solar": kwh(SUN), "battery": kwh(flow)}, rel=1e-4)
+
+
+def test_the_terminal_marks_what_is_measured_and_what_was_denied(tmp_path, capsys):
+    table = {"mains": REST + HEATER + OVEN, "Circuit 1": HEATER, "oven": OVEN.mask(TIME.day == 2)}
+    pd.DataFrame(table).assign(dryer=0).to_csv(path := tmp_path / "home.csv")
+    command = ["split", str(path), "--has-not", "ev"]
+    app([*command, "--circuit", "Circuit 1=water heater"], standalone_mode=False)
+    shown = " ".join(capsys.readouterr().out.split())
+    assert f"water_heater {kwh(HEATER):,.2f} measured" in shown
+    assert "oven: measured, but for its gaps." in shown
+    assert "Measured, and used nothing: dryer." in shown and "Ruled out by you: ev." in shown
+    assert "ev" not in re.search("Not found: (.*?)[.]", shown)[1].split(", ")
+    app([*command, "--mains-only"], standalone_mode=False)
+    assert "measured" not in capsys.readouterr().out.replace(str(tmp_path), "")
+    with pytest.raises(WattsplitError, match="COLUMN=NAME"):
+        app([*command, "--circuit", "oven"], standalone_mode=False)
 
 
 @pytest.mark.parametrize("name", ["water_heater", "Kiln circuit"])

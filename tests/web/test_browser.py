@@ -334,3 +334,27 @@ def test_a_marked_run_teaches_a_new_appliance(page, serve):
     (name,) = set(taught.found) - {"always_on", *wattsplit.load_model().appliances}
     marked = mains.index.hour == 3
     assert taught[name][marked].mean() > 2 * taught[name][~marked].mean()
+
+
+def test_the_files_circuits_are_named_left_out_or_ignored(page, serve, mains):
+    http, shed = serve(), 80.0 * (mains.index.minute < 20)
+    table = {"mains": mains + shed, f"Plug {HOSTILE}": shed, "Circuit 2": mains - 200}
+    address = open_report(page, http, pd.DataFrame(table))
+
+    def sources():
+        parts = http.get(address).json()["result"]["appliances"]
+        return {name: own["source"] for name, own in parts.items() if own["found"]}
+
+    assert sources() == {f"Plug {HOSTILE}": "measured", "Circuit 2": "measured"}
+    assert page.locator("#parts td.range", has_text="measured").count() == 2
+    fill(page)
+    page.get_by_label("The name of Plug").fill("Shed")
+    page.get_by_label("Circuit 2", exact=True).uncheck()
+    update(page)
+    assert sources() == {"Shed": "measured", "kiln": "estimated"}
+    fill(page)
+    page.get_by_label("Use only the main meter").check()
+    update(page)
+    assert sources() == {"kiln": "estimated"}
+    assert page.get_by_label("The name of Plug").input_value() == "Shed"
+    assert not page.get_by_label("Circuit 2", exact=True).is_checked()

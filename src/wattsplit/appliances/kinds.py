@@ -6,6 +6,7 @@ from typing import NamedTuple
 from wattsplit.readings import OTHER
 
 ALWAYS_ON = "always_on"
+CONTROLLED_LOAD = "controlled_load"  # what the network switches, on a register of its own
 
 
 class Kind(NamedTuple):
@@ -91,6 +92,7 @@ _ROWS = (
     Kind("shower", "", "shower", colour="#332288", runs_a_day=2, owned=0.15, year_round=True,
          single=True),
     _seasonal("ventilation", "", r"air|hvac|pump|\bfan|vent|pool|humid"),
+    Kind(CONTROLLED_LOAD, seasonal=True),
     Kind("electronics", runs_a_day=4, owned=1),
     Kind("unknown", runs_a_day=6, owned=1),
     Kind("solar", colour="#f8d23e", owned=0.13),

@@ -31,6 +31,18 @@ HasNotOption = Annotated[
     list[str] | None,
     typer.Option("--has-not", metavar="A,B", help="Appliances that you do not own."),
 ]
+CircuitOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--circuit",
+        metavar="COLUMN=NAME",
+        help="Name a sub-meter's part. With no NAME, its loads are estimated instead.",
+    ),
+]
+MainsOnlyOption = Annotated[
+    bool,
+    typer.Option("--mains-only", help="Ignore the file's sub-meters, solar and battery columns."),
+]
 FromOption = Annotated[
     str | None,
     typer.Option("--from", metavar="DATE", help="Report from this day or month on: 2025-03-01."),

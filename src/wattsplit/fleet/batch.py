@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from wattsplit.errors import WattsplitError
 from wattsplit.fleet.dataset import joined, read_rows, with_partitions
 from wattsplit.fleet.inputs import FailedMeter, Meter, as_text, is_parquet, meter_column, partitions
-from wattsplit.fleet.meter_result import FORMAT_VERSION, MeterResult, load_result
+from wattsplit.fleet.meter_result import FORMAT_VERSION, ONLY_MEASURED, MeterResult, load_result
 from wattsplit.fleet.output import REMOVED, Output, meter_file, set_aside, slug
 from wattsplit.fleet.store import Store, describe, digest
 from wattsplit.fleet.timeout import TIMEOUT_SECONDS, in_time
@@ -25,7 +25,8 @@ from wattsplit.formats.containers import damaged
 from wattsplit.insight import Tariff, bill
 from wattsplit.model import Model
 from wattsplit.readings import MAINS, OTHER
-from wattsplit.splitting import Site, parts_of, split_readings
+from wattsplit.splitting import Site, parts_of
+from wattsplit.splitting.measured import Names, column_named, split_measured
 
 StagedRows = Callable[[], Mapping[str, list[pa.Table]]]
 
@@ -43,12 +44,14 @@ class FleetJob:
     reading: Mapping[str, Any]
     meter_column: str | None
     site: Site | None = None
+    circuits: Names = field(default_factory=dict)  # for the meters that have them
+    mains_only: bool = False
     version: str = field(default_factory=partial(version, "wattsplit"))
     timeout: int = field(default_factory=lambda: TIMEOUT_SECONDS)
 
     @cached_property
     def columns(self) -> list[str]:
-        return [MAINS, *parts_of(self.model), OTHER]
+        return [MAINS, *dict.fromkeys([*parts_of(self.model), *ONLY_MEASURED]), OTHER]
 
     @cached_property
     def settings(self) -> str:
@@ -57,7 +60,7 @@ class FleetJob:
             (FORMAT_VERSION, self.version),
             self.model.digest,
             [tariff.digest for tariff in self.tariffs],
-            (self.has, self.has_not, self.site),
+            (self.has, self.has_not, self.site, sorted(self.circuits.items()), self.mains_only),
             sorted((name, str(value)) for name, value in self.reading.items()),
         )
 
@@ -134,10 +137,12 @@ def _up_to_date(
         )
     if readings is None:
         raise WattsplitError("it has no rows of readings. Export a period that has some.")
-    split = split_readings(readings, job.model, has=job.has, has_not=job.has_not, site=job.site)
+    names = {own: name for own, name in job.circuits.items() if column_named(readings, own)}
+    told = job.has, job.has_not, job.site, names
+    split = split_measured(readings, job.model, *told, job.mains_only)
     bills = [bill(split, tariff) for tariff in job.tariffs]
     hashes = {"settings": job.settings, "stamp": stamp, "content": content}
-    return MeterResult.of(meter.name, split, bills, **hashes)
+    return MeterResult.of(meter.name, split, bills, job.columns, **hashes)
 
 
 def _as_files(job: FleetJob, meter: Meter, rows: list[pa.Table], folder: Path) -> list[Path]:

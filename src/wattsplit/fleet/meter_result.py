@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wattsplit.appliances import CONTROLLED_LOAD
 from wattsplit.fleet.output import meter_file, set_aside
 from wattsplit.fleet.store import Store
 from wattsplit.insight import Bill, day_pattern
@@ -25,7 +26,9 @@ from wattsplit.readings.wallclock import to_ticks
 from wattsplit.splitting import Split
 from wattsplit.splitting.result import as_json
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+OTHER_CIRCUITS = "other_circuits"  # the sum of a meter's parts for which the fleet has no column
+ONLY_MEASURED = (CONTROLLED_LOAD, OTHER_CIRCUITS)
 _HOUR_US = 3600 * SECOND_US
 _FOOTER = b"wattsplit"
 
@@ -46,17 +49,22 @@ class MeterResult:
     watts: dict[str, Floats]  # the columns that can be seen at the meter's step, `mains` first
 
     @classmethod
-    def of(cls, name: str, split: Split, bills: Sequence[Bill], **hashes: str) -> Self:
-        day = day_pattern(split, bills[0].tariff.tzinfo if bills else None)
+    def of(
+        cls, name: str, split: Split, bills: Sequence[Bill], columns: Sequence[str], **hashes: str
+    ) -> Self:
+        day = _in_columns(
+            day_pattern(split, bills[0].tariff.tzinfo if bills else None)[[*split.table]], columns
+        )
+        table = _in_columns(split.table, columns)
         time = pd.DatetimeIndex(split.table.index)
         return cls(
             **hashes,
             meter=_meter_row(name, split, bills),
             parts=_part_rows(name, split, bills),
-            day={str(column): day[column].tolist() for column in split.table},
+            day={str(column): day[column].tolist() for column in table},
             stretches=[(s.step, s.grid.size) for s in split.readings.stretches],
             time=time if time.tz is None else time.tz_convert("UTC"),
-            watts={str(part): split.table[part].to_numpy(np.float32) for part in split.table},
+            watts={str(part): table[part].to_numpy(np.float32) for part in table},
         )
 
     @property
@@ -104,6 +112,13 @@ def load_result(store: Store, path: str, settings: str | None) -> MeterResult | 
     return None
 
 
+def _in_columns(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """Add up the parts that are none of the `columns`, so that all meters have the same ones."""
+    if not (own := [name for name in table if name not in columns or name == OTHER_CIRCUITS]):
+        return table
+    return table.drop(columns=own).assign(**{OTHER_CIRCUITS: table[own].sum(axis=1, min_count=1)})
+
+
 def _meter_row(name: str, split: Split, bills: Sequence[Bill]) -> dict[str, Any]:
     zone = pd.DatetimeIndex(split.table.index).tz
     notes = (*split.findings, *(note for bill in bills for note in bill.notes))
@@ -120,6 +135,7 @@ def _meter_row(name: str, split: Split, bills: Sequence[Bill]) -> dict[str, Any]
         "export_kwh": split.readings.export_kwh,
         "bills": [bill.total for bill in bills],
         "found": list(split.found),
+        "measured": split.measured,
         "cannot_be_seen": list(split.cannot_be_seen),
         "notes": list(dict.fromkeys(note.name for note in notes)),
         "note_messages": [message for _, message in messages],
@@ -135,6 +151,7 @@ def _part_rows(name: str, split: Split, bills: Sequence[Bill]) -> list[dict[str,
             "meter": name,
             "appliance": part,
             **{key: row[key] for key in ("kwh", "kwh_low", "kwh_high", "found", "validated_on")},
+            "source": row["source"],
             "chance": as_json(row["chance"]),
             **{key: costs[part][key] for key in ("cost", "cost_low", "cost_high") if costs},
             **{key: row[key].isoformat() for key in ("start", "end")},

@@ -6,6 +6,7 @@ import pandas as pd
 
 from wattsplit.appliances import kind_of
 from wattsplit.fleet.inputs import as_text
+from wattsplit.fleet.meter_result import ONLY_MEASURED
 from wattsplit.fleet.result import Fleet
 from wattsplit.readings import MAINS, OTHER
 from wattsplit.report.charts import Figure, bars
@@ -39,7 +40,9 @@ def _findings(fleet: Fleet) -> dict[str, Any]:
         "month_chart": _month_chart(fleet.load, stack, palette),
         "peak": _peak(fleet, parts, stack, palette),
         "equipment": appliances.loc[[not kind_of(part).steady for part in appliances.index]],
-        "unseen": [part for part in totals.columns[1:] if part not in energy.index],
+        "unseen": [
+            part for part in totals.columns[1:] if part not in (*energy.index, *ONLY_MEASURED)
+        ],
         "left_out": fleet.meters - sum(load.meters for load in totals.system.values()),
     }
 

@@ -42,10 +42,11 @@ class Fleet:
 
     @cached_property
     def energy(self) -> pd.DataFrame:
-        """Each part's `kwh` and `cost`, and in how many meters it can be `seen` and is `found`."""
+        """Each part's `kwh` and `cost`, and its meters: `seen`, `found`, `measured`."""
         sums = self.totals.sums
         parts = [part for part in self.totals.columns if sums["seen"][part]]
-        table = {name: [sums[name][p] for p in parts] for name in ("kwh", "cost", "seen", "found")}
+        columns = "kwh", "cost", "seen", "found", "measured"
+        table = {name: [sums[name][part] for part in parts] for name in columns}
         return pd.DataFrame(table, pd.Index(parts, name="part"))
 
     @property

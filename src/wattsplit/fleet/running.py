@@ -1,6 +1,6 @@
 """A whole run: from the input's files to the tables and the report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -22,6 +22,7 @@ from wattsplit.formats.options import Options
 from wattsplit.insight import Tariff
 from wattsplit.model import Model, load_model
 from wattsplit.splitting import Site
+from wattsplit.splitting.measured import check_wanted
 from wattsplit.splitting.pipeline import check_site, known_names
 
 
@@ -34,6 +35,8 @@ def split_fleet(
     has: Sequence[str] = (),
     has_not: Sequence[str] = (),
     site: Site | None = None,
+    circuits: Mapping[str, str | None] | None = None,
+    mains_only: bool = False,
     meter_column: str | None = None,
     accept_missing: bool = False,
     scheduler: str | None = None,
@@ -52,6 +55,7 @@ def split_fleet(
     if workers is not None and (scheduler is not None or workers < 1):
         raise WattsplitError("--workers is for this machine. Give 1 or more, and no --scheduler.")
     Options.checked(**reading)
+    check_wanted(names := dict(circuits or {}), mains_only)
     model = model if isinstance(model, Model) else load_model(model)
     if taken := [name for name in model.appliances if name in ("meter", "meters")]:
         raise WattsplitError(
@@ -62,7 +66,17 @@ def split_fleet(
     spare = [*model.sources, *(path for tariff in tariffs for path in tariff.sources)]
     store, files, passed_over = list_input(given := Store.at(source), output, spare)
     job = FleetJob(
-        store, output, model, tariffs, owned, lacking, reading, meter_column, check_site(site)
+        store,
+        output,
+        model,
+        tariffs,
+        owned,
+        lacking,
+        reading,
+        meter_column,
+        check_site(site),
+        names,
+        mains_only,
     )
     output.check_free()
     output.check_input(given)

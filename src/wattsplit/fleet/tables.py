@@ -19,7 +19,7 @@ SUMMARY_SCHEMA = pa.schema(
     dict.fromkeys(("meter", "appliance"), _TEXT)
     | dict.fromkeys(("kwh", "kwh_low", "kwh_high", "cost", "cost_low", "cost_high"), _NUMBER)
     | {"found": pa.bool_(), "validated_on": _TEXT, "start": _TEXT, "end": _TEXT}
-    | {"chance": _NUMBER}
+    | {"chance": _NUMBER, "source": _TEXT}
 )
 METERS_SCHEMA = pa.schema(
     dict.fromkeys(("meter", "start", "end", "zone"), _TEXT)
@@ -27,7 +27,7 @@ METERS_SCHEMA = pa.schema(
     | dict.fromkeys(("coverage", "mains_kwh", "import_kwh", "export_kwh"), _NUMBER)
     | {"bills": pa.list_(_NUMBER)}
     | dict.fromkeys(("found", "cannot_be_seen", "notes", "note_messages"), _TEXTS)
-    | {"file": _TEXT}
+    | {"file": _TEXT, "measured": _TEXTS}
 )
 
 

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from wattsplit.fleet.meter_result import MeterResult
+from wattsplit.fleet.meter_result import OTHER_CIRCUITS, MeterResult
 from wattsplit.readings import DAY, Grid, resample
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND_US, Ticks
 
 LISTED = 500  # meters named for each part; summary.parquet has them all
 STEP = 1800  # seconds; the period in which most power markets settle
+_SUMMED = ("kwh", "kwh_low", "kwh_high", "cost")
 _BLOCK = 2048  # half-hours. Only blocks with readings are kept, however far apart they lie.
 
 
@@ -29,12 +30,14 @@ class Owner(NamedTuple):
     kwh_low: float
     kwh_high: float
     days: float  # with readings
+    measured: bool
 
 
 class Totals:
-    """`sums` has `kwh`, `cost`, `seen` and `found` by part, `bills` by tariff, and `notes` by name.
+    """`sums` has `kwh`, `cost`, `seen`, `found` and `measured` by part.
 
-    `whole` has the counts of meters, and their `days`, `import_kwh` and `export_kwh`.
+    It has `bills` by tariff, and `notes` by name. `whole` has the counts of meters, and their
+    `days`, `import_kwh` and `export_kwh`.
     """
 
     def __init__(self, columns: Sequence[str]) -> None:
@@ -53,16 +56,21 @@ class Totals:
         self.whole.update({k: meter[k] for k in ("import_kwh", "export_kwh")}, meters=1, days=days)
         sums["notes"].update(meter["notes"])
         self._add_examples({n: (meter["meter"], m) for n, m in meter["note_examples"].items()})
-        sums["found"].update(meter["found"])
         sums["bills"].update(dict(enumerate(meter["bills"])))
+        by_column = defaultdict(list)
         for row in result.parts:
-            part = row["appliance"]
-            sums["kwh"][part] += row["kwh"]
-            sums["cost"][part] += row.get("cost", np.nan)
+            name = row["appliance"]
+            by_column[name if name in self.columns else OTHER_CIRCUITS].append(row)
+        for part, rows in by_column.items():
+            kwh, low, high, cost = (sum(row.get(key, np.nan) for row in rows) for key in _SUMMED)
+            sums["kwh"][part] += kwh
+            sums["cost"][part] += cost
             sums["seen"][part] += 1
-            if part in meter["found"]:
-                kwh = row["kwh"], row["kwh_low"], row["kwh_high"]
-                self.owners[part].append(Owner(meter["meter"], *kwh, days))
+            if any(row["appliance"] in meter["found"] for row in rows):
+                measured = all(row["source"] == "measured" for row in rows)
+                sums["found"][part] += 1
+                sums["measured"][part] += measured
+                self.owners[part].append(Owner(meter["meter"], kwh, low, high, days, measured))
         for part, watts in result.day.items():
             self._day[self.columns.index(part)] += np.nan_to_num(watts)
         self._day[-1] += ~np.isnan(result.day[self.columns[0]])

@@ -94,6 +94,8 @@ class Answer:
     def absent(self) -> dict[str, list[str]]:
         """The appliances that could have been seen and have no row, by the reason."""
         reasons: dict[str, list[str]] = {}
+        if idle := [name for name in self.split.measured if name not in self.split.found]:
+            reasons["Measured, and used nothing"] = idle
         named = {row.part.title for row in self.rows}  # heating of one kind stands for the other
         for part in map(self.split.parts.__getitem__, self.split.not_found):
             if part.title not in named:
@@ -122,6 +124,10 @@ class Answer:
     @property
     def generated_kwh(self) -> float:
         return -sum(row.kwh for row in self.rows if row.kwh < 0 and row.part.is_appliance)
+
+    @property
+    def generation_is_measured(self) -> bool:
+        return all(row.part.measured for row in self.rows if row.kwh < 0 and row.part.is_appliance)
 
     @property
     def gap_kwh(self) -> float:

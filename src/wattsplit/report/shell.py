@@ -13,7 +13,7 @@ from jinja2.runtime import Context
 from wattsplit.appliances import label
 from wattsplit.files import StrPath, atomic_output
 from wattsplit.report import words
-from wattsplit.splitting.result import ADDED_RUNS
+from wattsplit.splitting.result import ADDED_RUNS, CIRCUITS
 
 _HERE = "wattsplit.report"
 # Each script is a package and a path inside it.
@@ -84,7 +84,7 @@ def _environment(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["ADDED_RUNS"] = ADDED_RUNS
+    environment.globals |= {"ADDED_RUNS": ADDED_RUNS, "CIRCUITS": CIRCUITS}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters["label"] = _label
     for name in ("amount", "fixed", "power", "percent", "date", "day_count"):

@@ -21,7 +21,9 @@ from wattsplit.splitting.profile import SiteProfile
 ADDED_RUNS = (
     "* Too few real sites meter it, so it was checked on real homes with simulated runs added."
 )
+CIRCUITS = "A measured circuit is not split further: the estimates are of the rest of the meter."
 _SURE = 0.95
+_EXACT = 0.001  # of a measured figure: a narrower range is not worth showing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +111,18 @@ class Split:
         return [name for name, part in self.parts.items() if part.measured]
 
     @property
+    def exact(self) -> list[str]:
+        """The measured parts with no gaps to speak of."""
+        energy = self.energy.loc[self.measured]
+        width = energy["kwh_high"] - energy["kwh_low"]
+        return list(energy.index[width <= _EXACT * energy["kwh"].abs()])
+
+    @property
+    def has_circuits(self) -> bool:
+        """Whether loads are measured, so that the estimates are of the rest of the site alone."""
+        return any(part.measured and part.sign == "load" for part in self.parts.values())
+
+    @property
     def not_found(self) -> list[str]:
         """The appliances that could have been seen, and were not."""
         found, parts = self.energy["found"], self.parts.values()
@@ -132,6 +146,10 @@ class Split:
     def remarks_on(self, name: str) -> list[str]:
         """Return what a reader should know of a part that was found, in a few words each."""
         part, chance, remarks = self.parts[name], self.chance_of_use(name), []
+        if part.measured and name not in self.exact:
+            remarks.append("measured, but for its gaps")
+        if part.source == "floor" and self.has_circuits:
+            remarks.append("outside the measured circuits")
         if chance is not None and chance < _SURE:
             remarks.append(f"{chance:.0%} likely to be here")
         if part.use and chance and part.chance is not None:

@@ -20,6 +20,7 @@ from wattsplit.model import Model, load_model
 from wattsplit.readings import Readings
 from wattsplit.readings.names import name_key
 from wattsplit.report.page import Report
+from wattsplit.splitting.measured import parse_names
 from wattsplit.web import uploads
 from wattsplit.web.marks import as_table, on_clock, on_wall
 from wattsplit.web.schemas import (
@@ -192,7 +193,9 @@ class Job:
         tariffs = tariffs_of(settings, readings) or self._defaults.tariffs
         self._advance("Finding the appliances", done)
         site = settings.site or ("business" if settings.opening_hours else None)
-        split = api.split(readings, model, has=settings.has, has_not=settings.has_not, site=site)
+        told = settings.model_dump(include={"has", "has_not", "mains_only"})
+        circuits = None if settings.mains_only else parse_names(settings.circuit)
+        split = api.split(readings, model, site=site, circuits=circuits, **told)
         split = split.between(settings.start, settings.end, tariffs[0].tzinfo if tariffs else None)
         self._advance("Working out costs and patterns", (1 + done) / 2)
         report = Report.of(split, tariffs, settings.opening_hours)

@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from wattsplit.appliances import label
 from wattsplit.report.page import SCRIPTS
 from wattsplit.report.shell import ELEMENTS, Script, render_page
+from wattsplit.splitting.measured import column_named, parse_names
 from wattsplit.web.guard import too_large
 from wattsplit.web.routes import TheJobs
 from wattsplit.web.schemas import Changes
@@ -44,6 +45,8 @@ def result(id: str, jobs: TheJobs) -> Response:
     if (report := job.report) is None:
         return RedirectResponse(f"/#{job.id}", 303)
     content, split = report.content, report.split
+    estimated, named = {*split.parts} - {*split.measured}, parse_names(job.settings.circuit)
+    parts = {column: name for name, part in split.parts.items() for column in part.columns}
     return _page(
         "result.html",
         [*SCRIPTS, *_scripts("result", "marks")],
@@ -51,7 +54,11 @@ def result(id: str, jobs: TheJobs) -> Response:
         busy=job.busy,
         settings=job.settings,
         questions=job.questions,
-        appliances={name: label(name) for name in split.model.appliances if name in split.parts},
+        appliances={name: label(name) for name in split.model.appliances if name in estimated},
+        circuits={column: parts.get(column, "") for column in split.readings.appliances},
+        circuit_names={
+            column_named(split.readings, column): name for column, name in named.items()
+        },
         beside={role: path.name for role, path in job.beside.items()},
         marks=[mark.model_dump(mode="json") for mark in job.marks],
         taught=job.taught_file is not None,

@@ -74,6 +74,8 @@ class Settings(Prices):
     opening_hours: Text | None = None
     has: Names = []
     has_not: Names = []
+    circuit: Names = []  # each is COLUMN=NAME
+    mains_only: bool = False  # the circuits' names are then kept for later
     start: Text | None = None
     end: Text | None = None
     change: Text | None = None

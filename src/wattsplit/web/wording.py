@@ -17,6 +17,8 @@ LABELS = {
     "site": "Kind of site",
     "opening_hours": "Opening hours",
     "has": "I have",
+    "circuit": "Circuits",
+    "mains_only": "Use only the main meter",
     "unit": "Unit",
     "kind": "Kind of values",
     "meter": "Meter",

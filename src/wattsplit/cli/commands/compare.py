@@ -8,10 +8,12 @@ import typer
 from wattsplit.cli.commands.split import ReportOption, check_report_output
 from wattsplit.cli.console import out, print_findings, print_json, print_table, say
 from wattsplit.cli.options import (
+    CircuitOption,
     FromOption,
     HasNotOption,
     HasOption,
     JsonOption,
+    MainsOnlyOption,
     MeterFiles,
     ModelOption,
     SiteOption,
@@ -53,6 +55,8 @@ def compare(
     has: HasOption = None,
     has_not: HasNotOption = None,
     site: SiteOption = None,
+    circuit: CircuitOption = None,
+    mains_only: MainsOnlyOption = False,
     as_json: JsonOption = False,
     *,
     reading: dict[str, Any],
@@ -61,13 +65,20 @@ def compare(
     from wattsplit import api
     from wattsplit.formats import read
     from wattsplit.insight.period import check_dates
+    from wattsplit.splitting.measured import parse_names
 
     check_dates(change, start, end)
     tariffs = load_tariffs(price, [tariff] if tariff else None)
     if report:
         check_report_output(report, [*meter, *filter(None, [weather, tariff, model])])
     whole = api.split(
-        read(meter, **reading), model, has=names(has), has_not=names(has_not), site=site
+        read(meter, **reading),
+        model,
+        has=names(has),
+        has_not=names(has_not),
+        site=site,
+        circuits=parse_names(circuit),
+        mains_only=mains_only,
     )
     result = whole.between(start, end, tariffs[0].tzinfo if tariffs else None)
     outside: Any = weather or (False if no_weather else None)

@@ -7,9 +7,11 @@ import typer
 
 from wattsplit.cli.console import err, out, plain, print_json, print_table, progress_bar, say
 from wattsplit.cli.options import (
+    CircuitOption,
     HasNotOption,
     HasOption,
     JsonOption,
+    MainsOnlyOption,
     ModelOption,
     SiteOption,
     names,
@@ -59,6 +61,8 @@ def fleet(
     has: HasOption = None,
     has_not: HasNotOption = None,
     site: SiteOption = None,
+    circuit: CircuitOption = None,
+    mains_only: MainsOnlyOption = False,
     price: PriceOption = None,
     tariff: TariffOption = None,
     as_json: JsonOption = False,
@@ -70,6 +74,7 @@ def fleet(
     A rerun does only what is missing or has changed. The exit status is 3 if some meters failed.
     """
     from wattsplit.fleet import split_fleet
+    from wattsplit.splitting.measured import parse_names
 
     logging.disable(logging.ERROR)  # Dask's own account of what ends in one line here
     with progress_bar("Splitting") as progress:
@@ -81,6 +86,8 @@ def fleet(
             has=names(has),
             has_not=names(has_not),
             site=site,
+            circuits=parse_names(circuit),
+            mains_only=mains_only,
             meter_column=meter_column,
             accept_missing=accept_missing,
             scheduler=scheduler,
@@ -115,6 +122,7 @@ def _print_fleet(result: "Fleet") -> None:
         rows = []
         for part, row in summary["parts"].items():
             found = f"{row['found']:,}" if part != "other" else ""
+            found += f" ({row['measured']:,} measured)" if row["measured"] else ""
             rows.append([part, found, f"{row['kwh']:,.1f}", kw[part], f"{row['cost'] or 0:,.2f}"])
         kwh, cost = result.unassigned
         if abs(kwh) >= 0.05 or abs(cost) >= 0.005:

@@ -19,10 +19,12 @@ from wattsplit.cli.console import (
     say,
 )
 from wattsplit.cli.options import (
+    CircuitOption,
     FromOption,
     HasNotOption,
     HasOption,
     JsonOption,
+    MainsOnlyOption,
     MeterFiles,
     ModelOption,
     SiteOption,
@@ -68,6 +70,8 @@ def split(
     has: HasOption = None,
     has_not: HasNotOption = None,
     site: SiteOption = None,
+    circuit: CircuitOption = None,
+    mains_only: MainsOnlyOption = False,
     as_json: JsonOption = False,
     *,
     reading: dict[str, Any],
@@ -75,7 +79,7 @@ def split(
     """Split a main meter into its appliances."""
     from wattsplit.formats import read
     from wattsplit.model import load_model
-    from wattsplit.splitting import split_readings
+    from wattsplit.splitting.measured import parse_names, split_measured
     from wattsplit.splitting.output import check_table_output
 
     chosen, tariffs = load_model(model), load_tariffs(price, tariff)
@@ -93,8 +97,8 @@ def split(
         check_table_output(output, inputs)
     if report:
         check_report_output(report, inputs)
-    kind = site or ("business" if hours else None)
-    result = split_readings(read(meter, **reading), chosen, names(has), names(has_not), site=kind)
+    told = names(has), names(has_not), site or ("business" if hours else None), parse_names(circuit)
+    result = split_measured(read(meter, **reading), chosen, *told, mains_only)
     if limited:
         result = limit_to(result, start, end, tariffs[0].tzinfo if tariffs else None)
     priced = None
@@ -132,9 +136,9 @@ def check_report_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def _print_parts(result: "Split", bill: "Bill | None") -> None:
     from wattsplit.readings import OTHER
-    from wattsplit.splitting.result import ADDED_RUNS
+    from wattsplit.splitting.result import ADDED_RUNS, CIRCUITS
 
-    energy = result.energy
+    energy, exact = result.energy, result.exact
     rows = []
     for part in [*energy["kwh"][result.found].sort_values(ascending=False).index, OTHER]:
         kwh, low, high, share = (
@@ -142,13 +146,14 @@ def _print_parts(result: "Split", bill: "Bill | None") -> None:
         )
         cost = [bill.tariff.money(float(bill.parts["cost"][part]))] if bill else []
         name = f"{part} *" if energy.loc[part, "validated_on"] == "added runs" else part
-        rows.append(
-            [name, f"{kwh:z,.2f}", f"{low:z,.2f} to {high:z,.2f}", figure(share, ".1%"), *cost]
-        )
+        bounds = "measured" if part in exact else f"{low:z,.2f} to {high:z,.2f}"
+        rows.append([name, f"{kwh:z,.2f}", bounds, figure(share, ".1%"), *cost])
     header = ["", "kWh", "90% range", "share", *(["cost"] if bill else [])]
     print_table(header, rows, ["mains", f"{result.mains_kwh:,.2f}", "", "", ""])
     if (energy["validated_on"][result.found] == "added runs").any():
         out.print(ADDED_RUNS, soft_wrap=True)
+    if result.has_circuits:
+        out.print(f"{CIRCUITS} To estimate it all, add --mains-only.", soft_wrap=True)
     for part in result.found:
         if remarks := result.remarks_on(part):
             say(f"{part}: {'; '.join(remarks)}.")
@@ -159,7 +164,9 @@ def _print_parts(result: "Split", bill: "Bill | None") -> None:
             partial.setdefault(f"Seen only from {_between(start, end)}", []).append(part)
     for title, parts in (
         *partial.items(),
-        ("Not found", result.not_found),
+        ("Measured, and used nothing", [n for n in result.measured if n not in result.found]),
+        ("Not found", [name for name in result.not_found if not result.parts[name].denied]),
+        ("Ruled out by you", [name for name in result.not_found if result.parts[name].denied]),
         ("Cannot be seen at this step", [part.name for part in result.need_finer_readings]),
     ):
         if parts:

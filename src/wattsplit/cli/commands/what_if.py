@@ -7,7 +7,16 @@ import typer
 
 from wattsplit.cli.commands.split import ReportOption, check_report_output, print_period
 from wattsplit.cli.console import out, print_findings, print_json, print_table, say
-from wattsplit.cli.options import FromOption, JsonOption, MeterFiles, ModelOption, ToOption, number
+from wattsplit.cli.options import (
+    CircuitOption,
+    FromOption,
+    JsonOption,
+    MainsOnlyOption,
+    MeterFiles,
+    ModelOption,
+    ToOption,
+    number,
+)
 from wattsplit.cli.pricing import PriceOption, load_tariffs
 from wattsplit.cli.reading import with_read_options
 from wattsplit.errors import WattsplitError
@@ -48,6 +57,8 @@ def what_if(
     start: FromOption = None,
     end: ToOption = None,
     model: ModelOption = None,
+    circuit: CircuitOption = None,
+    mains_only: MainsOnlyOption = False,
     report: ReportOption = None,
     as_json: JsonOption = False,
     *,
@@ -57,6 +68,7 @@ def what_if(
     from wattsplit import api, insight
     from wattsplit.formats import read
     from wattsplit.insight.period import check_dates
+    from wattsplit.splitting.measured import parse_names
 
     tariffs = load_tariffs(price, tariff)
     if len(tariffs) != 1:
@@ -64,7 +76,9 @@ def what_if(
     check_dates(start, end)
     if report:
         check_report_output(report, meter)
-    result = api.split(read(meter, **reading), model).between(start, end, tariffs[0].tzinfo)
+    circuits = parse_names(circuit)
+    whole = api.split(read(meter, **reading), model, circuits=circuits, mains_only=mains_only)
+    result = whole.between(start, end, tariffs[0].tzinfo)
     answer = insight.what_if(
         result,
         tariffs[0],

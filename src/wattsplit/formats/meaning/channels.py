@@ -207,6 +207,7 @@ def _circuits(name: str, fields: Fields, roles: Roles, options: Options) -> list
         named = flow in ("appliance", "production") or (
             flow in (None, "consumption") and not set(meaning.unknown) <= words
         )
+        named |= meaning.has("battery") and not meaning.has("inner", "route", "own_supply")
         if meaning.quantity != "active" or not named or unit is None or field.spoilt:
             continue
         if field.in_rows and not meaning.unit and field.is_counter != unit.is_energy:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import islice, pairwise
 
 import numpy as np
 
+from wattsplit.appliances import CONTROLLED_LOAD
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.containers import Document
 from wattsplit.formats.containers.text import rows_of
@@ -56,7 +57,7 @@ def read_nem12(document: Document, options: Options) -> list[list[Field]]:
     picked = pick_meters(name, [(nmi, *serials[nmi]) for nmi in nmis], options) or [0]
     chosen = {key: s for key, s in streams.items() if nmis.index(key[0]) in picked and s.days}
     letters = _STREAMS if any(key[1][:1] in "EBN" for key in chosen) else _STREAMS | _AVERAGES
-    fields = []
+    fields, general = [], {nmi for nmi, suffix, _ in chosen if suffix == "E1"}
     for (nmi, suffix, _), stream in chosen.items():
         unit = parse_unit(stream.unit)
         if suffix[:1] not in letters:
@@ -71,6 +72,10 @@ def read_nem12(document: Document, options: Options) -> list[list[Field]]:
         meaning = Meaning(frozenset(concepts), unit, part=f"{label} {stream.unit}".lower())
         values = np.concatenate([day for _, day in days])
         fields.append(Field(label, meaning, Rows(timing), values, counter=False, account=nmi))
+        # A second element that is mostly off is switched by the network. E1 is the general supply.
+        if re.fullmatch("E[^1]", suffix) and nmi in general and np.mean(values == 0) > 0.5:
+            load = Meaning(frozenset(["appliance"]), unit)
+            fields.append(replace(fields[-1], label=CONTROLLED_LOAD, meaning=load))
     if not fields:
         raise NoReadingsError(f"{name} has no interval readings. Ask your retailer for them.")
     flags = [day for stream in chosen.values() for day in stream.qualities.items()]

@@ -35,7 +35,9 @@ def always_on(study: Study) -> Iterator[Insight]:
     watts = kwh.sum() * JOULES / (amount.days * DAY)
     if watts >= _LEAST_W and amount.days >= 0.95:
         verb = "costs" if study.priced else "uses"
-        message = f"What is always on draws {describe_watts(watts)} and {verb} {study.say(amount)}."
+        rest = part and not part.measured and study.split.has_circuits
+        what = "What is always on" + " outside the measured circuits" * bool(rest)
+        message = f"{what} draws {describe_watts(watts)} and {verb} {study.say(amount)}."
         yield study.insight("always_on", message, part, amount, watts=watts, kwh=kwh.sum())
 
 

@@ -17,8 +17,9 @@ from wattsplit.readings import MAINS, OTHER, Finding, Readings
 from wattsplit.readings.columns import EXPORT
 from wattsplit.readings.resample import Floats
 from wattsplit.splitting.measured.circuits import Circuit, Meter, Names
+from wattsplit.splitting.measured.columns import column_named, parse_names
 from wattsplit.splitting.measured.gaps import bridged, doubts_in_gaps, filled, gap_note
-from wattsplit.splitting.measured.vetting import find_circuits
+from wattsplit.splitting.measured.vetting import check_wanted, find_circuits
 from wattsplit.splitting.part import Part
 from wattsplit.splitting.pipeline import known_names, split_readings, table_type, told_of
 from wattsplit.splitting.profile import Site, SiteProfile
@@ -28,7 +29,7 @@ from wattsplit.splitting.result import Split
 _LONG_GAPS = 0.05  # of the time: from here on the model looks for a load while its meter is silent
 _ON_SHARE, _LEAST_ON_W = 0.1, 10.0  # of its swing, for a circuit of no known kind
 
-__all__ = ["Names", "split_measured"]
+__all__ = ["Names", "check_wanted", "column_named", "parse_names", "split_measured"]
 
 
 def split_measured(

@@ -1,7 +1,7 @@
 """Which of a file's columns are circuits, which way their power flows, and what to call them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,31 +15,52 @@ from wattsplit.model.card import Sign
 from wattsplit.readings import Readings, is_appliance
 from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats, total
+from wattsplit.readings.steps import Flags
 from wattsplit.splitting.measured.circuits import Circuit, Meter, Names, response
 
 SOLAR, BATTERY = "solar", "battery"
 LeftOut = dict[str, str]  # why each column is no part, in words that follow "it"
 
 _REMAINDER = r"(?i)(^|[-.:] ?)(other|rest|remainder|balance)$|un(track|monitor|meter)"
+_STORED = r"(?i)level|state|soc|remaining|capacity|stored"
 _DISCHARGE = r"(?i)discharg|entlad|ontla|(?<![a-z])out(?![a-z])|from.batt"
 _BOOKKEEPING = r"(^|_)(id|is|hour|day|week|flag|count|state|level|score|soc|pct|percent)(_|$)|%"
 _MOST_COUNTED = 32  # whole numbers below this are people, hours or flags
 _NIGHT_HOURS = 4
 
 
+def parse_names(options: Iterable[str] | None) -> dict[str, str | None]:
+    """Return the names in some options of the form `COLUMN=NAME`."""
+    names: dict[str, str | None] = {}
+    for option in options or ():
+        column, _, name = option.rpartition("=")
+        if not column.strip():
+            raise WattsplitError(f'"{option}" names no circuit. Give --circuit "COLUMN=NAME".')
+        names[column.strip()] = name.strip() or None
+    return names
+
+
+def column_named(readings: Readings, given: str) -> str | None:
+    """Return the sub-meter that a user means, whatever its case, and with or without its unit."""
+    columns = readings.appliances
+    alike = (c for c in columns if name_key(short_label(c)) == name_key(short_label(given)))
+    return given if given in columns else next(alike, None)
+
+
 def checked_names(readings: Readings, model: Model, names: Names) -> dict[str, str | None]:
     """Return the user's names by column, spelt as the file and the model spell them."""
-    columns = {name_key(short_label(c)): c for c in readings.appliances}
-    columns |= {name_key(c): c for c in readings.appliances} | {c: c for c in readings.appliances}
     kinds = {name_key(name): name for name in (*KINDS, *model.appliances)}
     checked = {}
     for given, name in names.items():
-        keys = given, name_key(given), name_key(short_label(given))
-        if not (column := next((columns[key] for key in keys if key in columns), None)):
+        if not (column := column_named(readings, given)):
             choice = f"Choose from: {listed(readings.appliances, 40)}."
             raise WattsplitError(
                 f'{readings.name} has no sub-meter "{given}". '
-                + (choice if columns else "It has only the main meter, so leave out --circuit.")
+                + (
+                    choice
+                    if readings.appliances
+                    else "It has only the main meter, so leave out --circuit."
+                )
             )
         name = " ".join((name or "").split())
         if name and _is_reserved(name, model):
@@ -95,7 +116,7 @@ def _no_circuit(meter: Meter, column: str, label: str, watts: Floats) -> str | N
         return "is what the other circuits leave"
     if plain_kind(label) in KINDS and meaning.quantity == "active":
         return None
-    if meaning.quantity != "active":
+    if meaning.quantity != "active" or (meaning.has("battery") and re.search(_STORED, label)):
         return "is not active power"
     if meaning.has("inner", "own_supply", "route") or (
         meaning.flow in ("mains", "import", "export", "consumption") and not meaning.unknown
@@ -146,7 +167,7 @@ def _as_source(meter: Meter, model: Model, circuit: Circuit) -> Circuit:
     return replace(circuit, name=SOLAR) if by_day or named else circuit
 
 
-def dark_hours(meter: Meter, watts: Floats) -> Floats:
+def dark_hours(meter: Meter, watts: Floats) -> Flags:
     """Return for each hour of the day whether a source always rests then, or logs nothing."""
     size = np.bincount(meter.hours, np.nan_to_num(np.abs(watts)), 24)
     return size < 0.01 * size.max()

@@ -26,10 +26,14 @@ class Vetted(NamedTuple):
     hidden_source: bool = False  # the site generates power that none of them measures
 
 
+def check_wanted(names: Names, mains_only: bool) -> None:
+    if mains_only and names:
+        raise WattsplitError("--mains-only ignores every circuit. Leave out --circuit.")
+
+
 def find_circuits(meter: Meter, model: Model, names: Names, mains_only: bool) -> Vetted:
     readings = meter.readings
-    if mains_only and names:
-        raise WattsplitError("--mains-only ignores every circuit. Leave out it, or --circuit.")
+    check_wanted(names, mains_only)
     names = checked_names(readings, model, names)
     if mains_only or not readings.appliances or np.isnan(meter.mains).all():
         return Vetted([], [])
@@ -134,7 +138,7 @@ def _renamed(circuits: Sequence[Circuit]) -> Iterator[Finding]:
         if not circuit.columns[0].lower().startswith(circuit.name.lower()) or circuit.columns[1:]
     ]
     if pairs:
-        message = f"Of the measured parts, {', '.join(pairs)}. To rename: --circuit COLUMN=NAME."
+        message = f"Of the measured parts, {', '.join(pairs)}."
         yield Finding("circuits_named", message)
 
 

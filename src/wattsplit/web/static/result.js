@@ -46,6 +46,15 @@ $("#cancel").onclick = () => {
 };
 $("#dismiss").onclick = () => showError(null);
 
+// What the owner says of the file's circuits, as COLUMN=NAME. No name leaves one out.
+function circuitNames() {
+  return [...document.querySelectorAll(".circuit")].flatMap((row) => {
+    const [used, name] = row.querySelectorAll("input");
+    const said = used.checked ? name.value.replaceAll("=", " ").trim() : "";
+    return said || !used.checked ? [`${row.dataset.column}=${said}`] : [];
+  });
+}
+
 $("#settings").onsubmit = (event) => {
   event.preventDefault();
   const boxes = [...document.querySelectorAll("#has input")];
@@ -54,12 +63,13 @@ $("#settings").onsubmit = (event) => {
   const has = said.filter((box) => box.checked).map((box) => box.value);
   const has_not = said.filter((box) => !box.checked).map((box) => box.value);
   const { weather, production, ...values } = valuesOf(event.target);
+  const circuits = { circuit: circuitNames(), mains_only: $("#mains-only")?.checked ?? false };
   work(async () => {
     for (const [role, file] of Object.entries({ weather, production })) {
       if ($(`[name=${role}]`).hidden) continue; // the server's own stays
       await call(file ? "PUT" : "DELETE", `${SPLIT}/files/${role}`, file && multipart({ file }));
     }
-    await call("PATCH", SPLIT, { ...values, price_first: true, tariffs, has, has_not });
+    await call("PATCH", SPLIT, { ...values, ...circuits, price_first: true, tariffs, has, has_not });
   });
 };
 
