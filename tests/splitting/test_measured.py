@@ -81,6 +81,7 @@ def test_a_measured_heat_pump_is_in_its_groups_and_takes_in_the_cooling():
     result = split(REST + HEATER, {"heat_pump": HEATER}, has_not=["space_heater"])
     assert result.groups.loc["heating"].tolist() == pytest.approx([kwh(HEATER)] * 3 + [1])
     assert "air_conditioner" not in result.parts
+    assert "space_heater" not in split(REST + HEATER, {"heat_pump": HEATER})._repr_html_()
     result = split(REST + HEATER, {"heat_pump": HEATER}, has=["air_conditioner", "space_heater"])
     assert "air_conditioner" in result.found
     sums = result.energy.loc[["heat_pump", "space_heater"], ["kwh", "kwh_low", "kwh_high"]].sum()
@@ -131,6 +132,7 @@ def test_bad_names_are_refused(options, cause):
         ({"dryer": DRYER / 1000, "oven": OVEN}, {"oven": OVEN}),
         ({"dryer (kW)": DRYER / 1000}, {"dryer": DRYER}),
         ({"always_on": FRIDGE}, {"always_on circuit": FRIDGE}),
+        ({"heating": OVEN}, {"heating circuit": OVEN}),
         ({"Laundry": DRYER}, {"Laundry circuit": DRYER}),
     ],
     ids=lambda value: ", ".join(value or ()),
@@ -205,7 +207,9 @@ def test_the_terminal_marks_what_is_measured_and_what_was_denied(tmp_path, capsy
     assert f"water_heater {kwh(HEATER):,.2f} measured" in shown
     assert "oven: measured, but for its gaps." in shown
     assert "Measured, and used nothing: dryer." in shown and "Ruled out by you: ev." in shown
-    assert "ev" not in re.search("Not found: (.*?)[.]", shown)[1].split(", ")
+    assert "ev" not in re.search("Not found outside the measured circuits: (.*?)[.]", shown)[
+        1
+    ].split(", ")
     app([*command, "--mains-only"], standalone_mode=False)
     assert "measured" not in capsys.readouterr().out.replace(str(tmp_path), "")
     with pytest.raises(WattsplitError, match="COLUMN=NAME"):
@@ -229,6 +233,12 @@ def test_sub_meters_that_read_a_little_high_stand_and_make_no_solar():
     result = split(HEATER + DRYER, {"water_heater": 1.02 * HEATER, "dryer": 1.02 * DRYER})
     assert measured(result)["water_heater"] == pytest.approx(1.02 * kwh(HEATER))
     assert "solar" not in result.found and said(result, "submeters_above_mains")
+
+
+def test_circuits_that_leave_nothing_make_no_battery():
+    loads = {"water_heater": HEATER, "House circuit": REST}
+    result = split(HEATER + REST, loads)
+    assert result.found == [*loads] and "Ruled out by you" not in result.absent
 
 
 def test_an_earlier_split_is_not_taken_for_measurements(tmp_path):

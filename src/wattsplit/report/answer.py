@@ -94,14 +94,14 @@ class Answer:
     def absent(self) -> dict[str, list[str]]:
         """The appliances that could have been seen and have no row, by the reason."""
         reasons: dict[str, list[str]] = {}
-        if idle := [name for name in self.split.measured if name not in self.split.found]:
-            reasons["Measured, and used nothing"] = idle
         named = {row.part.title for row in self.rows}  # heating of one kind stands for the other
-        for part in map(self.split.parts.__getitem__, self.split.not_found):
-            if part.title not in named:
-                reason = "Ruled out by you" if part.denied else "Not found"
-                reasons.setdefault(reason, []).append(part.name)
-                named.add(part.title)
+        groups = self.split.part_groups
+        named |= {use for use, group in groups.items() if named.intersection(group.members)}
+        for reason, names in self.split.absent.items():
+            for part in map(self.split.parts.__getitem__, names):
+                if part.title not in named:
+                    reasons.setdefault(reason, []).append(part.name)
+                    named.add(part.title)
         return reasons
 
     @property

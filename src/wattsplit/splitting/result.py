@@ -129,6 +129,18 @@ class Split:
         return [p.name for p in parts if p.is_appliance and not (found[p.name] or p.measured)]
 
     @property
+    def absent(self) -> dict[str, list[str]]:
+        """The appliances that could have had energy and have none, by the words for why."""
+        denied = [name for name in self.not_found if self.parts[name].denied]
+        missed = "Not found" + " outside the measured circuits" * self.has_circuits
+        reasons = {
+            "Measured, and used nothing": [n for n in self.measured if n not in self.found],
+            missed: [name for name in self.not_found if name not in denied],
+            "Ruled out by you": denied,
+        }
+        return {reason: names for reason, names in reasons.items() if names}
+
+    @property
     def cannot_be_seen(self) -> list[str]:
         """The appliances for which the readings are too far apart. They have no figure."""
         return [part.name for part in self.unseen]
@@ -150,6 +162,9 @@ class Split:
             remarks.append("measured, but for its gaps")
         if part.source == "floor" and self.has_circuits:
             remarks.append("outside the measured circuits")
+        limited = self.has_circuits and not self.unexplained_generation
+        if part.source == "rest" and limited and self.energy["kwh"][name] < -0.005:
+            remarks.append("the sub-meters read above the mains")
         if chance is not None and chance < _SURE:
             remarks.append(f"{chance:.0%} likely to be here")
         if part.use and chance and part.chance is not None:

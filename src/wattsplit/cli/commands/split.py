@@ -164,9 +164,7 @@ def _print_parts(result: "Split", bill: "Bill | None") -> None:
             partial.setdefault(f"Seen only from {_between(start, end)}", []).append(part)
     for title, parts in (
         *partial.items(),
-        ("Measured, and used nothing", [n for n in result.measured if n not in result.found]),
-        ("Not found", [name for name in result.not_found if not result.parts[name].denied]),
-        ("Ruled out by you", [name for name in result.not_found if result.parts[name].denied]),
+        *result.absent.items(),
         ("Cannot be seen at this step", [part.name for part in result.need_finer_readings]),
     ):
         if parts:

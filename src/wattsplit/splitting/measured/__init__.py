@@ -27,6 +27,7 @@ from wattsplit.splitting.remarks import business_remark
 from wattsplit.splitting.result import Split
 
 _LONG_GAPS = 0.05  # of the time: from here on the model looks for a load while its meter is silent
+_OFTEN = 0.1  # of the time
 _ON_SHARE, _LEAST_ON_W = 0.1, 10.0  # of its swing, for a circuit of no known kind
 
 __all__ = ["Names", "check_wanted", "column_named", "parse_names", "split_measured"]
@@ -63,15 +64,17 @@ def split_measured(
         if circuit.name in seen and meter.share(np.isnan(watts)) > _LONG_GAPS
     ]
     sources = {circuit.name for circuit in circuits if circuit.sign != "load"}
+    mirages = set() if hidden else _mirages(meter, left, model) - {*owned, *lacking}
     rest = split_readings(
         _rest_of(meter, left, bool(sources), hidden or bool(sources & {*in_gaps})),
         model,
         [name for name in owned if name not in stood_for] + in_gaps,
-        [name for name in (*lacking, *stood_for) if name not in in_gaps],
+        [name for name in (*lacking, *stood_for, *mirages) if name not in in_gaps],
         site=site or _judged(readings, model, owned, lacking),
     )
 
     estimated = {n: p for n, p in rest.parts.items() if n not in (*stood_for, OTHER)}
+    estimated |= {n: replace(estimated[n], denied=False) for n in mirages if n in estimated}
     other = left - sum(np.nan_to_num(rest[name].to_numpy()) for name in estimated)
     columns, parts = {}, {}
     for circuit, watts in zip(circuits, known, strict=True):
@@ -103,6 +106,15 @@ def _judged(readings: Readings, model: Model, owned: Sequence[str], lacking: Seq
     told = told_of(model, owned, lacking, None)
     home = BUSINESS in told or SiteProfile.of(readings, model, told).home
     return "home" if home else "business"
+
+
+def _mirages(meter: Meter, left: Floats, model: Model) -> set[str]:
+    """Return the model's sources, if the circuits often leave nothing of a mains that never rests.
+
+    The model would take such a rest for a meter that solar or a battery holds at zero.
+    """
+    emptied = meter.share(left < _LEAST_ON_W) > _OFTEN > meter.share(abs(meter.mains) < _LEAST_ON_W)
+    return {name for name, own in model.card.appliances.items() if emptied and own.sign != "load"}
 
 
 def _rest_of(meter: Meter, left: Floats, has_source: bool, generates: bool) -> Readings:

@@ -71,7 +71,8 @@ def checked_names(readings: Readings, model: Model, names: Names) -> dict[str, s
 
 def _is_reserved(name: str, model: Model) -> bool:
     key = name_key(name)
-    return not is_appliance(key) or (key == ALWAYS_ON and key not in model.appliances)
+    taken = key in (ALWAYS_ON, *model.card.groups) and key not in model.appliances
+    return taken or not is_appliance(key)
 
 
 def circuits_in(meter: Meter, model: Model, names: Names, left_out: LeftOut) -> Iterator[Circuit]:
