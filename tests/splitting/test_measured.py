@@ -241,6 +241,17 @@ def test_circuits_that_leave_nothing_make_no_battery():
     assert result.found == [*loads] and "Ruled out by you" not in result.absent
 
 
+def test_readings_that_cannot_be_split_are_refused_with_sub_meters_too(rule_model):
+    table = pd.DataFrame({"mains": REST + HEATER + SUN, "water_heater": HEATER, "solar": SUN})
+    daily = table.resample("24h").mean()
+    for readings, cause in ((daily, "every 24 h"), (table[:3], "too short")):
+        with pytest.raises(WattsplitError, match=cause):
+            wattsplit.split(readings)
+    by_day = rule_model(lambda inputs: inputs / 2, {"kiln": "load"}, step=86400)
+    expected = {"water_heater": kwh(HEATER), "solar": kwh(SUN)}
+    assert measured(wattsplit.split(daily, by_day)) == pytest.approx(expected)
+
+
 def test_an_earlier_split_is_not_taken_for_measurements(tmp_path):
     wattsplit.split(REST + HEATER).save(tmp_path / "split.csv")
     result = wattsplit.split(tmp_path / "split.csv")

@@ -13,7 +13,7 @@ import pandas as pd
 from wattsplit.appliances import covers, kind_of
 from wattsplit.model import Model
 from wattsplit.model.survey import BUSINESS
-from wattsplit.readings import MAINS, OTHER, Finding, Readings
+from wattsplit.readings import MAINS, OTHER, QUARTER, Finding, Readings
 from wattsplit.readings.columns import EXPORT
 from wattsplit.readings.resample import Floats
 from wattsplit.splitting.measured.circuits import Circuit, Meter, Names
@@ -21,8 +21,14 @@ from wattsplit.splitting.measured.columns import column_named, parse_names
 from wattsplit.splitting.measured.gaps import bridged, doubts_in_gaps, filled, gap_note
 from wattsplit.splitting.measured.vetting import check_wanted, find_circuits
 from wattsplit.splitting.part import Part
-from wattsplit.splitting.pipeline import known_names, split_readings, table_type, told_of
-from wattsplit.splitting.profile import Site, SiteProfile
+from wattsplit.splitting.pipeline import (
+    MIN_SECONDS,
+    known_names,
+    split_readings,
+    table_type,
+    told_of,
+)
+from wattsplit.splitting.profile import Site, SiteProfile, mean_by_step
 from wattsplit.splitting.remarks import business_remark
 from wattsplit.splitting.result import Split
 
@@ -101,8 +107,12 @@ def split_measured(
     )
 
 
-def _judged(readings: Readings, model: Model, owned: Sequence[str], lacking: Sequence[str]) -> Site:
+def _judged(
+    readings: Readings, model: Model, owned: Sequence[str], lacking: Sequence[str]
+) -> Site | None:
     """Judge the site by its whole meter: what a factory's circuits leave could pass for a home."""
+    if mean_by_step(readings, readings.column(MAINS)).count() * QUARTER < MIN_SECONDS:
+        return None  # too short or too coarse to survey
     told = told_of(model, owned, lacking, None)
     home = BUSINESS in told or SiteProfile.of(readings, model, told).home
     return "home" if home else "business"
