@@ -90,8 +90,8 @@ def split_measured(
         columns[circuit.name], parts[circuit.name] = whole, _part(circuit, whole, left, meter)
         notes += gap_note(circuit, whole, meter)
     columns |= {name: rest[name].to_numpy() for name in estimated}
-    table = np.array([meter.mains, *columns.values(), other])
-    table = table.astype(table_type(table), copy=False)
+    every = [meter.mains, *columns.values(), other]
+    table = np.array(every, np.result_type(*(table_type(np.append(own, 0)) for own in every)))
     remarks = [
         business_remark(readings, site) if finding.name == "not_a_home" else finding
         for finding in rest.findings
