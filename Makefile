@@ -1,8 +1,9 @@
 # Each target sets up the environment that it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+HA := .venv-home-assistant
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo test lint wheel-check home-assistant
 
 demo: .venv/base
 	$(BIN)/wattsplit demo
@@ -18,6 +19,16 @@ lint: .venv/dev
 
 wheel-check: .venv/dev
 	.ci/wheel-check $(BIN)/python
+
+# Without it, `make test` skips the tests that need a real Home Assistant.
+home-assistant: $(HA)/installed
+
+$(HA)/installed: tests/home_assistant/requirements.txt
+	rm -rf $(HA)
+	python3.14 -m venv $(HA) 2> /dev/null || micromamba create --quiet --yes --prefix $(CURDIR)/$(HA) \
+		--override-channels --channel conda-forge python=3.14 pip
+	$(HA)/bin/python -m pip install --quiet --no-compile --requirement $<
+	touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

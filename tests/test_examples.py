@@ -7,12 +7,14 @@ import logging
 import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 import wattsplit
 from wattsplit.cli.app import app
+from wattsplit.home_assistant.sync import Update
 from wattsplit.simulate import simulate_home
 
 ROOT = Path(__file__).parents[1]
@@ -95,6 +97,16 @@ def test_fleet(check, meter, scheduler, capsys):
     summary = json.loads(capsys.readouterr().out)
     assert summary["bills"] == [bill.total]
     assert summary["import_kwh"] == pytest.approx(bill.import_kwh, abs=0.001)
+
+
+def test_home_assistant(check, meter, monkeypatch):
+    setup = SimpleNamespace(currency="", price=None)
+    done = Update(wattsplit.split(meter), setup, [], [])
+    monkeypatch.setattr("wattsplit.home_assistant.sync.Sync.update", lambda _: done)
+    monkeypatch.setenv("WATTSPLIT_HA_TOKEN", "unused")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    options = "--once", "--state", "state", "--report", "report.html"
+    check("home-assistant", "--url", "http://127.0.0.1:1", *options)
 
 
 def test_serve(check, meter, monkeypatch):

@@ -8,7 +8,7 @@ from wattsplit.errors import WattsplitError
 
 if TYPE_CHECKING:
     from wattsplit.api import Split, compare, evaluate, split, teach, train
-    from wattsplit.formats import read
+    from wattsplit.home_assistant.door import read
     from wattsplit.insight import Tariff, bill, find_changes, find_insights, load_tariff, what_if
     from wattsplit.live import Stream
     from wattsplit.model import Model, load_model
@@ -21,7 +21,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Imported on first use, so that the command line can answer --help without pandas.
 _HOMES = {
     "api": ("Split", "compare", "evaluate", "split", "teach", "train"),
-    "formats": ("read",),
+    "home_assistant.door": ("read",),
     "insight": ("Tariff", "bill", "find_changes", "find_insights", "load_tariff", "what_if"),
     "live": ("Stream",),
     "model": ("Model", "load_model"),

@@ -13,7 +13,8 @@ from wattsplit import splitting
 from wattsplit.errors import WattsplitError, needs_extra
 from wattsplit.evaluation import Evaluation, describe_site, evaluate_model
 from wattsplit.files import StrPath
-from wattsplit.formats import Source, read, read_site
+from wattsplit.formats import Source, read_site
+from wattsplit.home_assistant.door import read
 from wattsplit.methods import DEFAULT, get_method
 from wattsplit.model import Model, load_model
 from wattsplit.readings import Readings, check_submeters

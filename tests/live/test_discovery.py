@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wattsplit import WattsplitError
-from wattsplit.live.mqtt.discovery import Device, Sensor, slug
+from wattsplit.live.mqtt.discovery import Device, Sensor
+from wattsplit.readings.names import slug
 
 # Home Assistant's rule for the topic of a discovery message.
 CONFIG_TOPIC = re.compile(r"homeassistant/sensor/[a-zA-Z0-9_-]+/config")

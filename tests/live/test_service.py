@@ -66,6 +66,7 @@ def test_a_reading_becomes_the_sensors_of_one_device(serving, observer):
     assert {config["name"]: observer.seen[config["state_topic"]][-1] for config in configs} == {
         "Mains power": "2500.0",
         "Mains import": "0.000000",
+        "Mains export": "0.000000",
         "Kettle power": "1500.0",
         "Kettle energy": "0.000000",
         "Other power": "1000.0",

@@ -12,6 +12,7 @@ from wattsplit.cli.commands.compare import compare
 from wattsplit.cli.commands.demo import demo
 from wattsplit.cli.commands.evaluate import evaluate
 from wattsplit.cli.commands.fleet import fleet
+from wattsplit.cli.commands.home_assistant import home_assistant
 from wattsplit.cli.commands.live import live
 from wattsplit.cli.commands.reproduce import reproduce
 from wattsplit.cli.commands.serve import serve
@@ -40,6 +41,7 @@ _COMMANDS = (
     teach,
     train,
     evaluate,
+    home_assistant,
     live,
     benchmark,
     reproduce,

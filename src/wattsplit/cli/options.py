@@ -14,7 +14,10 @@ ModelOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 MeterFiles = Annotated[
-    list[Path], typer.Argument(metavar="METER...", help="The main meter's file or files.")
+    list[Path],
+    typer.Argument(
+        metavar="METER...", help="The meter's file or files, or Home Assistant's address."
+    ),
 ]
 SitesArgument = Annotated[
     list[Path],

@@ -1,8 +1,10 @@
-"""Matching appliance names that differ only in spelling."""
+"""Matching names that differ only in spelling, and making them safe for ids."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 from wattsplit.readings.types import Readings
 
@@ -10,6 +12,16 @@ from wattsplit.readings.types import Readings
 def name_key(name: str) -> str:
     """Return what `Washing Machine`, `washing-machine` and `washing_machine` have in common."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+@lru_cache(maxsize=1024)
+def slug(name: str) -> str:
+    """Return a name that is safe in topics, ids and file names, and differs if the name does."""
+    safe = re.sub(r"[^a-z0-9_]+", "_", name.lower()).strip("_")[:40]
+    if safe == name:
+        return safe
+    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
+    return f"{safe}_{digest}".lstrip("_")
 
 
 def spelt_as(readings: Readings, names: Iterable[str]) -> Readings:

@@ -32,7 +32,7 @@ def check(
     reading: dict[str, Any],
 ) -> None:
     """Show how a meter file is read, its totals, and what is wrong with it."""
-    from wattsplit.formats import read
+    from wattsplit.home_assistant.door import read
     from wattsplit.model import builtin_model
     from wattsplit.readings.summary import summarise
 

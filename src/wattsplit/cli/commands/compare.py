@@ -63,7 +63,7 @@ def compare(
 ) -> None:
     """Say what a change has saved, adjusted for the weather."""
     from wattsplit import api
-    from wattsplit.formats import read
+    from wattsplit.home_assistant.door import read
     from wattsplit.insight.period import check_dates
     from wattsplit.splitting.measured import parse_names
 

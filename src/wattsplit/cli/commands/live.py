@@ -121,7 +121,7 @@ def live(
 
 def read_history(path: Path, unit: str | None, zone: tzinfo | None) -> "Readings":
     """The reader's advice names the options of `split`. Here they differ, or are missing."""
-    from wattsplit.formats import read
+    from wattsplit.home_assistant.door import read
 
     try:
         return read(path, unit=unit, tz=zone)

@@ -77,7 +77,7 @@ def split(
     reading: dict[str, Any],
 ) -> None:
     """Split a main meter into its appliances."""
-    from wattsplit.formats import read
+    from wattsplit.home_assistant.door import read
     from wattsplit.model import load_model
     from wattsplit.splitting.measured import parse_names, split_measured
     from wattsplit.splitting.output import check_table_output
@@ -116,7 +116,7 @@ def split(
         print_json((priced or result).to_dict())
         return
     print_period(result)
-    _print_parts(result, priced.answer.bill if priced else None)
+    print_parts(result, priced.answer.bill if priced else None)
     print_findings(result.findings)
     if priced:
         print_bills(priced.bills)
@@ -134,7 +134,7 @@ def check_report_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise WattsplitError(f"{path} is no name for a report. End it in .html.")
 
 
-def _print_parts(result: "Split", bill: "Bill | None") -> None:
+def print_parts(result: "Split", bill: "Bill | None") -> None:
     from wattsplit.readings import OTHER
     from wattsplit.splitting.result import ADDED_RUNS, CIRCUITS
 

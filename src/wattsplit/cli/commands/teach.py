@@ -33,8 +33,8 @@ def teach(
     check_model_output(output, [meter, labels, *([model] if model else [])])
 
     from wattsplit import api
-    from wattsplit.formats import read
     from wattsplit.formats.labels import read_labels
+    from wattsplit.home_assistant.door import read
     from wattsplit.model import load_model
     from wattsplit.readings.names import name_key
 

@@ -66,7 +66,7 @@ def what_if(
 ) -> None:
     """See what a battery or solar panels would have saved."""
     from wattsplit import api, insight
-    from wattsplit.formats import read
+    from wattsplit.home_assistant.door import read
     from wattsplit.insight.period import check_dates
     from wattsplit.splitting.measured import parse_names
 

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from wattsplit.errors import WattsplitError, needs_extra
 from wattsplit.live.mqtt.discovery import OFFLINE, Device
+from wattsplit.tls import trusting
 
 with needs_extra("live", "`wattsplit live`"):
     from paho.mqtt.client import Client, MQTTMessage
@@ -59,21 +60,12 @@ class Broker:
             ) from None
         if ca_file and scheme == "mqtt":
             raise WattsplitError("--ca-file is for TLS. Begin the broker's address with mqtts://.")
-        tls = _trusting(ca_file) if scheme == "mqtts" else None
+        tls = trusting(ca_file) if scheme == "mqtts" else None
         return cls(url.hostname, port, tls, *_login(password_file))
 
     def __str__(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
-
-
-def _trusting(ca_file: Path | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise WattsplitError(
-            f"cannot read a certificate from {ca_file}. Give the authority's, as a PEM file."
-        ) from error
 
 
 def _login(password_file: Path | None) -> tuple[str | None, bytes | None]:

@@ -1,10 +1,7 @@
 """The topics that wattsplit publishes, and how Home Assistant discovers them."""
 
-import hashlib
 import json
-import re
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -12,6 +9,7 @@ from wattsplit.appliances import label
 from wattsplit.errors import WattsplitError
 from wattsplit.live.mqtt.messages import check_topic
 from wattsplit.readings import MAINS, OTHER
+from wattsplit.readings.names import slug
 
 POWER, ENERGY, GENERATED = KINDS = ("power", "energy", "generated")
 ONLINE, OFFLINE = "online", "offline"  # Home Assistant's defaults
@@ -31,16 +29,6 @@ class Sensor(NamedTuple):
 
     part: str
     kind: str
-
-
-@lru_cache(maxsize=1024)
-def slug(name: str) -> str:
-    """Return a name that is safe in topics, ids and file names, and differs if the name does."""
-    safe = re.sub(r"[^a-z0-9_]+", "_", name.lower()).strip("_")[:40]
-    if safe == name:
-        return safe
-    digest = hashlib.sha256(name.encode(errors="backslashreplace")).hexdigest()[:8]
-    return f"{safe}_{digest}".lstrip("_")
 
 
 @dataclass(frozen=True)

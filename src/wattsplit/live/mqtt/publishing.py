@@ -8,6 +8,7 @@ from wattsplit.live.mqtt.connection import Connection
 from wattsplit.live.mqtt.discovery import ENERGY, GENERATED, KINDS, OFFLINE, ONLINE, POWER, Sensor
 from wattsplit.live.state import Counters
 from wattsplit.live.stream import Stream
+from wattsplit.readings import MAINS
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +73,7 @@ class Publisher:
             figures[Sensor(part, POWER)] = None if watts is None else f"{watts:z.1f}"
             if not generates:
                 figures[Sensor(part, ENERGY)] = f"{energy[part].used:.6f}"
-            if generates or energy[part].generated >= _LEAST_KWH:
+            if generates or part == MAINS or energy[part].generated >= _LEAST_KWH:
                 figures[Sensor(part, GENERATED)] = f"{energy[part].generated:.6f}"
         return figures
 

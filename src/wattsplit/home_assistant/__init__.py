@@ -1,0 +1,1 @@
+"""Reading a home's meter from Home Assistant, and writing its parts back as statistics."""
