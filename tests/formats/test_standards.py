@@ -137,7 +137,7 @@ def test_nem12_controlled_load_is_in_the_mains_and_a_sub_meter_too(load):
         ("100,NEM13,202407010000,FROM,TO\n900\n", "Ask your retailer for NEM12"),
         (feed(channel("A", 1, WH))[:-400], "cut off"),
         (feed(channel("A", 1, WH, commodity=7)), "no Green Button electricity"),
-        ("<a>" * 100_000, "nests its XML"),
+        ("<a>" * 100_000, "levels of XML"),
         ('<!DOCTYPE a [<!ENTITY b "bb"><!ENTITY c "&b;&b;">]><a>&c;</a>', "document type"),
     ],
     ids=range(9),

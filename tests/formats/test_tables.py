@@ -279,7 +279,7 @@ def test_unit_corrects_a_header_only_if_nothing_else_needs_it(load):
         ({"Dishwasher (kW)": A}, "one_appliance"),
         ({"kW": A * (A > 0.8)}, "one_appliance"),
         ({"PV (kW)": A}, "solar_register"),
-        ({"Power (W)": A.round(1)}, "very_low"),
+        ({"Power (W)": A.round()}, "very_low"),
     ],
 )
 def test_what_is_not_a_main_meter_is_pointed_out(load, columns, finding):

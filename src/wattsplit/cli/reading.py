@@ -36,6 +36,7 @@ _OPTIONS = (
     _option(
         "multiplier", float | None, "X", "Multiply the meter by this; -1 if import is negative."
     ),
+    _option("max_kw", float | None, "KW", "The most that the site can draw. More is a gap."),
 )
 
 

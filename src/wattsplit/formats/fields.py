@@ -11,42 +11,11 @@ from wattsplit.formats.options import Options, UnclearError, listed, matching
 from wattsplit.formats.tables.timing import Timing
 from wattsplit.formats.vocabulary import Meaning, Unit, unit_named
 from wattsplit.readings.assembly.clock import from_channels
-from wattsplit.readings.assembly.counters import counter_evidence, runs_backwards
+from wattsplit.readings.assembly.counter_evidence import evidence_in_time
+from wattsplit.readings.assembly.counters import runs_backwards
 from wattsplit.readings.channel import Channel, Kind
-from wattsplit.readings.checks.faults import sentinels
+from wattsplit.readings.checks.faults import sentinels, unwrapped
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY_US, MINUTE_US, Ticks, mode, waits_between
-from wattsplit.readings.wallclock import on_wall, to_index
-
-
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Stamped rows that several fields share."""
-
-    timing: Timing
-
-    @cached_property
-    def time(self) -> pd.DatetimeIndex:
-        return to_index(self.timing.ticks, self.timing.zone)
-
-    @cached_property
-    def order(self) -> Ticks | slice:
-        ticks = self.timing.ticks
-        return slice(None) if (ticks[1:] >= ticks[:-1]).all() else np.argsort(ticks, kind="stable")
-
-    @cached_property
-    def end_stamps(self) -> bool:
-        return self.evidence_of_ends() > 0 if self.timing.ends is None else self.timing.ends
-
-    def evidence_of_ends(self) -> int:
-        """Downloads are whole days: from 00:00 to 23:30 with start stamps, else 00:30 to 00:00."""
-        ticks = self.timing.ticks[self.order]
-        if self.timing.held or not len(waits := waits_between(ticks[:50])) > 1:
-            return 0
-        step, (opens, closes) = mode(waits), on_wall(ticks[[0, -1]], self.timing.zone) % DAY_US
-        slow = 5 * MINUTE_US <= step < DAY_US  # a fast log starts and stops at any time
-        late = int(0 < opens == step) + int(closes == 0 < opens)
-        return late - (not slow) - int(opens == 0) - int(closes == DAY_US - step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +24,7 @@ class Field:
 
     label: str
     meaning: Meaning
-    rows: Rows
+    rows: Timing
     values: Floats
     names: tuple[str, ...] = ()  # by which --column or --meter may pick it, beside its label
     in_rows: bool = False  # it is told from the others by a cell in its rows, not by its header
@@ -70,8 +39,10 @@ class Field:
         """Above 1 it is a running total, and below -1 it is not. The header tips the balance."""
         if self.counter is not None or (self.meaning.unit and not self.meaning.unit.is_energy):
             return np.inf if self.counter else -np.inf
+        ticks, values = self.in_order(self.rows.ticks), self.in_order(self.values)
+        one_way = self.meaning.has("consumption", "import", "export")
         named = self.meaning.has("dial", "daily")
-        return counter_evidence(self.in_order(self.values)) + 2.5 * named
+        return evidence_in_time(ticks, self.rows.zone, values, one_way) + 2.5 * named
 
     @property
     def is_counter(self) -> bool:
@@ -81,7 +52,7 @@ class Field:
     def count(self) -> int:
         return int(np.count_nonzero(~np.isnan(self.values)))
 
-    def in_order(self, values: Floats) -> Floats:
+    def in_order(self, values: np.ndarray) -> np.ndarray:
         return values[self.rows.order]
 
     @cached_property
@@ -94,10 +65,11 @@ class Field:
         return moves if runs_backwards(values) else moves.clip(min=0)
 
     def without_sentinels(self) -> "Field":
-        if not (marked := sentinels(self.values)).any():
-            return self
-        gaps = np.where(marked, np.nan, self.values)
-        return replace(self, values=gaps, markers=tuple(self.values[marked]))
+        power = not (self.meaning.unit and self.meaning.unit.is_energy)
+        values = unwrapped(self.values) if power else self.values
+        if not (marked := sentinels(values)).any():
+            return self if values is self.values else replace(self, values=values)
+        return replace(self, values=np.where(marked, np.nan, values), markers=tuple(values[marked]))
 
     def channel(self, column: str, unit: Unit, name: str, options: Options) -> Channel:
         """Return it in watts or watt-hours."""
@@ -115,20 +87,19 @@ class Field:
             options.note("missing_markers", message)
         kind: Kind = "power" if not unit.is_energy else "counter" if self.counter else "energy"
         rows, values = self.rows, self.values
-        if rows.timing.ends and values[2:].size and np.isnan(self.in_order(values)[0]):
-            others = rows.timing.ticks > rows.timing.ticks.min()  # that stamp only opens the period
-            rows, values = Rows(rows.timing.take(others)), values[others]
-        timing = rows.timing
+        if rows.ends and values[2:].size and np.isnan(self.in_order(values)[0]):
+            others = rows.ticks > rows.ticks.min()  # that stamp only opens the period
+            rows, values = rows.take(others), values[others]
         return Channel(
             self.label,
             column,
             rows.time,
             values if unit.scale == 1 else values * unit.scale,
             kind,
-            lengths=timing.lengths,
+            lengths=rows.lengths,
             end_stamps=self.rows.end_stamps,
-            held=timing.held,
-            zone=timing.named_zone,
+            held=rows.held,
+            zone=rows.named_zone,
             unit=unit.name,
             perhaps_counter=kind == "energy" and self.counter is None,
         )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations, product
 
-from wattsplit.formats.options import Options, UnclearError, listed, matching
+from wattsplit.formats.options import Options, ask, listed, matching
 from wattsplit.formats.overlaps import ChannelSet, Piece, agree, join_pieces, just_touch, unclear
 from wattsplit.formats.vocabulary import meaning_of
 from wattsplit.readings.channel import Channel
@@ -110,12 +110,8 @@ def _check_accounts(series: dict[tuple[str, str, int], list[Piece]]) -> None:
             files = {p.table.accounts[label]: p.table for p in pieces if label in p.table.accounts}
             if len(files) > 1:
                 both = "+".join(dict.fromkeys(piece.table.stem for piece in pieces))
-                raise UnclearError(
-                    f"{listed(table.name for table in files.values())} are of different accounts. "
-                    f'Add --meter "{next(iter(files))}" for one, or --meter "{both}" for all.',
-                    "meter",
-                    [*files, both],
-                )
+                cause = f"{listed(t.name for t in files.values())} are of different accounts"
+                raise ask(cause, "meter", dict.fromkeys(files, "for that one") | {both: "for all"})
 
 
 def _without_gas(tables: Sequence[ChannelSet], options: Options) -> Sequence[ChannelSet]:

@@ -1,5 +1,6 @@
 """What the user says where a file does not."""
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -30,6 +31,23 @@ class UnclearError(WattsplitError):
         self.names: dict[str, str] = {}
 
 
+def ask(cause: str, option: str, fixes: dict[str, str]) -> UnclearError:
+    """Return a question. `fixes` says when each choice is the right one."""
+    choices = (f"{as_typed(option, choice)} {when}".strip() for choice, when in fixes.items())
+    return UnclearError(f"{cause}. Add {', or '.join(choices)}.", option, fixes)
+
+
+def as_typed(option: str, choice: str) -> str:
+    quote = '"' * (option in ("meter", "column"))
+    return f"--{option.replace('_', '-')} {quote}{choice}{quote}"
+
+
+def check_limit(name: str, count: float, most: int, what: str, fix: str = "") -> None:
+    if count > most:
+        cause = f"{name} has {math.ceil(count):,} {what}, and the limit is {most:,} {what}"
+        raise WattsplitError(f"{cause}. {fix or 'Export less at a time'}.")
+
+
 @dataclass(frozen=True)
 class Options:
     """The checked options of one `read`, and what it has learnt and noticed so far."""
@@ -42,6 +60,7 @@ class Options:
     date_order: str | None = None
     multiplier: float | None = None
     stamps: str | None = None
+    max_kw: float | None = None
     is_load: bool = False  # the file is one appliance's, beside its site's mains
     plugs: bool = False  # a file of appliances alone is welcome as that
     overrule: bool = False  # `unit` counts even where the file gives another
@@ -61,6 +80,7 @@ class Options:
         multiplier: float | str | None = None,
         stamps: str | None = None,
         kind: str | None = None,
+        max_kw: float | str | None = None,
     ) -> "Options":
         kind = _one_of("kind", "kind of energy", kind, "counter", "interval")
         if cumulative and kind == "interval":
@@ -79,8 +99,10 @@ class Options:
         if tz is not None and zone is None:
             raise WattsplitError(f'"{tz}" is no time zone. Give a name such as --tz Europe/Berlin.')
         meter, column = (None if text is None else str(text) for text in (meter, column))
-        factor, stamps = _factor(multiplier), _one_of("stamps", "edge", stamps, "start", "end")
-        return cls(known, kind, meter, column, zone, order, factor, stamps)
+        stamps = _one_of("stamps", "edge", stamps, "start", "end")
+        factor = _number(multiplier, -1e9, "multiplier. Give a number such as 40, or -1")
+        limit = _number(max_kw, 0, "power. Give --max-kw a number above 0, such as 12")
+        return cls(known, kind, meter, column, zone, order, factor, stamps, limit)
 
     def note(self, name: str, message: str, **evidence: float | int | str) -> None:
         self.findings.append(Finding(name, message, evidence))
@@ -92,13 +114,13 @@ def _one_of(option: str, what: str, value: str | None, *allowed: str) -> str | N
     return value and value.lower()
 
 
-def _factor(multiplier: float | str | None) -> float | None:
-    if multiplier is None:
+def _number(given: float | str | None, least: float, what: str) -> float | None:
+    if given is None:
         return None
     with suppress(ValueError, TypeError):
-        if 1e-9 <= abs(float(multiplier)) <= 1e9:
-            return float(multiplier)
-    raise WattsplitError(f'"{multiplier}" is no multiplier. Give a number such as 40, or -1.')
+        if least <= float(given) <= 1e9 and abs(float(given)) >= 1e-9:
+            return float(given)
+    raise WattsplitError(f'"{given}" is no {what}.')
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:

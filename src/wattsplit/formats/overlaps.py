@@ -10,10 +10,10 @@ import pandas as pd
 
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.containers import stem_of
-from wattsplit.formats.options import Options, UnclearError
+from wattsplit.formats.options import Options, ask
 from wattsplit.formats.zones import zone_with_offsets
 from wattsplit.readings.assembly.clock import from_channels
-from wattsplit.readings.assembly.counters import is_counter
+from wattsplit.readings.assembly.counter_evidence import is_counter
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.columns import MAINS, METER
 from wattsplit.readings.steps import DAY_US, SECOND_US, Flags, Ticks, waits_between
@@ -105,13 +105,10 @@ def unclear(one: Piece, other: Piece) -> WattsplitError:
             f'{a.name} and {b.name} have different readings of "{one.channel.column}" for the '
             "same times. Give only one of them."
         )
-    return UnclearError(
-        f"{a.name} and {b.name} cover the same times with different readings, and do not say that "
-        f'they are phases, tariffs, or import and export. Add --meter "{a.stem}" or the other; '
-        "A+B adds parts of one meter.",
-        "meter",
-        (a.stem, b.stem, f"{a.stem}+{b.stem}")[: 2 + (one.step == other.step)],
-    )
+    cause = f"{a.name} and {b.name} cover the same times with different readings, and do not say "
+    cause += "that they are phases, tariffs, or import and export"
+    both = {f"{a.stem}+{b.stem}": "if they are one meter's parts"} if one.step == other.step else {}
+    return ask(cause, "meter", {a.stem: "", b.stem: ""} | both)
 
 
 def join_pieces(pieces: list[Piece], options: Options) -> list[Channel]:

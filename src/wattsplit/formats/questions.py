@@ -1,5 +1,6 @@
 """Asking when a result is absurd, and showing what each answer to a question would mean."""
 
+import math
 from collections.abc import Callable
 from itertools import permutations
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.options import Options, UnclearError
-from wattsplit.readings import DAY, MAINS, Readings, describe_seconds, too_low_for_watts
-from wattsplit.readings.checks.plausibility import only_rises, too_high_for_its_shape
+from wattsplit.formats.options import Options, UnclearError, as_typed, ask
+from wattsplit.readings import DAY, MAINS, Readings, describe_seconds
+from wattsplit.readings.assembly.counter_evidence import is_register
+from wattsplit.readings.checks import scale
+from wattsplit.readings.checks.faults import outliers
 from wattsplit.readings.columns import METER
+from wattsplit.readings.types import Origin
 
 Attempt = Callable[[dict[str, Any]], Readings]  # reads the source again, with these options too
 _MOST_TRIED = 10  # choices; each costs a reading of the file
@@ -18,31 +22,47 @@ _MOST_TRIED = 10  # choices; each costs a reading of the file
 
 def check_result(readings: Readings, options: Options) -> None:
     """Ask if no site's main meter would show this, unless the user has said so already."""
-    meter = [origin for origin in readings.origins if origin.column in METER]
-    if not meter or options.multiplier is not None:
+    first = next((origin for origin in readings.origins if origin.column in METER), None)
+    own_layout, watts = first and first.label.lower() == MAINS, readings.column(MAINS)
+    if not first or (options.plugs and not own_layout) or not readings.observed_seconds(watts):
         return
-    (first, *_), watts = meter, readings.column(MAINS)
-    own_layout, found = first.label.lower() == MAINS, {f.name for f in readings.findings}
-    cause = f'{readings.name}: "{first.label}"'
-    unit, right = first.unit, []
-    if unit in ("W", "kW") and only_rises(watts):
-        fault, right = "only ever rises, as a counter does", ["kWh", "Wh"]
-    elif unit in ("W", "Wh") and too_low_for_watts(watts):
-        fault, right = "looks a thousand times too small", ["k" + unit, *["kWh"] * own_layout]
-    elif unit in ("kW", "kWh") and too_high_for_its_shape(watts):
-        fault, right = "looks a thousand times too large", [unit[1:]]
-    if right and options.unit is None and (own_layout or not options.plugs):
-        fix = f"Add --unit {right[0]}, or --unit {unit} if that is right."
-        raise UnclearError(f"{cause}, in {unit}, {fault}. {fix}", "unit", [*right, unit])
-    sunny = "solar_register" in found and not (own_layout or options.plugs or options.column)
-    by_day = first.kind == "counter" and readings.coverage(watts) <= 0.5  # its nights are unknown
-    if sunny and readings.import_kwh > readings.export_kwh and not by_day:
-        raise UnclearError(
-            f"{cause} follows the sun, as an inverter's yield does and a site's use does not. "
-            "Add --multiplier -1 if it is generation, or --multiplier 1 if it is use.",
-            "multiplier",
-            ("-1", "1"),
-        )
+    cause, unit, free = f'{readings.name}: "{first.label}"', first.unit, not options.multiplier
+    if free and not options.unit and (doubt := _other_units(readings, unit)):
+        fixes = dict.fromkeys(doubt[1:], "") | {unit: "if that is right"}
+        raise ask(f"{cause}, in {unit}, {doubt[0]}", "unit", fixes)
+    if free and not own_layout and (doubt := _factor(readings, first, options)):
+        raise ask(f"{cause} {doubt[0]}", "multiplier", {doubt[1]: doubt[2], "1": "if not"})
+    if options.max_kw is None and (limits := outliers(watts, readings.step / 3600)):
+        rest, peak = (str(math.ceil(limit / 1000)) for limit in limits)
+        cause += f" leaps to {peak} kW in some rows, and otherwise stays under {rest} kW"
+        raise ask(cause, "max_kw", {rest: "if those are faults", peak: "if they are real"})
+
+
+def _other_units(readings: Readings, unit: str) -> tuple[str, ...]:
+    """Return what speaks against the meter's unit, and then the likelier ones."""
+    wall, watts = scale.sample_of(readings)
+    if unit in ("W", "kW") and is_register(wall, watts):
+        return "moves as a counter does", "kWh", "Wh"
+    if unit in ("W", "Wh") and scale.looks_too_small(readings, wall, watts):
+        return "looks a thousand times too small", "k" + unit, "kWh"
+    large = unit in ("kW", "kWh") and scale.looks_too_large(readings, wall, watts)
+    return ("looks a thousand times too large", unit[1:]) if large else ()
+
+
+def _factor(readings: Readings, meter: Origin, options: Options) -> tuple[str, ...]:
+    """Return what suggests that the meter counts wrongly, the multiplier for that, and when."""
+    found = {finding.name for finding in readings.findings}
+    if meter.kind == "energy" and scale.repeats_each_day(readings):
+        return "has one large value all day", f"{readings.step / DAY:.6g}", "if it is a day's total"
+    if "only_export" in found and (meter.kind, meter.column) == ("counter", MAINS):
+        return "only counts down", "-1", "if it is a prepaid balance"
+    if "import_by_day" in found:
+        return "follows the sun, and its export does not", "-1", "if the two are swapped"
+    by_day = meter.kind == "counter" and readings.coverage(readings.column(MAINS)) <= 0.5
+    sunny = "solar_register" in found and readings.import_kwh > readings.export_kwh
+    if sunny and not (by_day or options.column):
+        return "follows the sun, as an inverter's yield does", "-1", "if it is generation"
+    return ()
 
 
 def explained(question: UnclearError, attempt: Attempt) -> UnclearError:
@@ -55,8 +75,7 @@ def explained(question: UnclearError, attempt: Attempt) -> UnclearError:
     choices = [choice for choice in question.choices if tried.get(choice, True)]
     if not (meanings := {choice: found[1] for choice, found in tried.items() if found}):
         return question
-    flag, quote = question.option.replace("_", "-"), '"' * (question.option in ("meter", "column"))
-    told = "; ".join([f"--{flag} {quote}{c}{quote}: {text}" for c, text in meanings.items()][:6])
+    told = "; ".join([f"{as_typed(question.option, c)}: {t}" for c, t in meanings.items()][:6])
     error = UnclearError(f"{question} With {told}.", question.option, choices)
     error.meanings, error.names = meanings, question.names
     return error
@@ -77,7 +96,7 @@ def _result(attempt: Attempt, answers: dict[str, Any]) -> tuple[Any, ...]:
     when = f"{first:%B}" if 27 < days < 32 and first.month == last.month else when
     text = f"{_kwh(taken)} kWh in {when}, {_kwh(taken / days)} a day"
     text += f", and {_kwh(readings.export_kwh)} exported" * bool(readings.export_kwh)
-    assumed = [f"--{option.replace('_', '-')} {value}" for option, value in answers.items()][1:]
+    assumed = [as_typed(option, value) for option, value in answers.items()][1:]
     return taken, text + f" (if {' '.join(assumed)})" * bool(assumed)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from wattsplit.formats.containers import Document
 from wattsplit.formats.containers.text import to_utf8
@@ -25,28 +25,22 @@ from wattsplit.formats.vocabulary import fold, meaning_of
 
 T = TypeVar("T")
 Reader = Callable[[Options], Sequence[T]]
+Contents = Sequence[Sheet | list[Field]]  # plain tables, or a standard's fields
+
+# How to know each format, and how to read it. The first that matches is used.
+FORMATS: list[tuple[Callable[[Document], object], Callable[[Document, Options], Contents]]] = [
+    (lambda file: file.kind == "parquet", lambda file, _: [read_parquet(file)]),
+    (lambda file: re.match(rb"\s*<", file.data), read_green_button),
+    (is_nem12, read_nem12),
+    (lambda file: file.rows, lambda file, _: [from_rows(file.name, [[file.title], *file.rows])]),
+    (lambda _: True, lambda file, options: [read_delimited(file.name, file.data, options)]),
+]
 
 
-class Format(NamedTuple):
-    """How to know a format, and how to read it: as a plain table, or as a standard's fields."""
-
-    matches: Callable[[Document], object]
-    read: Callable[[Document, Options], Sequence[Sheet | list[Field]]]
-
-
-FORMATS = (  # the first that matches is used
-    Format(lambda file: file.kind == "parquet", lambda file, _: [read_parquet(file)]),
-    Format(lambda file: re.match(rb"\s*<", file.data), read_green_button),
-    Format(is_nem12, read_nem12),
-    Format(lambda file: file.rows, lambda f, _: [from_rows(f.name, [[f.title], *f.rows])]),
-    Format(lambda _: True, lambda file, options: [read_delimited(file.name, file.data, options)]),
-)
-
-
-def _contents(document: Document, options: Options) -> Sequence[Sheet | list[Field]]:
+def _contents(document: Document, options: Options) -> Contents:
     if document.kind == "text":
         document = replace(document, data=to_utf8(document.name, document.data))
-    return next(known for known in FORMATS if known.matches(document)).read(document, options)
+    return next(read for matches, read in FORMATS if matches(document))(document, options)
 
 
 def sheets_in(document: Document, options: Options) -> list[Sheet]:
@@ -97,9 +91,7 @@ def read_each(readers: Iterable[Reader[T]], options: Options) -> list[T]:
             later.append(reader)  # another may show the order
         used.update(own.used)
     if not tables:
-        raise (
-            passed[0] if passed else NoReadingsError("found no meter file there. Give a CSV file.")
-        )
+        raise next(iter(passed), NoReadingsError("found no meter file there. Give a CSV file."))
     for cause in passed:
         options.note("passed_over", f"Left out: {re.split(r'[.] (?=[A-Z])', str(cause))[0]}.")
     options.used.update(used)

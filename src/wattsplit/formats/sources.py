@@ -17,7 +17,7 @@ from wattsplit.formats.folders import files_in, readers_of
 from wattsplit.formats.joining import join
 from wattsplit.formats.meaning.multipliers import multiplied
 from wattsplit.formats.meaning.name_hints import name_hints
-from wattsplit.formats.options import Options, UnclearError
+from wattsplit.formats.options import Options, UnclearError, check_limit
 from wattsplit.formats.overlaps import ChannelSet
 from wattsplit.formats.plug_log import read_plug_log
 from wattsplit.formats.questions import check_result, explained
@@ -45,6 +45,7 @@ def read(
     multiplier: float | None = None,
     stamps: str | None = None,
     kind: str | None = None,
+    max_kw: float | None = None,
 ) -> Readings:
     """Return the readings of one site, as mean watts on a regular clock.
 
@@ -60,10 +61,9 @@ def read(
     - `multiplier`: what to multiply the meter's readings by; -1 if they count import as negative.
     - `stamps`: `"start"` or `"end"`, for the edge of its interval that each stamp marks.
     - `kind`: `"counter"` or `"interval"`, for energy that could be either.
+    - `max_kw`: the most that the site can draw or export. Readings beyond it are gaps.
     """
-    given: dict[str, Any] = {"unit": unit, "cumulative": cumulative, "meter": meter, "tz": tz}
-    given |= {"column": column, "date_order": date_order, "multiplier": multiplier}
-    given |= {"stamps": stamps, "kind": kind}
+    given = {name: value for name, value in locals().items() if name != "source"}
     return _sites(source, given, plugs=False)[0]
 
 
@@ -105,8 +105,7 @@ def _read(source: Source, options: Options) -> Readings:
     else:
         paths = _paths(source)
         name, files = _name(paths), [file for path in paths for file in files_in(path)]
-        if len(files) > MAX_FILES:
-            raise WattsplitError(f"{name} is {len(files):,} files, and the limit is {MAX_FILES:,}.")
+        check_limit(name, len(files), MAX_FILES, "files", "Give fewer at a time")
         readers = partial(readers_of, files, any(path.is_dir() for path in paths))
     try:
         readings = _assemble(name, readers, options)
@@ -114,7 +113,8 @@ def _read(source: Source, options: Options) -> Readings:
         raise WattsplitError(f"{name} does not fit in memory. Export a shorter period.") from None
     pa.default_memory_pool().release_unused()
     findings = (*readings.findings, *name_hints(readings, files))
-    readings = check_meter(replace(readings, sources=tuple(files), findings=findings))
+    readings = replace(readings, sources=tuple(files), findings=findings)
+    readings = check_meter(readings, options.max_kw)
     check_result(readings, options)
     return readings
 
@@ -136,7 +136,7 @@ def _in_zone(readings: Readings, zone: tzinfo | None) -> Readings:
         return readings
     if getattr(readings.table.index, "tz", None) is not None:
         return replace(readings, table=readings.table.tz_convert(zone))
-    local = _read(readings.table, Options(zone=zone, multiplier=1, plugs=True))
+    local = _read(readings.table, Options(zone=zone, multiplier=1, max_kw=float("inf"), plugs=True))
     findings = tuple(finding for finding in readings.findings if finding.name != "no_zone")
     return replace(readings, table=local.table, stretches=local.stretches, findings=findings)
 

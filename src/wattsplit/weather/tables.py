@@ -125,7 +125,7 @@ def _is_air(label: str) -> bool:
 
 
 def _celsius(name: str, field: Field, titles: str) -> pd.Series:
-    timing, label = field.rows.timing, field.names[0]
+    timing, label = field.rows, field.names[0]
     # Where a meter's stamps end their intervals, a day's mean belongs to the day before.
     degrees = pd.Series(field.values, to_index(timing.ticks - field.rows.end_stamps, timing.zone))
     if timing.zone is None and timing.named_zone:

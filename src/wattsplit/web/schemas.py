@@ -17,7 +17,7 @@ Text = Annotated[str, Field(max_length=1000)]
 Number = Annotated[float, BeforeValidator(parse_number)]
 Names = Annotated[list[Text], Field(max_length=256)]
 READING = {"unit", "cumulative", "meter", "column", "tz", "date_order", "multiplier"}
-READING |= {"stamps", "kind"}
+READING |= {"stamps", "kind", "max_kw"}
 EQUIPMENT = {"battery", "battery_kw", "efficiency", "solar", "tilt", "azimuth", "production_kw"}
 EQUIPMENT |= {"cost"}
 Role = Literal["weather", "production"]  # of a file beside the meter's
@@ -69,6 +69,7 @@ class Settings(Prices):
     stamps: Text | None = None
     kind: Text | None = None
     multiplier: Number | None = None
+    max_kw: Number | None = None
     price_first: bool = False  # typed prices give the report's costs, even beside tariff files
     site: Site | None = None
     opening_hours: Text | None = None

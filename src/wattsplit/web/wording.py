@@ -26,6 +26,7 @@ LABELS = {
     "date_order": "Dates",
     "stamps": "Each stamp marks",
     "multiplier": "Multiplier",
+    "max_kw": "Highest power",
     "model": "Your own model",
     "marks": "Marks",
     "start": "From",

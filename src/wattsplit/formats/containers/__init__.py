@@ -10,9 +10,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from wattsplit.errors import WattsplitError
+from wattsplit.formats.options import check_limit
 from wattsplit.readings.limits import MAX_BYTES, MAX_EXPANSION, MAX_FILES
 
-_ALWAYS_ALLOWED = 32 << 20  # bytes that an archive of any size may expand to
 _MOST_NESTING = 2
 _OTHER_WORKBOOKS = {"xl/workbook.bin", "content.xml", "Index/Document.iwa"}
 _KINDS = {
@@ -56,11 +56,7 @@ def open_documents(path: Path) -> Iterator[Document]:
         if path.exists() and not path.is_file():
             raise WattsplitError(f"{path} is not a regular file. Save the readings to one.")
         size = path.stat().st_size
-        if size > MAX_BYTES:
-            raise WattsplitError(
-                f"{path} is {size / 2**30:.1f} GB, and the limit is {MAX_BYTES >> 30} GB. "
-                "Export a shorter period."
-            )
+        check_limit(str(path), size / 2**30, MAX_BYTES >> 30, "GB")
         with path.open("rb") as file:
             blank = not file.read(4096).strip(b"\0")
         data = b"" if blank else path.read_bytes()
@@ -68,8 +64,12 @@ def open_documents(path: Path) -> Iterator[Document]:
         raise WattsplitError(f"there is no file {path}. Check its name and folder.") from None
     except OSError as error:
         raise WattsplitError(f"cannot read {path}: {error.strerror}.") from error
-    room = _Room(path.name, min(MAX_BYTES, max(_ALWAYS_ALLOWED, MAX_EXPANSION * size)))
-    yield from _unpack(path.name, data, room, 0)
+    yield from _unpack(path.name, data, _Room(path.name, most_unpacked(size)), 0)
+
+
+def most_unpacked(size: int) -> int:
+    """Return the bytes that a file of this size may expand to. A small one always has 32 MB."""
+    return min(MAX_BYTES, max(32 << 20, MAX_EXPANSION * size))
 
 
 @dataclass

@@ -6,8 +6,8 @@ import zipfile
 from datetime import datetime, timedelta
 from typing import Any
 
-from wattsplit.errors import WattsplitError
 from wattsplit.formats.containers import Document, damaged
+from wattsplit.formats.options import check_limit
 from wattsplit.readings.limits import MAX_SHEET_CELLS
 
 
@@ -45,11 +45,7 @@ def _check_extent(document: Document) -> None:
                 rows = max([rows, *map(int, {row for _, row in cells})])
                 columns = max([columns, *map(_column_number, {column for column, _ in cells})])
                 tail = chunk[-200:]
-        if rows * columns > MAX_SHEET_CELLS:
-            raise WattsplitError(
-                f"{document.name} has a sheet of {rows:,} rows by {columns:,} columns, and the "
-                f"limit is {MAX_SHEET_CELLS:,} cells. Save the readings as CSV."
-            )
+        check_limit(document.name, rows * columns, MAX_SHEET_CELLS, "cells", "Save it as CSV")
 
 
 def _column_number(letters: bytes) -> int:

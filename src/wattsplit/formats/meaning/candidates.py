@@ -43,7 +43,7 @@ def _is_spare_dial(dial: Field, fields: Fields) -> bool:
 
 def _repeats_the_day(field: Field) -> bool:
     """Return whether a column gives a whole day's figure again in each of the day's rows."""
-    if not field.meaning.has("daily") or field.rows.timing.held:
+    if not field.meaning.has("daily") or field.rows.held:
         return False
     values, days = field.in_order(field.values), field.rows.time.normalize().nunique()
     changes = np.count_nonzero(np.diff(values[~np.isnan(values)]))

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.fields import Field, Fields, Rows
+from wattsplit.formats.fields import Field, Fields
 from wattsplit.formats.meaning.main_meter import GENERATION, Roles, choose_meter
 from wattsplit.formats.meaning.weighing import as_counted, with_evidence
-from wattsplit.formats.options import Options, UnclearError, listed
+from wattsplit.formats.options import Options, UnclearError, ask, listed
 from wattsplit.formats.vocabulary import Unit, entries, meaning_of, short_label, unit_named
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.columns import EXPORT, MAINS, METER_INPUTS, OTHER, REGISTERS, is_appliance
@@ -64,8 +64,8 @@ def _is_own_layout(fields: Fields, time_header: str, typed: bool, options: Optio
 
 def _own_channels(name: str, fields: Fields, options: Options) -> list[Channel]:
     channels = []
-    ends = options.stamps == "end" if options.stamps else bool(fields[0].rows.timing.ends)
-    rows = Rows(replace(fields[0].rows.timing, ends=ends))
+    ends = options.stamps == "end" if options.stamps else bool(fields[0].rows.ends)
+    rows = replace(fields[0].rows, ends=ends)
     columns = [f.label.lower() if f.label.lower() in _OWN_COLUMNS else f.label for f in fields]
     if twice := [column for at, column in enumerate(columns) if column in columns[:at]]:
         raise WattsplitError(f'{name} has two columns named "{twice[0]}". Rename or remove one.')
@@ -124,13 +124,12 @@ def _contradicts(field: Field, step: float) -> bool:
 def _unit(name: str, field: Field, options: Options) -> Unit:
     """Return the unit that the file or the user gives; never a guess."""
     meaning, own = field.meaning, field.meaning.unit
-    waits = waits_between(field.rows.timing.ticks[:5000])
+    waits = waits_between(field.rows.ticks[:5000])
     step = round(np.median(waits) / SECOND_US, 1) if len(waits) else 0
     other = field.title_unit if _contradicts(field, step) else None
     if own and other and not options.unit:
         cause = f'{name} gives "{field.label}" in {own.name}, and elsewhere says {other.name}'
-        fix = f"Add --unit {other.name} or --unit {own.name}."
-        raise UnclearError(f"{cause}. {fix}", "unit", (other.name, own.name))
+        raise ask(cause, "unit", {other.name: "", own.name: ""})
     if own and not (options.unit and (options.overrule or (other and options.unit != own))):
         if options.unit == own:
             options.used.add("unit")

@@ -7,9 +7,10 @@ import numpy as np
 from wattsplit.formats.fields import Field, Fields
 from wattsplit.formats.meaning import registers, signs, solar
 from wattsplit.formats.meaning.candidates import candidates
-from wattsplit.formats.options import NoReadingsError, Options, UnclearError, listed, matching
+from wattsplit.formats.options import NoReadingsError, Options, ask, listed, matching
 from wattsplit.formats.vocabulary import short_label
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS
+from wattsplit.readings.steps import HOUR_US
 
 Roles = dict[Field, str]  # the column of Readings that each field goes into
 Flows = dict[str | None, Fields]
@@ -41,6 +42,7 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
         given = given or registers.add_up(name, flows.get("production", []), options)
         return _registers([] if given else registers.add_up(name, active, options), given)
     others = [field for field in flows[None] if field not in taken]
+    _check_witnesses(name, taken, others + flows.get(flow, []), options)
     others += [] if sure or given or "production" in flows else flows.get("appliance", [])
     taken = signs.right_way_up(name, taken, flows.get("production", []), options)
     if _is_signed(taken) and (flow == "mains" or _holds_export(taken, given, flow)):
@@ -180,7 +182,7 @@ def _holds_export(signed: Fields, given: Fields, flow: str | None) -> bool:
 
 def _other_register(net: Fields, known: Fields, sign: int) -> Fields:
     """Return the import from the net flow and the export; with sign -1, the export likewise."""
-    kinds = {(f.rows.timing.ticks.tobytes(), f.meaning.unit, f.is_counter) for f in net + known}
+    kinds = {(f.rows.ticks.tobytes(), f.meaning.unit, f.is_counter) for f in net + known}
     if len(net) > 1 or len(kinds) > 1 or not known or net[0].is_counter:
         return []
     values = sign * net[0].values + np.nansum([np.abs(field.values) for field in known], axis=0)
@@ -236,6 +238,22 @@ def _best_tier(
     return None, valued or plain
 
 
+def _check_witnesses(name: str, taken: Fields, fields: Fields, options: Options) -> None:
+    """Ask if a meter's energy is more than its own column of power, or its dial, allows."""
+    mine, unit = taken[0], taken[0].meaning.unit
+    if taken[1:] or not (unit and unit.is_energy) or mine.count < 20 or options.unit:
+        return
+    for other in [field for field in fields if field is not mine]:
+        own, named = other.meaning.unit, other.meaning.unknown or other.meaning.part
+        if own and not named and other.rows is mine.rows and other.is_counter == own.is_energy:
+            waits = np.diff(mine.in_order(mine.rows.ticks), prepend=np.nan) / HOUR_US
+            both = np.abs([mine.amounts, other.amounts * (1 if own.is_energy else waits)])
+            ours, theirs = both[:, ~np.isnan(both).any(axis=0)].sum(axis=1)
+            if 1.3 * theirs < ours < 13 * theirs:  # up to rows of 5 min, taken for hours
+                cause = f'{name}: "{mine.label}" comes to far more than "{other.label}" does'
+                raise ask(cause, "column", {other.label: "", mine.label: ""})
+
+
 def _check_rivals(name: str, taken: Fields, others: Fields, settled: bool) -> None:
     """Ask about a column that takes turns with the meter, or draws more and so is not in it."""
     unit, mine = taken[0].meaning.unit, "+".join(field.label for field in taken)
@@ -255,6 +273,4 @@ def _check_rivals(name: str, taken: Fields, others: Fields, settled: bool) -> No
         else:
             continue
         fixes[mine] = "to leave it out"
-        fix = ", or ".join(f'"{choice}" {when}' for choice, when in fixes.items())
-        cause = f'{name} does not say what "{other.label}" is to "{mine}"'
-        raise UnclearError(f"{cause}. Add --column {fix}.", "column", fixes)
+        raise ask(f'{name} does not say what "{other.label}" is to "{mine}"', "column", fixes)

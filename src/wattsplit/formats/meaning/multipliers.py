@@ -7,7 +7,7 @@ import numpy as np
 
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.fields import Fields
-from wattsplit.formats.options import Options, UnclearError
+from wattsplit.formats.options import Options, ask
 from wattsplit.formats.tables.sheet import Sheet
 from wattsplit.formats.vocabulary import meaning_of
 from wattsplit.readings.channel import Channel
@@ -32,10 +32,8 @@ def check_multiplier(
     if options.is_load:
         raise WattsplitError(f"{cause}. Multiply them if it is not, and delete the multiplier.")
     if len(factors - {0}) > 1:
-        fix = "Add --multiplier 1 if it is. If not, export each multiplier's period apart."
-        raise UnclearError(f"{cause}. {fix}", "multiplier", ["1"])
-    fix = f"Add --multiplier 1 if it is, or --multiplier {factor} if not. A bill will show which."
-    raise UnclearError(f"{cause}. {fix}", "multiplier", ["1", factor])
+        raise ask(cause, "multiplier", {"1": "if it is. If not, export each one's period apart"})
+    raise ask(cause, "multiplier", {"1": "if it is", factor: "if not. A bill will show which"})
 
 
 def multiplied(channels: list[Channel], factor: float | None) -> list[Channel]:

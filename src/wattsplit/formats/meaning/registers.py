@@ -65,7 +65,7 @@ def _follow_on(fields: Fields) -> bool:
     """Return whether fields are periods of one series, as when its unit changes midway."""
     if len({(f.meaning.unknown, f.meaning.part, f.count > 2) for f in fields}) > 1:
         return False
-    periods = sorted((f.rows.timing.ticks.min(), f.rows.timing.ticks.max()) for f in fields)
+    periods = sorted((f.rows.ticks.min(), f.rows.ticks.max()) for f in fields)
     return all(end < start for (_, end), (start, _) in pairwise(periods))
 
 
@@ -165,7 +165,7 @@ def _are_parts(fields: Fields, sure: bool) -> bool:
 
 def side_by_side(fields: Fields) -> Floats | None:
     """Return the fields' amounts in rows that match, if they share their stamps."""
-    ticks = [np.sort(rows.timing.ticks) for rows in dict.fromkeys(field.rows for field in fields)]
+    ticks = [np.sort(rows.ticks) for rows in dict.fromkeys(field.rows for field in fields)]
     if not all(np.array_equal(ticks[0], other) for other in ticks[1:]):
         return None
     return np.array([field.amounts for field in fields])

@@ -7,7 +7,8 @@ import pandas as pd
 
 from wattsplit.formats.fields import Field, Fields, on_one_clock
 from wattsplit.formats.meaning.solar import dark_and_bright
-from wattsplit.formats.options import Options, UnclearError, listed
+from wattsplit.formats.options import Options, ask, listed
+from wattsplit.readings.assembly.counters import top_ups
 from wattsplit.readings.resample import Floats
 
 _NIGHT = [22, 23, 0, 1, 2, 3]
@@ -24,13 +25,9 @@ def right_way_up(name: str, meter: Fields, made: Fields, options: Options) -> Fi
     if free and not backwards:
         verdict = _counts_export_up(name, meter, made, options)
         if verdict is None:
-            raise UnclearError(
-                f"{name} is negative at night in {listed(f.label for f in meter)}, and does not "
-                "say which way it counts. Add --multiplier -1 if import is negative there, or "
-                "--multiplier 1 if the site exports at night.",
-                "multiplier",
-                ("-1", "1"),
-            )
+            cause = f"{name} is negative at night in {listed(f.label for f in meter)}"
+            fixes = {"-1": "if import is negative there", "1": "if the site exports at night"}
+            raise ask(f"{cause}, and does not say which way it counts", "multiplier", fixes)
         backwards = meter if verdict else []
     if backwards:
         labels = listed(field.label for field in backwards)
@@ -72,6 +69,8 @@ def _is_backwards(field: Field, meter: Fields) -> bool:
 
 def _counts_export_up(name: str, meter: Fields, made: Fields, options: Options) -> bool | None:
     """Return whether export is positive; None if that may be, and is not clear."""
+    if meter[0].is_counter and top_ups(meter[0].in_order(meter[0].values)).any():
+        return True  # a prepaid balance
     table = on_one_clock(name, meter + made[:1], options)
     table = table[table.iloc[:, : len(meter)].notna().any(axis=1)]
     watts = np.nan_to_num(table.to_numpy().T)

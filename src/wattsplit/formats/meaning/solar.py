@@ -6,7 +6,7 @@ import numpy as np
 
 from wattsplit.formats.fields import Fields, on_one_clock
 from wattsplit.formats.meaning.registers import add_up, side_by_side
-from wattsplit.formats.options import Options, UnclearError, listed
+from wattsplit.formats.options import Options, UnclearError, ask, listed
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Flags
 
@@ -46,13 +46,10 @@ def all_generation(name: str, used: Fields, made: Fields, options: Options) -> F
         return add_up(name, made, options, sure=True)
     except UnclearError:
         mine, labels = "+".join(f.label for f in used), [field.label for field in made]
-        choices = [f"{mine}-{some}" for some in ("+".join(labels), *labels)]
-        raise UnclearError(
-            f"{name} does not say whether {listed(labels)} add up to its generation. Add --column "
-            f'"{choices[0]}" if they do, or "{choices[1]}" if that one is all of it.',
-            "column",
-            choices,
-        ) from None
+        fixes = {f"{mine}-{'+'.join(labels)}": "if they do"}
+        fixes |= {f"{mine}-{label}": "if that one is all of it" for label in labels[:4]}
+        cause = f"{name} does not say whether {listed(labels)} add up to its generation"
+        raise ask(cause, "column", fixes) from None
 
 
 def check_no_battery(name: str, used: Fields, inner: Fields) -> None:
@@ -60,13 +57,9 @@ def check_no_battery(name: str, used: Fields, inner: Fields) -> None:
     for field in inner:
         if field.meaning.has("battery") and np.nan_to_num(field.values).any():
             mine = "+".join(field.label for field in used)
-            raise UnclearError(
-                f'{name} has the site\'s own use, its generation and "{field.label}", but not what '
-                f'it imported. Export the grid\'s column too, or add --column "{mine}" to read '
-                "the use as the meter.",
-                "column",
-                [mine],
-            )
+            cause = f'{name} has the site\'s own use, its generation and "{field.label}", but not '
+            cause += "what it imported, so export the grid's column too if you can"
+            raise ask(cause, "column", {mine: "to read the use as the meter"})
 
 
 def check_is_import(name: str, used: Fields, given: Fields, options: Options) -> None:
@@ -74,12 +67,9 @@ def check_is_import(name: str, used: Fields, given: Fields, options: Options) ->
     own = all(f.meaning.has("place") or "load" in f.label.lower() for f in used)
     if own and is_gross(name, used, given, options):
         mine, theirs = ("+".join(field.label for field in side) for side in (used, given))
-        raise UnclearError(
-            f'{name}: "{mine}" goes on during export, so it looks like the site\'s own use and not '
-            f'its import. Export the import too, or add --column "{mine}-{theirs}" if it is that.',
-            "column",
-            [f"{mine}-{theirs}"],
-        )
+        cause = f'{name}: "{mine}" goes on during export, so it looks like the site\'s own use'
+        cause += " and not its import. Export the import too if you can"
+        raise ask(cause, "column", {f"{mine}-{theirs}": "if it is the import after all"})
 
 
 def less_own_supply(used: Fields, inner: Fields) -> Fields:

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.fields import Field, Fields, Rows
-from wattsplit.formats.options import Options, UnclearError
+from wattsplit.formats.fields import Field, Fields
+from wattsplit.formats.options import Options, ask
+from wattsplit.formats.tables.timing import Timing
 from wattsplit.formats.vocabulary import Unit
-from wattsplit.readings.assembly.counters import turn_rate
+from wattsplit.readings.assembly.counter_evidence import changes_kind, could_be_steady, turn_rate
 from wattsplit.readings.steps import HOUR_US, waits_between
 
 _MOST_COMPARED = 12  # columns
-_STEADY_LOAD_W, _STEADY_EXPORT_W = 25_000, 2_000  # the most that is believed never to vary
 
 
 def with_evidence(fields: Fields, options: Options) -> Fields:
@@ -22,7 +22,7 @@ def with_evidence(fields: Fields, options: Options) -> Fields:
     rows = {field.rows: field.rows for field in fields}
     for own in rows:
         ends = options.stamps == "end" if options.stamps else _dial_shows_ends(own, dials, active)
-        rows[own] = own if ends is None else Rows(replace(own.timing, ends=ends))
+        rows[own] = own if ends is None else replace(own, ends=ends)
     still = [field for field in active if dials and field.counter is None and _is_still(field)]
     still += [f for f in active if options.kind == "counter" and abs(f.evidence_of_counter) < 1]
     fields = [replace(field, counter=True) if field in still else field for field in fields]
@@ -34,9 +34,10 @@ def _is_still(field: Field) -> bool:
     if field.meaning.unit and not field.meaning.unit.is_energy:
         return False
     values = field.values[:: 1 + len(field.values) // 5000]
-    values = values[~np.isnan(values)]
-    moved = np.count_nonzero(np.diff(values))
-    return bool(len(values) and moved <= min(0.02 * len(values), 10) and np.median(values))
+    if len(read := values[np.abs(values) > 0]) <= 0.6 * np.count_nonzero(~np.isnan(values)):
+        return False  # a few zeros may be failed reads
+    flickers = len(read) > 20 and len(np.unique(read)) <= 3 and np.ptp(read) < 0.01 * read.min()
+    return bool(flickers or np.count_nonzero(np.diff(read)) <= min(0.02 * len(read), 10))
 
 
 def rows_apart(dial: Field, use: Field) -> int | None:
@@ -49,9 +50,9 @@ def rows_apart(dial: Field, use: Field) -> int | None:
     return None
 
 
-def _dial_shows_ends(rows: Rows, dials: Fields, fields: Fields) -> bool | None:
+def _dial_shows_ends(rows: Timing, dials: Fields, fields: Fields) -> bool | None:
     """Some loggers read the dial at a row's end and stamp its start, so the clock counts too."""
-    for dial in dials[:_MOST_COMPARED] if rows.timing.ends is None else []:
+    for dial in dials[:_MOST_COMPARED] if rows.ends is None else []:
         for use in fields[:_MOST_COMPARED] if dial.rows is rows else []:
             if (apart := rows_apart(dial, use)) is not None:
                 blank_start = np.isnan(use.amounts[0])  # nothing came before the first reading
@@ -70,19 +71,18 @@ def as_counted(name: str, field: Field, unit: Unit, meter: Fields, options: Opti
         return replace(field, counter=options.kind == "counter" and not _is_no_counter(field))
     if not unit.is_energy or field.counter is not None:
         return field
+    if changes_kind(field.in_order(field.values)):
+        cause = f'{name}: "{field.label}" is a running total for only a part of the time'
+        raise WattsplitError(f"{cause}. Put that part in a file of its own, and give both files.")
     evidence = field.evidence_of_counter
-    if evidence < 1 and field.count > 2 and _is_still(field):
-        hours = min(np.median(waits_between(field.rows.timing.ticks[:99])) / HOUR_US, 4)
-        most = _STEADY_EXPORT_W if field.meaning.flow == "export" else _STEADY_LOAD_W
-        large = abs(np.nanmedian(field.values)) * unit.scale > most * hours
-        evidence = np.inf if field.meaning.has("dial") else 0 if large else evidence
+    if evidence < 1 and field.count > 1 and _is_still(field):
+        hours = np.median(waits_between(field.rows.ticks[:99])) / HOUR_US
+        steady = could_be_steady(float(np.nanmedian(field.values)) * unit.scale, hours, field.count)
+        steady &= field.meaning.flow != "export" or not meter[1:]
+        evidence = np.inf if field.meaning.has("dial") else evidence if steady else 0
     if abs(evidence) < 1:
-        raise UnclearError(
-            f'{name} does not say if "{field.label}" is a running total or energy per interval. '
-            "Add --kind counter or --kind interval.",
-            "kind",
-            ("counter", "interval"),
-        )
+        cause = f'{name} does not say if "{field.label}" is a running total or energy per interval'
+        raise ask(cause, "kind", {"counter": "", "interval": ""})
     # A few rows that rise are left until the files are joined.
     return replace(field, counter=True) if evidence > 0 and len(field.values) > 8 else field
 
@@ -90,4 +90,5 @@ def as_counted(name: str, field: Field, unit: Unit, meter: Fields, options: Opti
 def _is_no_counter(field: Field) -> bool:
     moves = np.diff(field.in_order(field.values))
     moves = moves[np.nan_to_num(moves) != 0]
-    return field.evidence_of_counter < -4 and np.sum(moves < 0) > 5 and turn_rate(moves) > 0.3
+    restless = np.sum(moves < 0) > 5 and turn_rate(moves) > 0.3
+    return bool(restless and field.evidence_of_counter < -4 and not _is_still(field))

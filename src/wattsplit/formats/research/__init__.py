@@ -29,7 +29,8 @@ def read_research(paths: Sequence[Path], options: Options) -> list[Readings]:
             f"{where} is research data, whose layout is known and in watts. "
             "Leave out --unit, --cumulative, --column, --stamps and --multiplier."
         )
-    return [check_meter(house.read(options.zone)) for house in _pick(where, houses, options)]
+    picked = _pick(where, houses, options)
+    return [check_meter(house.read(options.zone), options.max_kw) for house in picked]
 
 
 def _houses(path: Path) -> list[House]:

@@ -14,6 +14,7 @@ import pandas as pd
 from wattsplit.appliances import standard_name
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.containers import damaged
+from wattsplit.formats.options import check_limit
 from wattsplit.formats.research.house import House, Load, assemble, unix_times
 from wattsplit.readings import MAINS, Readings
 from wattsplit.readings.channel import Channel
@@ -74,8 +75,7 @@ def _channel(path: Path) -> Channel | None:
     """Read lines of Unix seconds and watts, in any order."""
     if not path.is_file() or not path.stat().st_size:
         return None
-    if path.stat().st_size > MAX_BYTES:
-        raise WattsplitError(f"{path} is over {MAX_BYTES >> 30} GB, the limit. Shorten it.")
+    check_limit(str(path), path.stat().st_size / 2**30, MAX_BYTES >> 30, "GB", "Shorten it")
     with damaged(str(path), "lines of Unix seconds and watts"):
         table = pd.read_csv(path, sep=r"\s+", header=None, usecols=[0, 1], dtype=np.float64)
         seconds, watts = table[0].to_numpy(), table[1].to_numpy()

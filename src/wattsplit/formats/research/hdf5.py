@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.errors import WattsplitError, needs_extra
-from wattsplit.formats.containers import damaged
+from wattsplit.formats.containers import damaged, most_unpacked
 from wattsplit.formats.research.plain_pickle import plain_data
 from wattsplit.readings.limits import MAX_BYTES, MAX_EXPANSION, MAX_ROWS
 from wattsplit.readings.resample import Floats
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
-_ALWAYS_ALLOWED = 32 << 20  # bytes that a table in a file of any size may unpack to
 
 
 @contextmanager
@@ -54,9 +53,8 @@ def attribute(node: Any, name: str) -> Any:
 
 def read_table(table: Any) -> tuple[pd.DatetimeIndex, dict[tuple[str, str], Floats]]:
     """Return a table's times, and its columns of numbers by (quantity, type)."""
-    most = min(MAX_BYTES, max(_ALWAYS_ALLOWED, MAX_EXPANSION * table.file.id.get_filesize()))
     rows = max(table.size, *(table.chunks or [0]))
-    if rows > MAX_ROWS or rows * table.dtype.itemsize > most:
+    if rows > MAX_ROWS or rows * table.dtype.itemsize > most_unpacked(table.file.id.get_filesize()):
         raise WattsplitError(
             f"{_where(table)} unpacks to more than the limit ({MAX_ROWS:,} rows, {MAX_EXPANSION} "
             f"times the file's size, {MAX_BYTES >> 30} GB). Convert a shorter period."

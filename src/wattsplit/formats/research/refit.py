@@ -15,6 +15,7 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
+from pyarrow import csv
 
 from wattsplit.formats.containers import damaged, open_documents
 from wattsplit.formats.research.house import House, Load, assemble, unix_times
@@ -85,8 +86,6 @@ def _separator(path: Path) -> str | None:
 
 def _read(path: Path, separator: str, zone: tzinfo | None) -> Readings:
     """`Issues` is never read: it says where the sub-meters exceed the mains, so it leaks them."""
-    from pyarrow import csv
-
     data = next(open_documents(path)).data
     check_size(path.name, data.count(b"\n"), len(_HEADER))
     wanted = {f"f{number}": pa.float64() for number in range(1, len(_HEADER))}

@@ -1,14 +1,9 @@
 """The entries of a Green Button feed, read in one pass and within the limits."""
 
-import io
 from dataclasses import dataclass, field
-from xml.etree.ElementTree import ParseError
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import XMLParser
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.options import NoReadingsError
+from wattsplit.formats.options import NoReadingsError, check_limit
 from wattsplit.readings.limits import MAX_XML_BYTES, MAX_XML_DEPTH
 
 _RESOURCES = ("UsagePoint", "MeterReading", "ReadingType", "IntervalBlock", "LocalTimeParameters")
@@ -46,11 +41,8 @@ class _Collector:
         tag = tag.rpartition("}")[2]
         self.path.append(tag)
         self.text.clear()
-        if len(self.path) > MAX_XML_DEPTH:
-            raise WattsplitError(
-                f"{self.name} nests its XML over {MAX_XML_DEPTH} deep, which is the limit. "
-                "Check that it is a Green Button file."
-            )
+        fix = "Check that it is a Green Button file"
+        check_limit(self.name, len(self.path), MAX_XML_DEPTH, "levels of XML", fix)
         entry = self.entries[-1]
         if tag == "entry" or (tag in _RESOURCES and entry.kind not in ("", tag)):
             self.entries.append(Entry("" if tag == "entry" else tag))
@@ -78,17 +70,14 @@ class _Collector:
 
 
 def parse_feed(name: str, data: bytes) -> list[Entry]:
-    if len(data) > MAX_XML_BYTES:
-        raise WattsplitError(
-            f"{name} is XML of over {MAX_XML_BYTES >> 20} MB, which is the limit. "
-            "Download a shorter period."
-        )
+    from defusedxml import DefusedXmlException
+    from defusedxml.ElementTree import ParseError, XMLParser
+
+    check_limit(name, len(data) / 2**20, MAX_XML_BYTES >> 20, "MB of XML")
     collector = _Collector(name)
     parser = XMLParser(target=collector, encoding="utf-8", forbid_dtd=True)
-    stream = io.BytesIO(data.lstrip())
     try:
-        while chunk := stream.read(1 << 20):
-            parser.feed(chunk)
+        parser.feed(data.lstrip())
         parser.parser.Parse(b"", True)
     except WattsplitError:
         raise

@@ -11,7 +11,7 @@ import numpy as np
 
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.containers import Document
-from wattsplit.formats.fields import Field, Rows, pick_meters
+from wattsplit.formats.fields import Field, pick_meters
 from wattsplit.formats.options import NoReadingsError, Options
 from wattsplit.formats.standards.atom import Entry, parse_feed
 from wattsplit.formats.tables.timing import Timing
@@ -93,7 +93,7 @@ def _without_totals(name: str, fields: list[Field]) -> list[Field]:
         if not (other := given or taken or net):
             kept.append(total)
         elif sum(map(bool, (taken, net, given))) == 1:
-            if not np.array_equal(total.rows.timing.ticks, other.rows.timing.ticks):
+            if not np.array_equal(total.rows.ticks, other.rows.ticks):
                 raise WattsplitError(f"{name} mixes import with export. Download it as CSV.")
             values = (total.values + net.values) / 2 if net else total.values - np.abs(other.values)
             way = "export" if taken else "import"
@@ -185,7 +185,7 @@ def _field(
     concepts = {flow, *(["phase"] if phase else []), *(["tariff"] if tou or part else [])}
     meaning = Meaning(frozenset(concepts), unit, part=" ".join(filter(None, [part, phase, tou])))
     label = f"{flow.replace('mains', 'net')} {meaning.part}".strip() + f" ({unit.name})"
-    return Field(label, meaning, Rows(timing), values, counter=None if counts else False)
+    return Field(label, meaning, timing, values, counter=None if counts else False)
 
 
 def _zone(entries: list[Entry]) -> tzinfo:

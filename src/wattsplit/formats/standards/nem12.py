@@ -12,7 +12,7 @@ from wattsplit.appliances import CONTROLLED_LOAD
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.containers import Document
 from wattsplit.formats.containers.text import rows_of
-from wattsplit.formats.fields import Field, Rows, pick_meters
+from wattsplit.formats.fields import Field, pick_meters
 from wattsplit.formats.options import NoReadingsError, Options
 from wattsplit.formats.tables.timing import Timing
 from wattsplit.formats.vocabulary import Meaning, parse_unit
@@ -71,7 +71,7 @@ def read_nem12(document: Document, options: Options) -> list[list[Field]]:
         concepts = {letters[suffix[0]], "tariff", *(["reactive"] if suffix[0] in "QK" else [])}
         meaning = Meaning(frozenset(concepts), unit, part=f"{label} {stream.unit}".lower())
         values = np.concatenate([day for _, day in days])
-        fields.append(Field(label, meaning, Rows(timing), values, counter=False, account=nmi))
+        fields.append(Field(label, meaning, timing, values, counter=False, account=nmi))
         # A second element that is mostly off is switched by the network. E1 is the general supply.
         if re.fullmatch("E[^1]", suffix) and nmi in general and np.mean(values == 0) > 0.5:
             load = Meaning(frozenset(["appliance"]), unit)

@@ -1,12 +1,13 @@
 """Calendar dates, and whether the day or the month comes first."""
 
 import re
+from contextlib import suppress
 from datetime import date
 
 import numpy as np
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.options import Options, UnclearError
+from wattsplit.formats.options import Options, ask
 from wattsplit.formats.vocabulary import entries, fold, section
 from wattsplit.readings.steps import DAY_US, Ticks
 
@@ -64,10 +65,8 @@ def to_days(texts: list[str], header: str, name: str, options: Options) -> Ticks
         if part:
             numbers = dict(zip("ymd" if part[0] == "ymd" else order, part[1:], strict=True))
             year = numbers["y"] + (0 if numbers["y"] > 99 else 1900 if numbers["y"] > 68 else 2000)
-            try:
+            with suppress(ValueError, OverflowError):
                 days[at] = (date(year, numbers["m"], numbers["d"]) - date(1970, 1, 1)).days * DAY_US
-            except (ValueError, OverflowError):
-                continue
     return days
 
 
@@ -104,9 +103,5 @@ def _date_order(
         return "dmy"
     if len(options.orders_seen) == 1:  # another column or file of the same download shows it
         return next(iter(options.orders_seen))
-    raise UnclearError(
-        f'{name} does not say whether the day or the month comes first in "{unclear[0]}". '
-        "Add --date-order dmy or --date-order mdy.",
-        "date_order",
-        ("dmy", "mdy"),
-    )
+    cause = f'{name} does not say whether the day or the month comes first in "{unclear[0]}"'
+    raise ask(cause, "date_order", {"dmy": "", "mdy": ""})

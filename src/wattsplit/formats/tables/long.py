@@ -6,14 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from wattsplit.errors import WattsplitError
 from wattsplit.formats.fields import pick_meters
-from wattsplit.formats.options import Options, matching
+from wattsplit.formats.options import Options, check_limit, matching
 from wattsplit.formats.tables.cells import Cells, categories, sample
 from wattsplit.formats.tables.sheet import Sheet
 from wattsplit.formats.tables.timing import Timing
 from wattsplit.formats.vocabulary import Meaning, meaning_of, parse_unit
-from wattsplit.readings.assembly.counters import is_counter
+from wattsplit.readings.assembly.counter_evidence import is_counter
 from wattsplit.readings.limits import MAX_COLUMNS
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import DAY_US, Ticks
@@ -116,7 +115,7 @@ def is_identifier(header: str, cells: Cells) -> bool:
     if meaning.has("supply", "device", "entity", "direction"):
         return _names_meter(header) or (few and meaning.has("entity", "direction"))
     if len(set(texts)) == 1 < len(texts) and len(texts[0]) >= 3 and meaning.unknown:
-        constant = sum(map(bool, categories(cells)[1])) == 1 and texts[0].strip("0.") != ""
+        constant = texts[0].strip("0.") != "" and sum(map(bool, categories(cells)[1])) == 1
         return constant and (not meaning.concepts or len(texts[0]) >= 10)
     return few and (_names_meter(header) or min(map(len, texts)) >= 10)
 
@@ -156,10 +155,7 @@ def _by_keys(
     name: str, whole: Group, rows: Ticks, keys: list[_Column], spare: list[_Column]
 ) -> list[Group]:
     code = _joint(keys, len(rows))
-    if code.max() >= MAX_COLUMNS:
-        raise WattsplitError(
-            f"{name} holds over {MAX_COLUMNS:,} series, which is the limit. Export fewer."
-        )
+    check_limit(name, code.max() + 1, MAX_COLUMNS, "series")
     order = np.argsort(code, kind="stable")
     groups = []
     for part in np.split(order, np.flatnonzero(np.diff(code[order])) + 1):

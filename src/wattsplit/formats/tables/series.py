@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.fields import Field, Rows
+from wattsplit.formats.fields import Field
 from wattsplit.formats.options import NoReadingsError, Options, listed
 from wattsplit.formats.tables.cells import (
     as_text,
@@ -189,7 +189,7 @@ def _fields(sheet: Sheet, timing: Timing, used: list[int], options: Options) -> 
         numbers = to_numbers(sheet.columns[rest[0]], sheet.decimal_mark, sheet.name)
         meaning = Meaning(frozenset([MAINS]), numbers.unit)
         header = sheet.header[rest[0]]
-        yield Field(header, meaning, Rows(timing), numbers.values, spoilt=numbers.spoilt)
+        yield Field(header, meaning, timing, numbers.values, spoilt=numbers.spoilt)
         return
     signs = {at: found for at in rest if (found := _signs(sheet, at)) is not None}
     rest = [at for at in rest if at not in signs]
@@ -213,7 +213,7 @@ def _fields(sheet: Sheet, timing: Timing, used: list[int], options: Options) -> 
             values[n] = np.where(sign < 0, -np.abs(values[n]), values[n])
     labelled = [at for at in rest if at not in valued]
     for group in split_rows(sheet, timing, labelled, values, options):
-        rows = Rows(timing if group.rows is None else timing.take(group.rows))
+        rows = timing if group.rows is None else timing.take(group.rows)
         for at, numbers in parsed.items():
             header = sheet.header[at] or f"column {at + 1}"
             part = values[at] if group.rows is None else values[at][group.rows]
@@ -263,8 +263,8 @@ def _at_own_step(field: Field) -> Field:
     apart = np.diff(rows := np.flatnonzero(seen))
     if apart.min() < 2 or np.mean(apart == mode(apart)) < 0.9:
         return field
-    timing = replace(field.rows.timing.take(rows), lengths=None)
-    return replace(field, rows=Rows(timing), values=field.values[rows])
+    timing = replace(field.rows.take(rows), lengths=None)
+    return replace(field, rows=timing, values=field.values[rows])
 
 
 def _title_fuel(titles: list[Row]) -> set[str]:

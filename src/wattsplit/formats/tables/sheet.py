@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.options import NoReadingsError, listed
+from wattsplit.formats.options import NoReadingsError, check_limit, listed
 from wattsplit.formats.tables.cells import BLANKS, Cells, looks_like_number, matches, sample
 from wattsplit.formats.tables.dates import is_compact
 from wattsplit.formats.tables.stamps import kind_of, number_scale
@@ -65,15 +65,9 @@ class Layout:
 
 def check_size(name: str, rows: int, columns: int) -> None:
     """Refuse a table that is past the limits."""
-    for count, most, what in (
-        (columns, MAX_COLUMNS, "columns"),
-        (rows, MAX_ROWS, "rows"),
-        (rows * columns, MAX_VALUES, "values"),
-    ):
-        if count > most:
-            raise WattsplitError(
-                f"{name} has {count:,} {what}, and the limit is {most:,}. Export less at a time."
-            )
+    check_limit(name, columns, MAX_COLUMNS, "columns")
+    check_limit(name, rows, MAX_ROWS, "rows")
+    check_limit(name, rows * columns, MAX_VALUES, "values")
 
 
 def no_time_column(name: str, header: Iterable[str]) -> NoReadingsError:

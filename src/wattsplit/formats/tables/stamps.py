@@ -95,7 +95,7 @@ def tidy(cells: Cells) -> Cells:
 @lru_cache(maxsize=4096)
 def kind_of(text: str) -> str | None:
     """Return whether a cell is a `date`, with or without a time, or only a `clock` time."""
-    if len(text) > 80 or not re.search(r"\d", text) or re.fullmatch(r"[+-]?\d*[.,]?\d*", text):
+    if len(text) > 80 or re.fullmatch(r"\D*|[$€£+-]*\d*[.,]?\d*(e0)?", text):
         return None
     found = re.match(_STAMP, _rewrite(text))
     if not found:

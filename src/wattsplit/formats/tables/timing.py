@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,14 +34,14 @@ from wattsplit.readings.steps import (
     mode,
     waits_between,
 )
-from wattsplit.readings.wallclock import on_wall
+from wattsplit.readings.wallclock import on_wall, to_index
 
 _OFFSET = r":\d\d.*(Z|[+-]\d\d:?\d\d)$"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Timing:
-    """When each row was."""
+    """When each row was. The columns of one table share it."""
 
     ticks: Ticks  # NO_TIME for a row that has no stamp
     zone: tzinfo | None = None  # if the ticks are in UTC
@@ -51,6 +53,29 @@ class Timing:
     def take(self, rows: np.ndarray) -> "Timing":
         lengths = None if self.lengths is None else self.lengths[rows]
         return replace(self, ticks=self.ticks[rows], lengths=lengths)
+
+    @cached_property
+    def time(self) -> pd.DatetimeIndex:
+        return to_index(self.ticks, self.zone)
+
+    @cached_property
+    def order(self) -> Ticks | slice:
+        rising = (self.ticks[1:] >= self.ticks[:-1]).all()
+        return slice(None) if rising else np.argsort(self.ticks, kind="stable")
+
+    @cached_property
+    def end_stamps(self) -> bool:
+        return self.evidence_of_ends() > 0 if self.ends is None else self.ends
+
+    def evidence_of_ends(self) -> int:
+        """Downloads are whole days: from 00:00 to 23:30 with start stamps, else 00:30 to 00:00."""
+        ticks = self.ticks[self.order]
+        if self.held or not len(waits := waits_between(ticks[:50])) > 1:
+            return 0
+        step, (opens, closes) = mode(waits), on_wall(ticks[[0, -1]], self.zone) % DAY_US
+        slow = 5 * MINUTE_US <= step < DAY_US  # a fast log starts and stops at any time
+        late = int(0 < opens == step) + int(closes == 0 < opens)
+        return late - (not slow) - int(opens == 0) - int(closes == DAY_US - step)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wattsplit.errors import WattsplitError
 from wattsplit.formats.containers import Document, damaged
 from wattsplit.formats.containers.workbooks import cell_text
+from wattsplit.formats.options import check_limit
 from wattsplit.formats.tables.cells import Cells
 from wattsplit.formats.tables.sheet import Sheet, check_size
 from wattsplit.readings.limits import MAX_BYTES
@@ -31,11 +31,8 @@ def read_parquet(document: Document) -> Sheet:
         about = file.metadata
         check_size(document.name, about.num_rows, about.num_columns)
         groups = (about.row_group(at) for at in range(about.num_row_groups))
-        if sum(group.total_byte_size for group in groups) > MAX_BYTES:
-            raise WattsplitError(
-                f"{document.name} unpacks to over {MAX_BYTES >> 30} GB, which is the limit. "
-                "Export a shorter period."
-            )
+        size = sum(group.total_byte_size for group in groups)
+        check_limit(document.name, size / 2**30, MAX_BYTES >> 30, "GB unpacked")
         table = file.read(use_threads=False)
     header = ["" if name.startswith("__index_level_") else name for name in table.column_names]
     return _sheet(document.name, header, table.columns)

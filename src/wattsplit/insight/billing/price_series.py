@@ -167,7 +167,7 @@ def _scale(name: str, header: str, elsewhere: list[str], unit: str | None) -> fl
 
 def _in_time(name: str, field: "Field", zone: tzinfo) -> tuple[Ticks, Ticks, Floats]:
     """Return the starts, ends and values of the rows that have a price, in order."""
-    timing, values = field.rows.timing, field.values
+    timing, values = field.rows, field.values
     ticks = (timing.ticks + MINUTE_US // 2) // MINUTE_US * MINUTE_US
     lengths = timing.lengths
     rows = np.arange(len(ticks))

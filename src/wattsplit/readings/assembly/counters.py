@@ -1,4 +1,4 @@
-"""Cumulative registers: telling them from energy per interval, and getting the energy out."""
+"""Getting the energy out of a cumulative register, whatever it or its logger did."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -21,7 +21,6 @@ from wattsplit.readings.steps import (
 
 _GLITCH_ROWS = 5  # a wrong value that lasts longer must be undone by a jump that no load explains
 _FLICKER_ROWS = 12  # after a reset, in which the old total may come back
-_GLANCE = 2_000  # rows that are enough to show that a long series is no counter
 _FINE_WATTS = 100  # one count in a row may be worth this much,
 _FINE_SHARE = 0.25  # or this share of the mean power
 
@@ -38,107 +37,6 @@ class Counted:
     glitches: int
 
 
-def is_counter(values: Floats, least_rises: int = 3) -> bool:
-    """Return whether energy values, in time order, are more likely a running total than not."""
-    return counter_evidence(values, least_rises) > 0
-
-
-def counter_evidence(values: Floats, least_rises: int = 3) -> float:
-    """Weigh a running total against energy per interval; within 1 of zero, neither clearly wins.
-
-    A counter that only rises, but for resets, is certain. One that also runs backwards is known by
-    being the sum of a load: it stands far above its moves, keeps its way for hours, and drifts
-    off, where a load swings between low and high every day.
-    """
-    some = values[max(len(values) - _GLANCE, 0) // 2 :][:_GLANCE]
-    moves = np.nan_to_num(np.diff(some))
-    if (periodic := _periodic_resets(some, moves)) > 1:
-        return periodic
-    restless = len(values) > _GLANCE // 4 and np.count_nonzero(moves) > 200
-    if restless and turn_rate(moves) > 0.42 and not _towers(some):
-        return periodic or -np.inf
-    values = values[~np.isnan(values)]
-    moves = np.diff(values)
-    rises = moves[moves > 0]
-    if not (moves < 0).any() and len(rises) >= least_rises:
-        by_chance = len(rises) < 6 and 0.15 < np.ptp(values) / np.abs(values).max() < 0.6
-        by_chance |= len(rises) < 10 and values[0] < 0  # a solar site's days, as summer ends
-        return 0.5 if by_chance else np.inf
-    if _falls_only_to_restart(values[~_flickers(values)]) or _falls_only_to_restart(-values):
-        return np.inf
-    if not moves.any():
-        return -np.inf  # its shape says nothing
-    moving = np.mean(moves != 0) > 0.75
-    values = values[np.append(True, moves != 0)]
-    moves = np.diff(values)
-    size = float(np.quantile(np.abs(moves), 0.8, method="lower"))
-    level = np.log10(max(np.median(np.abs(values)) / size, 1))
-    restarts = (np.abs(values[1:]) <= size) & (np.abs(moves) > 2 * size)
-    usual = moves[~restarts].clip(-3 * size, 3 * size)
-    steadiness = 0.4 - turn_rate(usual)  # a load turns about in 30-70% of its rows
-    travel = min(abs(float(usual.sum())), abs(float(values[-1] - values[0])))
-    drift = max(travel / np.abs(usual).sum() - 0.05, 0)
-    side = np.digitize(values, np.quantile(values, [0.25, 0.75]))
-    swings = max(int(np.count_nonzero(np.diff(side[side != 1]))), 1)
-    shape = 2 * (drift + steadiness) + max(steadiness, 0) * (3 + 12 * drift) - np.log10(swings)
-    evidence = float(4 * (level - 2.6 + (shape - 0.45) * min(1, len(moves) / 30)))
-    evidence /= 4 if evidence > 0 and len(moves) < 60 else 1  # a morning's load also climbs
-    # One that starts again each day never gets far, and a load on a timer may look the same.
-    anew = steadiness > 0.2 and np.count_nonzero(restarts) >= max(3, swings / 4)
-    doubtful = anew or periodic or (moving and _sums_a_load(values, usual))
-    return max(evidence, 0) if doubtful else evidence
-
-
-def _falls_only_to_restart(values: Floats) -> bool:
-    moves = np.diff(values)
-    rises, falls = moves[moves > 0], np.flatnonzero(moves < 0)
-    if len(rises) < 8 or len(falls) > 0.25 * len(rises) or np.median(values) <= 0:
-        return False
-    restarts = np.abs(values[falls + 1]) <= 3 * _high(rises)
-    return bool(restarts.any() and np.count_nonzero(~restarts) <= max(1, 0.01 * len(rises)))
-
-
-def _periodic_resets(values: Floats, moves: Floats) -> float:
-    """Weigh a counter that starts again every so many rows, with few rises between; else 0.
-
-    A load on a timer falls as regularly, but from the same height each time.
-    """
-    rises, falls = moves[moves > 0], np.flatnonzero(moves < 0)
-    if len(falls) < 3 or not 2 * len(falls) <= len(rises) < 8 * len(falls):
-        return 0
-    regular = np.mean(np.diff(falls) == mode(np.diff(falls))) >= 0.8
-    anew = np.mean(np.abs(values[falls + 1]) <= 2 * _high(rises)) >= 0.9
-    if not (regular and anew) or len(np.unique(values[falls])) < 3:
-        return 0
-    return np.inf if len(falls) >= 30 and len(rises) > 2.5 * len(falls) else 0.5
-
-
-def _sums_a_load(values: Floats, moves: Floats) -> bool:
-    """Return whether values near zero are too smooth for a load, while their moves are not.
-
-    A flow that is all one way keeps returning to its floor, and so is no such sum.
-    """
-    values = -values if values.max() <= 0 else values
-    if len(moves) < 6 or 0 <= values[len(values) // 4 :].min() <= values[0] + _high(abs(moves)):
-        return False
-    if not values[0]:  # it counts from the start of the file
-        return _roughness(moves) < 1.1
-    near_zero = values.min() < 0 or values[0] < 0.25 * values.max()
-    smooth = turn_rate(moves) < 0.2 and _roughness(moves) < 0.6
-    return bool(near_zero and smooth and _roughness(np.diff(moves)) > 0.7)
-
-
-def _roughness(moves: Floats) -> float:
-    """Return how much a move differs from the one before, for its size: 1 to 2 for a load."""
-    return float(np.abs(np.diff(moves)).sum() / (np.abs(moves).sum() or 1))
-
-
-def turn_rate(moves: Floats) -> float:
-    """Return the share of moves that go the other way than the one before."""
-    rising = moves[moves != 0] > 0
-    return (1 + np.count_nonzero(np.diff(rising))) / (1 + len(rising))
-
-
 def runs_backwards(wh: Floats) -> bool:
     """Return whether a counter is a net register. Noise and resets fall for one row at a time."""
     if not (wh[1:] < wh[:-1]).any():
@@ -146,7 +44,7 @@ def runs_backwards(wh: Floats) -> bool:
     moves = np.diff(seen := wh[~np.isnan(wh)])
     moves, after = moves[moves != 0], seen[1:][moves != 0]
     size = np.abs(moves)
-    to_zero = (after >= 0) & (size > 2 * np.maximum(after, _high(moves[moves > 0])))
+    to_zero = (after >= 0) & (size > 2 * np.maximum(after, usual_high(moves[moves > 0])))
     falling = (moves < 0) & ~(to_zero & (seen.min() >= 0))  # a reset may take two rows
     running, falls = np.count_nonzero(falling[1:] & falling[:-1]), np.count_nonzero(falling)
     if running > max(2, min(0.02 * len(moves), 0.3 * falls)):
@@ -154,29 +52,114 @@ def runs_backwards(wh: Floats) -> bool:
     if falls < max(3, 0.05 * len(moves)):
         return False
     fall, usual = np.median(size[falling]), np.median(size)  # lone days of export are no noise
-    return bool(max(0.1 * usual, 2 * size.min()) < fall < 3 * usual and _towers(wh))
+    return bool(max(0.1 * usual, 2 * size.min()) < fall < 3 * usual and towers(wh))
 
 
-def _high(sizes: Floats) -> float:
+def failed_reads(wh: Floats) -> Flags:
+    """Return the zeros, however many, that a logger wrote among a lifetime total's readings."""
+    zeros = wh == 0
+    rest = wh[np.abs(wh) > 0] if zeros.any() else wh[:0]
+    if len(rest) < 8:
+        return zeros & False
+    moves = np.abs(np.diff(rest))
+    return zeros & bool(rest.min() > 100 * (usual_high(moves[moves > 0]) or 1000))
+
+
+def _misreads(wh: Floats) -> Flags:
+    """Return a lifetime total's readings that stray far from those on both sides of them.
+
+    The median of a few readings running is the middle one, across a reset too.
+    """
+    sizes = np.abs(np.diff(wh))
+    if len(wh) < 20 or not towers(wh) or wh.min() < 0.05 * np.median(wh):
+        return np.zeros(len(wh), bool)
+    high = min(usual_high(sizes[sizes > 0]), 10 * np.median(sizes[sizes > 0]))
+    suspects = np.flatnonzero(np.maximum(np.append(sizes, 0), np.append(0, sizes)) > 10 * high)
+    around = wh[(suspects[:, None] + np.arange(-3, 4)).clip(0, len(wh) - 1)]
+    strays = suspects[np.abs(wh[suspects] - np.median(around, axis=1)) > 10 * high]
+    return np.bincount(strays, minlength=len(wh)) > 0
+
+
+def rescaled_at(wh: Floats) -> int:
+    """Return the row from which a register goes on at ten times its size or more; else 0."""
+    for row in np.flatnonzero((wh[1:] > 9.9 * wh[:-1]) & (wh[:-1] > 0))[-1:] + 1:
+        decades, after = np.log10(wh[row] / wh[row - 1]), wh[row:]
+        lasts = len(after) > _GLITCH_ROWS and after.min() >= wh[row]
+        lifetime = 0 < usual_high(np.diff(after)) < 0.01 * wh[row]
+        if lasts and lifetime and abs(decades - round(decades)) < 0.001:
+            return int(row)
+    return 0
+
+
+def top_ups(wh: Floats) -> Flags:
+    """Return the moves that top up a prepaid balance, which otherwise only runs down to zero."""
+    moves = np.diff(wh := wh[~np.isnan(wh)])
+    none = np.zeros(len(moves), bool)
+    if not len(moves) or (wh.min() < 0 < wh.max()):
+        return none
+    moves = moves if wh.max() > 0 else -moves  # it may have been turned over
+    falls, rises = -moves[moves < 0], moves[moves > 0]
+    if not 0 < 2 * len(rises) <= len(falls) or len(falls) < 5:
+        return none
+    # Small rises, or any far from zero, would be import under a register that runs backwards.
+    large = rises.min() > max(1.5 * np.median(falls), np.abs(wh).min() / 5)
+    return moves > 0 if large else none
+
+
+def monthly_restarts(stamps: Ticks, wh: Floats) -> Flags:
+    """Return the moves in which a net counter starts again from zero, as each month begins.
+
+    Its stamps may be in UTC, or give the day that a reading closes, so that is known to a day.
+    """
+    moves, restart = np.diff(wh), np.zeros(max(len(wh) - 1, 0), bool)
+    first, last = (stamps[[0, -1]] + DAY_US // 2).view("M8[us]").astype("M8[M]")
+    if first == last or np.count_nonzero(moves < 0) <= 2 * (last - first).astype(int):
+        return restart
+    gain, high = np.abs(moves) - np.abs(wh[1:]), usual_high(np.abs(moves[moves != 0]))
+    for start in np.arange(first + 1, last + 1).astype("M8[us]").view(np.int64):
+        low, end = stamps[1:].searchsorted([start - DAY_US // 2, start + DAY_US])
+        near = gain[low : end + 1]
+        restart[low + near.argmax()] = near.max() > 0
+    # Each time it is back at zero, and once from far away. A daily reset or a dip does so again.
+    leaps = np.abs(moves) > np.abs(moves[restart]).max(initial=0) / 1.5
+    fresh = np.abs(wh[1:][restart]).max(initial=0) <= 2 * high
+    clear = gain[restart].max(initial=0) > 1.5 * high and not (leaps & ~restart).any()
+    return restart & (fresh and clear and runs_backwards(unwound(wh, restart)))
+
+
+def unwound(wh: Floats, restart: Flags) -> Floats:
+    """Return what a counter would show without these restarts."""
+    return wh + np.append(0, np.cumsum(wh[:-1] * restart))
+
+
+def usual_high(sizes: Floats) -> float:
     """Return the size that one in ten passes, or 0 if there are none."""
     some = sizes[:: 1 + 2 * (len(sizes) // 100_000)]
     return float(np.partition(some, at := (len(some) - 1) * 9 // 10)[at]) if len(some) else 0.0
 
 
-def _towers(values: Floats) -> bool:
+def towers(values: Floats) -> bool:
     """Return whether the level is far above the moves, as a meter's lifetime total is."""
     moves = np.abs(np.diff(values))
-    return bool(abs(np.nanmedian(values)) > 30 * np.median(moves[moves > 0]))
+    moves = moves[moves > 0]
+    return bool(len(moves) and abs(np.nanmedian(values)) > 30 * np.median(moves))
 
 
 def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
     """Return the power between a counter's readings, of which there are at least two."""
-    if runs_backwards(wh):
+    falls, misread = (wh[1:] < wh[:-1]).any(), 0
+    if falls and (wrong := failed_reads(wh) | _misreads(wh)).any():
+        stamps, wh, misread = stamps[~wrong], wh[~wrong], len(runs(wrong))
+    if falls and (bought := top_ups(wh)).any():
+        moves, resets, glitches = np.where(bought, np.nan, np.diff(wh)), int(bought.sum()), 0
+    elif falls and (restart := monthly_restarts(stamps, wh)).any():
+        moves, resets, glitches = np.where(restart, wh[1:], np.diff(wh)), int(restart.sum()), 0
+    elif runs_backwards(wh):
         stamps, moves, resets, glitches = _net_moves(stamps, wh)
     else:
         fresh = ~stale if (stale := _stale(wh)).any() else slice(None)
         stamps, moves, resets, glitches = _rises(stamps[fresh], wh[fresh])
-    waits = np.diff(stamps)
+    waits, glitches = np.diff(stamps), glitches + misread
     found = find_spans(stamps, on_change=held)
     smallest = np.abs(moves[moves != 0]).min(initial=np.inf)
     # A counter that stood still, or moved by one count, hides nothing in the time between.
@@ -202,7 +185,7 @@ def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
     return Counted(Spans(stamps[:-1], stamps[1:], grids), watts, gap_wh, coarse, resets, glitches)
 
 
-def _flickers(wh: Floats) -> Flags:
+def flickering(wh: Floats) -> Flags:
     """Return the rows in which the total from before a reset is back, with any new count on top."""
     flickers = np.zeros(len(wh), bool)
     falls = np.flatnonzero(wh[1:] < 0.5 * wh[:-1])
@@ -220,7 +203,7 @@ def _stale(wh: Floats) -> Flags:
     moves = np.diff(wh)
     if len(rises := moves[moves > 0]) < 8:
         return np.zeros(len(wh), bool)
-    high, stale = _high(rises), _flickers(wh)
+    high, stale = usual_high(rises), flickering(wh)
     still = runs(moves == 0, 3)
     still = still[still[:, 1] < len(moves)]
     for first, last in still[moves[still[:, 1]] > 10 * high].tolist():
@@ -231,10 +214,11 @@ def _stale(wh: Floats) -> Flags:
 def _net_moves(stamps: Ticks, wh: Floats) -> tuple[Ticks, Floats, int, int]:
     """As `_rises`, for a register that runs backwards under export."""
     moves, waits = np.diff(wh), np.diff(stamps)
-    high = _high(np.abs(moves[moves != 0]))
+    high = usual_high(np.abs(moves[moves != 0]))
     to_zero = stamps[1:][(np.abs(wh[1:]) <= high) & (np.abs(moves) > 1.5 * high)]
     hours = np.bincount(to_zero % DAY_US // HOUR_US, minlength=1)
-    if hours.max() >= max(2, 0.5 * len(to_zero)) and np.median(np.abs(wh)) < 500 * high:
+    often = max(2, 0.5 * len(to_zero), 0.2 * np.ptp(stamps) / DAY_US)
+    if hours.max() >= often and np.median(np.abs(wh)) < 500 * high:
         day = (stamps - hours.argmax() * HOUR_US) // DAY_US  # it starts again each day
         restart = np.diff(day) > 0
         return stamps, np.where(restart, wh[1:], moves), int(restart.sum()), 0
@@ -262,7 +246,7 @@ def _is_new_meter(moves: Floats, waits: Ticks) -> Flags:
         return swapped
     hours = np.diff(waits.cumsum()[moved], prepend=0) / HOUR_US
     wh, watts = moves[moved], moves[moved] / (waits[moved] / HOUR_US)
-    usual, peak = _high(watts), np.partition(watts, -4)[-4]
+    usual, peak = usual_high(watts), np.partition(watts, -4)[-4]
     beyond_site = wh / hours > max(10 * usual, 2 * peak)
     beyond_home = wh > np.minimum(50_000 + 5_000 * hours, np.maximum(20_000, 100_000 * hours))
     swapped[moved] = (beyond_site | (wh / hours > 200 * usual)) & beyond_home
@@ -279,7 +263,7 @@ def _rises(stamps: Ticks, wh: Floats) -> tuple[Ticks, Floats, int, int]:
     """Return the good readings' stamps, the energy between them, and the resets and glitches."""
     moves = np.diff(wh)
     rates = (moves / np.diff(stamps))[moves > 0]
-    high_rate, high_rise = _high(rates), _high(moves[moves > 0])
+    high_rate, high_rise = usual_high(rates), usual_high(moves[moves > 0])
     falls = np.flatnonzero(-moves > np.minimum(0.1 * np.abs(wh[:-1]), 20 * high_rise)) + 1
     leaps = np.flatnonzero(moves > 10 * np.maximum(high_rise, high_rate * np.diff(stamps))) + 1
     daily = _daily(stamps, falls)

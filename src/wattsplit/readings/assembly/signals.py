@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wattsplit.errors import WattsplitError
-from wattsplit.readings.assembly.counters import count, is_counter
+from wattsplit.readings.assembly.counter_evidence import is_counter
+from wattsplit.readings.assembly.counters import count, rescaled_at
 from wattsplit.readings.assembly.ordering import Log
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.columns import METER
@@ -111,8 +112,13 @@ def _from_counter(log: Log, channel: Channel, name: str, findings: list[Finding]
         stamps = stamps + channel.lengths  # a row that has a start and an end is read at its end
         if (np.diff(stamps) <= 0).any():
             raise WattsplitError(f"{name} has rows that lie inside others. Export one step only.")
-    counted = count(stamps[seen], channel.values[seen], held=channel.held)
-    where = f'{name}: the counter "{channel.label}"'
+    where, wh = f'{name}: the counter "{channel.label}"', channel.values[seen]
+    if row := rescaled_at(wh):
+        raise WattsplitError(
+            f"{where} changes its size {wh[row] / wh[row - 1]:,.0f}-fold after {row:,} readings, "
+            "as if its unit changed. Export each period apart, with its unit in its header."
+        )
+    counted = count(stamps[seen], wh, held=channel.held)
     if counted.resets:
         message = f"{where} starts again {counted.resets:,} time(s); counting went on from there."
         findings.append(Finding("counter_resets", message, {"resets": counted.resets}))

@@ -1,20 +1,23 @@
 """Values that are a logger's fault and no reading: sentinels such as -9999, and spikes."""
 
+import re
+from collections.abc import Iterator
+
 import numpy as np
 
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.runs import runs
-from wattsplit.readings.steps import Flags
+from wattsplit.readings.steps import Flags, Ticks
 
 LEAST_PEAK_W = 25  # of any site that is in use
 LEAST_SPIKE_W = 50_000  # more than a home's connection carries
 _NINES = [round(10**whole - 10.0**-part, part) for whole in range(3, 10) for part in range(4)]
 _SHORT = [-99, -99.9, -99.99, -9.999, -7777, -8888]
-_SENTINELS = np.array(
-    _SHORT + [-nines for nines in _NINES] + [nines for nines in _NINES if nines > 999]
-)
+_REPEATS = [int(digit * count) for digit in "5678" for count in range(5, 10)]  # such as 88888
+_SENTINELS = np.array(_SHORT + [-n for n in _NINES + _REPEATS] + _NINES[4:] + _REPEATS)
 # The ends of a logger's integers, in its tenths, hundredths or thousandths too.
 _OVERFLOWS = np.sort(np.outer([2**15, 2**16, 2**31, 2**32], [1, 0.1, 0.01, 0.001]), axis=None)
+_MOST_BRIEF_W, _MOST_STEADY_W, _MOST_DAILY_WH = 12_000, 25_000, 150_000  # of one load in a home
 _FEW_ROWS = 5  # that do not set the usual peak, however short the series
 
 
@@ -32,10 +35,9 @@ def sentinels(values: Floats) -> Flags:
     Such a number could also be a reading, so it must lie well beyond all the others.
     """
     low, high = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
-    if low == -1 and not ((values < 0) & (values > -1)).any() and (values % 1 > 0).any():
-        return (values == -1) | sentinels(np.where(values == -1, np.nan, values))
-    if low < -999 and (marked := _among_export(values)).any():
-        return marked | sentinels(np.where(marked, np.nan, values))
+    for marked in _extreme_codes(values, low, high):
+        if marked.any():
+            return marked | sentinels(np.where(marked, np.nan, values))
     if not _is_sentinel(np.array([low, high])).any():
         return np.zeros(len(values), bool)
     exact, marked = np.isin(values, _SENTINELS), _is_sentinel(values)
@@ -45,6 +47,34 @@ def sentinels(values: Floats) -> Flags:
     most = np.abs(rest).max()
     apart = (values > 1.25 * most) | (values < min(1.25 * rest.min(), 0))
     return marked & np.where(exact | (values < -30_000), apart, np.abs(values) > 4 * most)
+
+
+def _extreme_codes(values: Floats, low: float, high: float) -> Iterator[Flags]:
+    """Yield the lowest or highest values, where how they occur shows that they are no readings."""
+    if low == -1 and not ((values < 0) & (values > -1)).any() and (values % 1 > 0).any():
+        yield values == -1
+    if low < -20 * high < 0:  # such as a new meter's reading less the old one's
+        wild, drawn = values < -high, np.count_nonzero(values > 0)
+        yield wild & (wild.sum() <= _FEW_ROWS < drawn / 2 and values[wild].max() < -20 * high)
+    if low < -999:
+        yield _among_export(values)
+    if re.fullmatch(r"255|(\d)\1\1+", f"{high:.9g}".replace(".", "")) or _is_sentinel(
+        np.array(high)
+    ):
+        top, rest = values == high, np.unique(values[values < high])
+        yield top & (top.sum() > 2 and len(rest) > 20 and 0 < 1.25 * rest[-1] < high)
+
+
+def unwrapped(values: Floats) -> Floats:
+    """Return power with its export negative, where a logger wrapped that around to the top."""
+    high = np.fmax.reduce(values, initial=0)
+    for end in (2**16, 2**32):
+        if end - 2**14 < high < end:
+            wrapped = values > 2**14
+            varied = len(np.unique(values[wrapped])) > max(20, len(values) ** 0.5)
+            if varied and values[wrapped].min() > end - 2**14 and (values < 2**12).mean() > 0.2:
+                return np.where(wrapped, values - end, values)
+    return values
 
 
 def _among_export(values: Floats) -> Flags:
@@ -62,6 +92,37 @@ def _is_sentinel(values: Floats) -> Flags:
     size = np.abs(values)
     nearest = _OVERFLOWS[_OVERFLOWS[:-1].searchsorted(size * (1 - 1e-9))]
     return np.isin(values, _SENTINELS) | (np.abs(size / nearest - 1) < 0.002)
+
+
+def outliers(watts: Floats, hours: float) -> tuple[float, float] | None:
+    """Return the peak [W] without and with the readings that could be a load or a fault, if any.
+
+    They are few or all the same, stand far above the rest, are more than a home's appliance draws
+    in rows of these hours, and hold enough energy to matter.
+    """
+    size, most = np.abs(watts), _MOST_DAILY_WH / hours
+    least = min(_MOST_BRIEF_W, most)
+    some = np.nan_to_num(size[:: 1 + len(size) // 20_000])  # with no leap in these, there is none
+    if not len(_leaps(np.unique(np.append(some, size[size > some.max()])), least)):
+        return None
+    seen = size[size > 0]
+    levels, counts = np.unique(seen, return_counts=True)
+    for at in _leaps(levels, least):
+        high, rows = levels[at + 1 :], counts[at + 1 :]
+        few = rows.sum() <= max(
+            len(seen) // 10, min(_FEW_ROWS, len(seen) // 3, len(seen) - _FEW_ROWS)
+        )
+        codes = len(high) <= 3 and len(np.unique(seen[seen <= levels[at]][:1000])) > 20
+        steady = len(high) > 1 and high[0] > 0.85 * high[-1]  # as a car's charger is
+        beyond = not steady or high[0] > min(_MOST_STEADY_W, most)
+        if (few or codes) and beyond and high @ rows > 0.02 * seen.sum():
+            return float(levels[at]), float(high[-1])
+    return None
+
+
+def _leaps(levels: Floats, least: float) -> Ticks:
+    """Return the sorted levels after which the next is far higher, and at least so high."""
+    return np.flatnonzero((levels[1:] > 2.5 * levels[:-1]) & (levels[1:] >= least))
 
 
 def spikes(watts: Floats) -> Flags:

@@ -8,6 +8,7 @@ const QUESTIONS = {
   date_order: "Which comes first in the dates?",
   kind: "Are the readings a running total?",
   multiplier: "By what must the readings be multiplied?",
+  max_kw: "How many kW can the site draw at most?",
   tz: "Which time zone is the site in?",
 };
 const CHOICES = JSON.parse($("#question").dataset.choices);

@@ -1,0 +1,214 @@
+"""Telling a cumulative register from energy per interval, and from power."""
+
+from datetime import tzinfo
+
+import numpy as np
+
+from wattsplit.readings.assembly.counters import (
+    failed_reads,
+    flickering,
+    monthly_restarts,
+    top_ups,
+    towers,
+    unwound,
+    usual_high,
+)
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import DAY_US, HOUR_US, Ticks, mode
+from wattsplit.readings.wallclock import on_wall
+
+_GLANCE = 2_000  # rows that are enough to show that a long series is no counter
+_MOST_STEADY_W = 5_000
+_MOST_ROWS = 50_000  # that are weighed by the clock
+
+
+def is_counter(values: Floats, least_rises: int = 3) -> bool:
+    """Return whether energy values, in time order, are more likely a running total than not."""
+    return counter_evidence(values, least_rises) > 0
+
+
+def counter_evidence(values: Floats, least_rises: int = 3) -> float:
+    """Weigh a running total against energy per interval; within 1 of zero, neither clearly wins.
+
+    A counter that only rises, but for resets, is certain. One that also runs backwards is known by
+    being the sum of a load: it stands far above its moves, keeps its way for hours, and drifts
+    off, where a load swings between low and high every day.
+    """
+    some = values[max(len(values) - _GLANCE, 0) // 2 :][:_GLANCE]
+    if failed_reads(some).any():
+        return counter_evidence(values[values != 0], least_rises)
+    moves = np.nan_to_num(np.diff(some))
+    if (periodic := _periodic_resets(some, moves)) > 1:
+        return periodic
+    restless = len(values) > _GLANCE // 4 and np.count_nonzero(moves) > 200
+    if restless and turn_rate(moves) > 0.42 and not towers(some):
+        return periodic or -np.inf
+    values = values[~np.isnan(values)]
+    moves = np.diff(values)
+    rises = moves[moves > 0]
+    if not (moves < 0).any() and len(rises) >= least_rises:
+        by_chance = len(rises) < 6 and 0.15 < np.ptp(values) / np.abs(values).max() < 0.6
+        by_chance |= len(rises) < 10 and values[0] < 0  # a solar site's days, as summer ends
+        return 0.5 if by_chance else np.inf
+    if _falls_only_to_restart(values[~flickering(values)]) or _falls_only_to_restart(-values):
+        return np.inf
+    if not moves.any():
+        return -np.inf  # its shape says nothing
+    moving = np.mean(moves != 0) > 0.75
+    values = values[np.append(True, moves != 0)]
+    moves = np.diff(values)
+    size = float(np.quantile(np.abs(moves), 0.8, method="lower"))
+    level = np.log10(max(np.median(np.abs(values)) / size, 1))
+    restarts = (np.abs(values[1:]) <= size) & (np.abs(moves) > 2 * size)
+    usual = moves[~restarts].clip(-3 * size, 3 * size)
+    steadiness = 0.4 - turn_rate(usual)  # a load turns about in 30-70% of its rows
+    travel = min(abs(float(usual.sum())), abs(float(values[-1] - values[0])))
+    drift = max(travel / np.abs(usual).sum() - 0.05, 0)
+    side = np.digitize(values, np.quantile(values, [0.25, 0.75]))
+    swings = max(int(np.count_nonzero(np.diff(side[side != 1]))), 1)
+    shape = 2 * (drift + steadiness) + max(steadiness, 0) * (3 + 12 * drift) - np.log10(swings)
+    evidence = float(4 * (level - 2.6 + (shape - 0.45) * min(1, len(moves) / 30)))
+    evidence /= 4 if evidence > 0 and len(moves) < 60 else 1  # a morning's load also climbs
+    # One that starts again each day never gets far, and a load on a timer may look the same.
+    anew = steadiness > 0.2 and np.count_nonzero(restarts) >= max(3, swings / 4)
+    doubtful = anew or periodic or (moving and _sums_a_load(values, usual))
+    return max(evidence, 0) if doubtful else evidence
+
+
+def evidence_in_time(ticks: Ticks, zone: tzinfo | None, values: Floats, one_way: bool) -> float:
+    """As `counter_evidence`, with what the clock shows of a net register that is near zero.
+
+    `one_way` says that the header names import or export, whose registers never run backwards.
+    """
+    by_shape = counter_evidence(values)
+    if by_shape >= 1:
+        return by_shape
+    return max(by_shape, _by_the_clock(ticks, zone, values, by_shape) - 1.1 * one_way)
+
+
+def _by_the_clock(ticks: Ticks, zone: tzinfo | None, values: Floats, by_shape: float) -> float:
+    wall, values = on_wall(ticks[:_MOST_ROWS], zone), values[:_MOST_ROWS]
+    wall, values = wall[seen := ~np.isnan(values)], values[seen]
+    if len(values) < 5 or not np.ptp(values):
+        return -np.inf
+    if (bought := top_ups(values)).any():  # a load that fades after each start may pass for one
+        falls = np.count_nonzero(np.diff(values)) - (times := np.count_nonzero(bought))
+        return float(min(0.3 * falls - 0.7 * times - 1.5, falls / 40))
+    restart = monthly_restarts(wall, values)
+    values, step = unwound(values, restart), np.median(np.diff(wall))
+    if step < DAY_US / 6:
+        return 0 if by_shape > -9 and _rises_by_night(wall, values) else -np.inf
+    return _wanders(values, int(restart.sum())) if step < 2 * DAY_US else -np.inf
+
+
+def _rises_by_night(wall: Ticks, values: Floats) -> bool:
+    """A register rises in every hour of the night, and falls only under the sun.
+
+    A load turns about then as at any time, unless a battery is charging, so this is no proof.
+    """
+    hourly = np.flatnonzero(np.diff(wall // HOUR_US, prepend=0))
+    hour, moves = wall[hourly] // HOUR_US % 24, np.diff(values[hourly])
+    dark = (hour <= 6) | (hour >= 20)
+    night = moves[dark[1:] & dark[:-1]]
+    return bool(len(night) >= 6 and night.min() > 0 and np.ptp(night) > 0.05 * night.max())
+
+
+def _wanders(values: Floats, restarts: int) -> float:
+    """A register gets far by small steps, where a site's days scatter about their mean.
+
+    This is von Neumann's ratio. A spell of weather may do the same, so it seldom settles the case.
+    """
+    far = np.log10(values.var() / np.sum(np.diff(values) ** 2))
+    evidence = 5 * (far + 0.65 - 2.5 / len(values) - 0.15 * (values.min() >= 0)) + 2 * restarts
+    return float(min(evidence, max(len(values) / 45, 0.5) if restarts else 0.5))
+
+
+def changes_kind(values: Floats) -> bool:
+    """Return whether a register's readings go on as energy per interval, or the other way round."""
+    values = values[~np.isnan(values)]
+    if len(values) < 50 or not 0 < 50 * min(values[[0, -1]]) < max(values[[0, -1]]):
+        return False
+    sides = np.split(values, [np.abs(np.diff(values)).argmax() + 1])
+    low, high = sorted(sides, key=np.mean)
+    if min(map(len, sides)) < 20 or not towers(high):
+        return False
+    return bool(np.ptp(low) and counter_evidence(high) > 1 and counter_evidence(low) < -4)
+
+
+def could_be_steady(wh: float, hours: float, rows: int) -> bool:
+    """Return whether a reading that never changes could be a load's, and not an idle register's.
+
+    No real site is so steady. An estimate or an unmetered supply is, at a small, round figure.
+    """
+    is_round = any(np.isclose(float(f"{size:.2g}"), size, 1e-9) for size in (wh, wh / hours))
+    return bool((is_round or rows < 4) and abs(wh) <= _MOST_STEADY_W * hours)
+
+
+def is_register(wall: Ticks, watts: Floats) -> bool:
+    """Return whether what is said to be power moves as only a running total does."""
+    moves = np.diff(watts[:5_000])
+    rises, falls = moves[moves > 0], np.count_nonzero(moves < 0)
+    if len(rises) >= max(20, 100 * falls, len(moves) / 4 if falls else 0):
+        return bool(rises.std() > 0.2 * rises.mean())
+    hourly = np.flatnonzero(np.diff(wall // HOUR_US, prepend=0))[:_GLANCE]
+    wall, watts = wall[hourly], watts[hourly]
+    if len(np.unique(watts)) < 6 or (len(watts) < 20 and np.ptp(wall) < 5 * DAY_US):
+        return False
+    if np.median(np.abs(watts)) > 100 * usual_high(np.abs(np.diff(watts))):
+        return evidence_in_time(wall, None, watts, one_way=False) > -1
+    by_shape = counter_evidence(watts)
+    return 1 < by_shape < np.inf or (by_shape > -4 and _rises_by_night(wall, watts))
+
+
+def _falls_only_to_restart(values: Floats) -> bool:
+    moves = np.diff(values)
+    rises, falls = moves[moves > 0], np.flatnonzero(moves < 0)
+    if len(rises) < 8 or len(falls) > 0.25 * len(rises) or np.median(values) <= 0:
+        return False
+    if np.count_nonzero(values < -rises.min()) > 1:  # a flow that turns to export
+        return False
+    restarts = np.abs(values[falls + 1]) <= 3 * usual_high(rises)
+    return bool(restarts.any() and np.count_nonzero(~restarts) <= max(1, 0.01 * len(rises)))
+
+
+def _periodic_resets(values: Floats, moves: Floats) -> float:
+    """Weigh a counter that starts again every so many rows, with few rises between; else 0.
+
+    A load on a timer falls as regularly, but from the same height each time.
+    """
+    rises, falls = moves[moves > 0], np.flatnonzero(moves < 0)
+    if len(falls) < 3 or not 2 * len(falls) <= len(rises) < 8 * len(falls):
+        return 0
+    regular = np.mean(np.diff(falls) == mode(np.diff(falls))) >= 0.8
+    anew = np.mean(np.abs(values[falls + 1]) <= 2 * usual_high(rises)) >= 0.9
+    if not (regular and anew) or len(np.unique(values[falls])) < 3:
+        return 0
+    return np.inf if len(falls) >= 30 and len(rises) > 2.5 * len(falls) else 0.5
+
+
+def _sums_a_load(values: Floats, moves: Floats) -> bool:
+    """Return whether values near zero are too smooth for a load, while their moves are not.
+
+    A flow that is all one way keeps returning to its floor, and so is no such sum.
+    """
+    values = -values if values.max() <= 0 else values
+    if len(moves) < 6 or 0 <= values[len(values) // 4 :].min() <= values[0] + usual_high(
+        abs(moves)
+    ):
+        return False
+    if not values[0]:  # it counts from the start of the file
+        return _roughness(moves) < 1.1
+    near_zero = values.min() < 0 or values[0] < 0.25 * values.max()
+    smooth = turn_rate(moves) < 0.2 and _roughness(moves) < 0.6
+    return bool(near_zero and smooth and _roughness(np.diff(moves)) > 0.7)
+
+
+def _roughness(moves: Floats) -> float:
+    """Return how much a move differs from the one before, for its size: 1 to 2 for a load."""
+    return float(np.abs(np.diff(moves)).sum() / (np.abs(moves).sum() or 1))
+
+
+def turn_rate(moves: Floats) -> float:
+    """Return the share of moves that go the other way than the one before."""
+    rising = moves[moves != 0] > 0
+    return (1 + np.count_nonzero(np.diff(rising))) / (1 + len(rising))
