@@ -1,11 +1,15 @@
 """How fast files are read, against pandas, and how quickly those past a limit are refused.
 
     python benchmarks/reading.py
+    WATTSPLIT_DATA=... python benchmarks/reading.py OTHER/src
 
-Times are CPU seconds on one thread, the best of three, from one run. The files are simulated.
+Times are CPU seconds on one thread, the best of three, from one run. The files are simulated. The
+second form reads each real export once, in a new process, against another version's source.
 """
 
 import gzip
+import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -41,6 +45,14 @@ except wattsplit.WattsplitError as error:
     outcome = "out of memory" if "memory" in str(error) else "refused"
 peak = [line.split()[1] for line in open("/proc/self/status") if "VmHWM" in line][0]
 print(f"{outcome:>16} {time.process_time() - start:6.2f} s {int(peak) >> 10:5} MB")
+"""
+FIRST_READ = """
+import sys, time, pandas
+start = time.process_time()
+import wattsplit
+options = [flag[2:].replace("-", "_") for flag in sys.argv[2::2]]
+wattsplit.read(sys.argv[1], **dict(zip(options, sys.argv[3::2])))
+print(time.process_time() - start)
 """
 
 
@@ -109,8 +121,35 @@ def limits(folder: Path) -> None:
         print(f"{path.name:24}", result.stdout.rstrip() or result.stderr.strip()[-200:])
 
 
+def first_reads(other: str, cache: str) -> None:
+    exports = Path(os.environ["WATTSPLIT_DATA"], "exports")
+    compiled = {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}  # as if installed
+
+    def run(source: str, *arguments: str) -> tuple[float, bytes]:
+        before, env = sum(os.times()[2:4]), os.environ | compiled | {"PYTHONPATH": source}
+        output = subprocess.check_output([sys.executable, *arguments], env=env)
+        return sum(os.times()[2:4]) - before, output
+
+    def seconds(source: str, file: str, options: str) -> tuple[float, float]:
+        path, pairs = str(exports / file), options.replace("--cumulative", "--cumulative yes")
+        reading = float(run(source, "-c", FIRST_READ, path, *shlex.split(pairs))[1])
+        return reading, run(source, "-m", "wattsplit", "check", path, *shlex.split(options))[0]
+
+    sources, times = (other, str(Path(wattsplit.__file__).parents[1])), {}
+    files = pd.read_csv(exports / "expected.csv").fillna({"options": ""})[["file", "options"]]
+    for file, options in [files.iloc[0], *files.to_numpy()]:  # the first run only compiles
+        times[file] = np.transpose([seconds(source, file, options) for source in sources]).ravel()
+    columns = pd.MultiIndex.from_product([["read, after pandas", "check"], ["other", "this"]])
+    table = pd.DataFrame(times, columns).T
+    table.loc["all"] = table.sum()
+    print(table.round(3).to_string())
+
+
 if __name__ == "__main__":
     pa.set_cpu_count(1)
     with tempfile.TemporaryDirectory() as temporary:
-        speed(Path(temporary))
-        limits(Path(temporary))
+        if sys.argv[1:]:
+            first_reads(sys.argv[1], temporary)
+        else:
+            speed(Path(temporary))
+            limits(Path(temporary))
