@@ -45,7 +45,7 @@ def main(folder: str, *jobs: str) -> None:
     runner = runner_in(Path(folder))
     for name, fold in (job.split("-") for job in jobs if "-" in job):
         if name == "fine":
-            fine.trained(runner, FINE, fold)
+            fine.trained(runner, FINE, fold).save(Path(folder, f"fine-{fold}.wattsplit"))
         else:
             hourly.trained(runner, HOURLY, int(fold))
     if any("-" in job for job in jobs):

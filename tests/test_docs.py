@@ -11,6 +11,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").g
     ("page", "written"),
     [
         ("splitting.md", "split.parquet"),
+        ("second-look.md", "my.wattsplit"),
         ("teaching.md", "taught.wattsplit"),
         ("training.md", "home.wattsplit"),
         ("report.md", "report.html"),

@@ -15,6 +15,7 @@ from wattsplit.methods import unet
 from wattsplit.methods.unet import regimes
 from wattsplit.methods.unet.resuming import saved_unet
 from wattsplit.model import Model, Network, OnnxNetwork
+from wattsplit.model.judges import builtin_judges
 from wattsplit.readings import Readings
 from wattsplit.training.data import prepare
 from wattsplit.training.export import export_network
@@ -100,14 +101,14 @@ def for_homes(networks: Iterable[Network], **card: Any) -> Model:
 
 
 def left_out_cases(runner: Runner, recipe: NetworkRecipe) -> list[Case]:
-    """Return the cases of every site, each from a network that never saw it."""
+    """Return the cases of every site, each from a network that never saw it, and a second look."""
     return [
         case
         for fold in [*folds(recipe), sites.NEVER]
         for model in [trained(runner, recipe, fold.replace(sites.NEVER, ALL))]
         for home in recipe.homes
         if home.fold == fold
-        for case in cases_of(home, model, recipe.steps)
+        for case in cases_of(home, replace(model, other_judges=builtin_judges()), recipe.steps)
     ]
 
 

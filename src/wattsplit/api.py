@@ -20,6 +20,7 @@ from wattsplit.model import Model, load_model
 from wattsplit.readings import Readings, check_submeters
 from wattsplit.readings.names import spelt_as
 from wattsplit.splitting.measured import split_measured
+from wattsplit.splitting.naming import with_names
 from wattsplit.training.data import prepare
 from wattsplit.training.validating import validated
 
@@ -46,6 +47,13 @@ class Split(splitting.Split):
         from wattsplit.insight.period import limit_to
 
         return limit_to(self, start, end, zone)
+
+    def named(self, names: Mapping[str, str]) -> Model:
+        """Return the model with new names for some of these parts: `{"load_4300w": "kiln"}`.
+
+        Parts that get the same name are merged. The model then finds them in other readings.
+        """
+        return with_names(self, names)
 
     def report(
         self,

@@ -358,3 +358,22 @@ def test_the_files_circuits_are_named_left_out_or_ignored(page, serve, mains):
     assert sources() == {"kiln": "estimated"}
     assert page.get_by_label("The name of Plug").input_value() == "Shed"
     assert not page.get_by_label("Circuit 2", exact=True).is_checked()
+
+
+def test_a_load_is_named_on_the_page_and_the_saved_model_knows_it(page, serve, tmp_path):
+    watts = simulate_home(days=7, step=60)["mains"]
+    watts += 1100 * watts.index.hour.isin([9, 10, 11, 12])
+    open_report(page, serve(wattsplit.load_model()), watts)
+    assert "Load 1100 W 1.1 kW for about 4 hours" in " ".join(page.inner_text("#loads").split())
+    page.select_option("#names select", "load_1100w")
+    page.fill("#names input", "other")
+    press(page, "Name it")
+    assert "stands for something else" in error(page)
+    page.fill("#names input", "<i>pump")
+    update(page, "Name it")
+    assert "<i>pump" in page.inner_text("#parts tbody")
+    assert page.locator("#undo").count() == 0
+    with page.expect_download() as download:
+        page.get_by_text("Save the taught model", exact=True).click()
+    download.value.save_as(tmp_path / "my.wattsplit")
+    assert "<i>pump" in wattsplit.split(watts[:1440], tmp_path / "my.wattsplit").found

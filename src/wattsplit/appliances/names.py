@@ -37,7 +37,7 @@ def standard_name(text: str) -> str:
 
 def label(name: str) -> str:
     """Return a part as a heading names it: `Washing machine`, `EV`."""
-    words = name.replace("_", " ")
+    words = re.sub(r"^(load \d+)w\b", r"\1 W", name.replace("_", " "))
     return (name in KINDS and KINDS[name].label) or words[:1].upper() + words[1:]
 
 

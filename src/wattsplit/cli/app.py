@@ -14,6 +14,7 @@ from wattsplit.cli.commands.evaluate import evaluate
 from wattsplit.cli.commands.fleet import fleet
 from wattsplit.cli.commands.home_assistant import home_assistant
 from wattsplit.cli.commands.live import live
+from wattsplit.cli.commands.name import name
 from wattsplit.cli.commands.reproduce import reproduce
 from wattsplit.cli.commands.serve import serve
 from wattsplit.cli.commands.split import split
@@ -38,6 +39,7 @@ _COMMANDS = (
     what_if,
     serve,
     fleet,
+    name,
     teach,
     train,
     evaluate,

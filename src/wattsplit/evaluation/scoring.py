@@ -15,6 +15,7 @@ from wattsplit.model import Model, Scores
 from wattsplit.readings import MAINS, Finding, Readings, check_submeters, describe_seconds
 from wattsplit.readings.names import spelt_as
 from wattsplit.splitting import Split, split_readings
+from wattsplit.splitting.part import offered
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,7 +126,7 @@ def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
 
     A site that cannot be scored gets a finding. It is an error only if none can be.
     """
-    on_w = {name: appliance.on_w for name, appliance in model.card.appliances.items()}
+    on_w = {name: part.on_w for name, part in offered(model).items() if part.source != "floor"}
     tallies: dict[str, Tally] = defaultdict(Tally)
     always_off: dict[str, Tally] = defaultdict(Tally)
     trained_on: dict[str, float] = {}

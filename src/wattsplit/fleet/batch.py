@@ -25,8 +25,9 @@ from wattsplit.formats.containers import damaged
 from wattsplit.insight import Tariff, bill
 from wattsplit.model import Model
 from wattsplit.readings import MAINS, OTHER
-from wattsplit.splitting import Site, parts_of
+from wattsplit.splitting import Site
 from wattsplit.splitting.measured import Names, column_named, split_measured
+from wattsplit.splitting.part import offered
 
 StagedRows = Callable[[], Mapping[str, list[pa.Table]]]
 
@@ -51,7 +52,7 @@ class FleetJob:
 
     @cached_property
     def columns(self) -> list[str]:
-        return [MAINS, *dict.fromkeys([*parts_of(self.model), *ONLY_MEASURED]), OTHER]
+        return [MAINS, *dict.fromkeys([*offered(self.model), *ONLY_MEASURED]), OTHER]
 
     @cached_property
     def settings(self) -> str:
@@ -139,7 +140,7 @@ def _up_to_date(
         raise WattsplitError("it has no rows of readings. Export a period that has some.")
     names = {own: name for own, name in job.circuits.items() if column_named(readings, own)}
     told = job.has, job.has_not, job.site, names
-    split = split_measured(readings, job.model, *told, job.mains_only)
+    split = split_measured(readings, job.model, *told, job.mains_only, unnamed=False)
     bills = [bill(split, tariff) for tariff in job.tariffs]
     hashes = {"settings": job.settings, "stamp": stamp, "content": content}
     return MeterResult.of(meter.name, split, bills, job.columns, **hashes)

@@ -23,6 +23,7 @@ from wattsplit.insight import Tariff
 from wattsplit.model import Model, load_model
 from wattsplit.splitting import Site
 from wattsplit.splitting.measured import check_wanted
+from wattsplit.splitting.part import offered
 from wattsplit.splitting.pipeline import check_site, known_names
 
 
@@ -57,7 +58,7 @@ def split_fleet(
     Options.checked(**reading)
     check_wanted(names := dict(circuits or {}), mains_only)
     model = model if isinstance(model, Model) else load_model(model)
-    if taken := [name for name in model.appliances if name in ("meter", "meters")]:
+    if taken := [name for name in offered(model) if name in ("meter", "meters")]:
         raise WattsplitError(
             f'the model has an appliance named "{taken[0]}". Train it under another name.'
         )

@@ -11,8 +11,8 @@ from wattsplit.insight.slots import Slots
 from wattsplit.insight.usage import JOULES, usage_of
 from wattsplit.readings import MAINS, Stretch
 from wattsplit.readings.resample import Floats
+from wattsplit.readings.runs import rows_in, typical
 from wattsplit.readings.runs import runs as true_runs
-from wattsplit.readings.runs import typical
 from wattsplit.readings.steps import Ticks
 from wattsplit.splitting import Part, Split
 
@@ -61,7 +61,7 @@ def _runs_in(watts: Floats, stretch: Stretch, on_w: float, pause: int) -> Runs:
     first, last = true_runs(watts > on_w, pause=pause // stretch.step).T
     lengths = last - first
     offsets = lengths.cumsum() - lengths
-    inside = np.fmax(watts[np.arange(lengths.sum()) + np.repeat(first - offsets, lengths)], 0)
+    inside = np.fmax(watts[rows_in(first, last)], 0)
     kwh = np.add.reduceat(inside, offsets, dtype=np.float64) * stretch.step / JOULES
     start, end = (stretch.grid.start + row * stretch.step for row in (first, last))
     return Runs(start, end, kwh, np.maximum.reduceat(inside, offsets).astype(np.float64))

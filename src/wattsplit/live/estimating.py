@@ -1,6 +1,6 @@
 """Splitting a few rows, with only as much of the history as bears on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, tzinfo
 
@@ -18,9 +18,11 @@ from wattsplit.readings import DAY, MAINS, OTHER, Grid, Readings, resample
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import LONGEST_GAP_ROWS
 from wattsplit.readings.types import stretches_on
+from wattsplit.second_look.look import reach
 from wattsplit.splitting import SiteProfile
 from wattsplit.splitting.balance import MIXED_SECONDS, balance
-from wattsplit.splitting.part import Part, parts_of, sought
+from wattsplit.splitting.looking import with_look
+from wattsplit.splitting.part import Part, offered, sought
 
 FAST_STEP = 60  # seconds; a slower network reads means, which one reading hardly moves
 _CHUNK_STEPS = 4096
@@ -46,7 +48,6 @@ class Estimator:
 
     def __init__(self, model: Model, zone: tzinfo | None, forecast: bool) -> None:
         self.model = replace(model, networks=tuple(map(_in_small_chunks, model.networks)))
-        self.parts = parts_of(model)
         self._zone, self._forecast = zone or UTC, forecast
         cards = [network.card for network in model.networks]
         if zone is None and any(set(c.inputs) & set(CALENDAR) and not c.zone for c in cards):
@@ -56,13 +57,17 @@ class Estimator:
             )
         self._longest = max(card.step for card in cards)
         # The furthest [s] that a reading bears on a row: balancing mixes a network's whole step.
+        # The second look reaches less far than the hourly network does.
         self.reach = max(card.context * card.step for card in cards) + 2 * self._longest
         self.reach += 2 * MIXED_SECONDS if model.surveyor else 0
+        self._offered: tuple[SiteProfile | None, Iterable[Part]] = None, ()
         self._recent: dict[int, tuple[int, Estimate]] = {}
 
     def found(self, site: Learnt) -> list[Part]:
-        parts = sought(self.parts.values(), site.profile, site.step)
-        return [part for part in parts if site.profile.has(part.name)]
+        if self._offered[0] is not site.profile:
+            self._offered = site.profile, offered(self.model, site.profile).values()
+        parts, has = sought(self._offered[1], site.profile, site.step), site.profile.has
+        return [p for p in parts if p.loads or p.source == "floor" or any(map(has, p.holds))]
 
     def split(
         self, window: MainsRows, rows: Grid, site: Learnt, provisional: bool = False
@@ -74,15 +79,20 @@ class Estimator:
         grid, mains = around.grid._replace(size=size), around.rows[0, :size].astype(np.float64)
         found = self.found(site)
         names = [part.name for part in found]
+        look, wanted = site.profile.look, {name for part in found for name in part.holds}
+        seen = _around(window, grid, look.step) if look else around
         estimates = averaged(
-            self._estimate(network, window, grid, site, provisional)
+            self._estimate(network, window, grid, seen.grid.start, site, provisional)
             for network in self.model.networks
-            if site.step <= network.card.max_step and set(network.card.names) & set(names)
+            if site.step <= network.card.max_step
+            and {*network.card.names} - {*site.profile.ruled_out}
+            and (look or wanted & {*network.card.names})
         )
-        parts = [mains, *balance(mains, grid, estimates, site.profile, found)]
+        said = with_look(seen.rows[0], seen.grid, site.step, estimates, site.profile, self.model)
+        parts = [mains, *balance(mains, grid, said, site.profile, found)]
         first = (rows.start - grid.start) // rows.step
-        wanted = (part[first : first + rows.size] for part in parts)
-        return dict(zip([MAINS, *names, OTHER], wanted, strict=True))
+        columns = (part[first : first + rows.size] for part in parts)
+        return dict(zip([MAINS, *names, OTHER], columns, strict=True))
 
     def readings(self, pieces: Sequence[MainsStretch], name: str = "the meter") -> Readings:
         """Return stretches of mains as Readings."""
@@ -95,15 +105,23 @@ class Estimator:
         return pd.DatetimeIndex(starts, tz=UTC, name="time").tz_convert(self._zone)
 
     def _estimate(
-        self, network: Network, window: MainsRows, grid: Grid, site: Learnt, provisional: bool
+        self,
+        network: Network,
+        window: MainsRows,
+        grid: Grid,
+        looked_at: int,
+        site: Learnt,
+        provisional: bool,
     ) -> Estimate:
+        """Estimate the `grid`, and all that the second look reads from the time `looked_at`."""
         card = network.card
         if provisional and card.step > FAST_STEP and id(network) in self._recent:
             made, estimate = self._recent[id(network)]
             covers = estimate.grid.start <= grid.start and grid.end <= estimate.grid.end
             if covers and 0 <= window.end - made < card.step / _RUNS_A_STEP:
                 return estimate
-        start = _last_reading(window, grid.start - (card.context + 1) * card.step)
+        first = grid.start if card.survey else looked_at
+        start = _last_reading(window, first - (card.context + 1) * card.step)
         context = window.since(start // card.step * card.step)
         own = context.grid.at_step(card.step)
         mains = resample(context.rows[0], context.grid, own)
@@ -124,6 +142,13 @@ def _in_small_chunks(network: Network) -> Network:
         return network
     chunk = min(network.card.chunk, _CHUNK_STEPS)
     return replace(network, card=network.card.model_copy(update={"chunk": chunk}))
+
+
+def _around(window: MainsRows, grid: Grid, step: int) -> MainsRows:
+    """Return the rows that bear on the second look at a grid. As in a file, a reading leads."""
+    rows = window.since(_last_reading(window, grid.start - reach(step)) // step * step)
+    first = rows.grid.start + int(rows.rows[1].astype(bool).argmax()) * rows.step
+    return rows.since(min(grid.start, first))
 
 
 def _last_reading(window: MainsRows, time: int) -> int:

@@ -15,6 +15,7 @@ from wattsplit.readings import DAY, MAINS, Grid, Readings, resample
 from wattsplit.readings.checks.plausibility import check_meter
 from wattsplit.readings.steps import round_step
 from wattsplit.splitting import Site, SiteProfile
+from wattsplit.splitting.part import offered
 from wattsplit.splitting.pipeline import MIN_SECONDS, check_site, find_profile, known_names
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,8 @@ class Learner:
             [(s.grid, earlier.column(MAINS)[s.rows]) for s in earlier.stretches] if earlier else []
         )
         self.earlier = self._recent(pieces)
-        self.signs = {n: p.sign for n, p in estimator.parts.items() if n not in self._has_not}
+        parts = offered(self._model, fixed).values()
+        self.signs = {part.name: part.sign for part in parts if part.name not in self._has_not}
 
     def restore(
         self, saved: JsonValue, earlier: Sequence[MainsStretch], history: MainsRows, pace: float
@@ -74,8 +76,9 @@ class Learner:
         if observed < max(MIN_SECONDS, 4 * history.step):
             return
         step = max(history.step, round_step(max(pace, 1)))
-        if self._model.card.appliances_at(step) == self._model.card.appliances_at(history.step):
-            step = history.step
+        seen = self._model.card.appliances_at
+        if seen(step) == seen(history.step) and not self._model.looks_again:
+            step = history.step  # a second look needs the edges as the meter gave them
         grid = history.grid.at_step(step)
         recent = grid, resample(history.rows[0], history.grid, grid)
         pieces, learnt = [*_before(self.earlier, grid.start), recent], self.learnt

@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +16,7 @@ from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath, atomic_output
 from wattsplit.model.card import FORMAT_VERSION, Card
 from wattsplit.model.graph import check_graph
+from wattsplit.model.judges import Judges, builtin_judges
 from wattsplit.model.migration import upgraded
 from wattsplit.model.network import Network, OnnxNetwork
 
@@ -32,6 +33,7 @@ class Model:
     card: Card
     networks: tuple[Network, ...]
     sources: tuple[Path, ...] = field(default=())  # the files that it came from
+    other_judges: Judges | None = None  # in place of the built-in ones, for a recipe; never saved
 
     @classmethod
     def of(cls, networks: Iterable[Network], sources: Iterable[Path] = (), **card: Any) -> Self:
@@ -43,7 +45,8 @@ class Model:
     def with_networks(self, networks: Iterable[Network], **changes: Any) -> Self:
         """Return the model with other networks, and with `changes` to its card."""
         fields = {name: value for name, value in self.card if name != "networks"}
-        return self.of(networks, self.sources, **fields | changes)
+        model = self.of(networks, self.sources, **fields | changes)
+        return replace(model, other_judges=self.other_judges)
 
     @property
     def appliances(self) -> list[str]:
@@ -57,8 +60,25 @@ class Model:
         )
 
     @property
+    def judges(self) -> Judges:
+        """The networks of the second look."""
+        return self.other_judges or builtin_judges()
+
+    @property
+    def looks_again(self) -> bool:
+        """Whether it takes a second look: the built-in model does, and those made from it."""
+        return bool(self.surveyor or self.other_judges)
+
+    @property
     def digest(self) -> str:
-        """A hash of the card and the networks, for telling whether a stored result still holds."""
+        """A hash of all that splits, for telling whether a stored result still holds."""
+        judges = self.judges.arrays.values() if self.looks_again else ()
+        content = [self.networks_digest.encode(), *(layer.tobytes() for layer in judges)]
+        return hashlib.sha256(b"".join(content)).hexdigest()
+
+    @property
+    def networks_digest(self) -> str:
+        """A hash of the card and the networks."""
         graphs = [n.graph + n.survey_graph for n in self.networks if isinstance(n, OnnxNetwork)]
         return hashlib.sha256(b"".join([self.card.model_dump_json().encode(), *graphs])).hexdigest()
 

@@ -4,7 +4,7 @@ from itertools import combinations
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from wattsplit.model.inputs import INPUTS
 from wattsplit.readings import HOUR, MAINS, Finding, is_appliance
@@ -12,10 +12,22 @@ from wattsplit.readings import HOUR, MAINS, Finding, is_appliance
 FORMAT_VERSION = 2
 MAX_APPLIANCES = 256
 MAX_NETWORKS = 16
+MAX_NAMED_LOADS = 32
 
 Sign = Literal["load", "generation", "both"]
 Size = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Step = Annotated[int, Field(ge=1, le=86400)]
+# What a machine's runs have in common: each of `second_look.grouping.STATISTICS`, by its name.
+Signature = dict[str, Annotated[float, Field(ge=-100, le=100)]]
+
+
+def _not_reserved(name: str) -> str:
+    if not is_appliance(name):
+        raise ValueError(f"{name!r} cannot be an appliance")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_not_reserved)]
 
 
 class Record(BaseModel):
@@ -37,7 +49,7 @@ class Spread(Record):
 class Appliance(Record):
     """One output of a network."""
 
-    name: str
+    name: Name
     sign: Sign
     on_w: float  # above this magnitude it counts as running
     mean_w: Size = 0.0  # its mean magnitude in training
@@ -50,12 +62,12 @@ class Appliance(Record):
     spreads: tuple[Spread, ...] = ()  # by length of period, shortest first
     validated_on: Literal["real sites", "added runs", "own data"] | None = None
 
-    @field_validator("name")
-    @classmethod
-    def _is_not_reserved(cls, name: str) -> str:
-        if not is_appliance(name):
-            raise ValueError(f"{name!r} cannot be an appliance")
-        return name
+
+class NamedLoad(Record):
+    """A machine that the second look found at one site, and that the user gave a name."""
+
+    name: Name
+    signature: Signature
 
 
 class Architecture(Record):
@@ -199,6 +211,10 @@ class Card(Record):
     for_homes: bool = False  # made for any home: it tells homes from businesses, and has always_on
     always_on: tuple[Spread, ...] = ()
     groups: dict[str, Group] = Field(default_factory=dict)
+    named: Annotated[tuple[NamedLoad, ...], Field(max_length=MAX_NAMED_LOADS)] = ()
+    renamed: dict[str, Name] = Field(
+        default_factory=dict
+    )  # appliances, and the parts that hold them
     validation: dict[str, Scores] = Field(default_factory=dict)
     findings: tuple[Finding, ...] = ()  # about the training data
     training: tuple[TrainingSite, ...] = ()
@@ -211,6 +227,11 @@ class Card(Record):
             for appliance in network.appliances:
                 found.setdefault(appliance.name, appliance)
         return found
+
+    @property
+    def given_names(self) -> list[str]:
+        """The names that the user has given to loads, and to appliances."""
+        return [*dict.fromkeys([*(load.name for load in self.named), *self.renamed.values()])]
 
     @property
     def max_step(self) -> int:

@@ -185,7 +185,7 @@ def run_network(
     run_chunk(0)  # alone, so that the session is made once
     side_by_side(run_chunk, range(chunk, size, chunk))
     blocks = Grid(grid.start - lead * card.step, block * card.step, size // block)
-    observed = _observed(mains, stretch.grid, blocks)
+    observed = observed_share(mains, stretch.grid, blocks)
     doubt *= observed * scale
     if scale != 1:
         watts *= scale
@@ -206,7 +206,7 @@ def side_by_side(work: Callable[[Any], object], items: Sequence[Any]) -> None:
         pool.shutdown(cancel_futures=True)
 
 
-def _observed(mains: Floats, grid: Grid, blocks: Grid) -> Floats:
+def observed_share(mains: Floats, grid: Grid, blocks: Grid) -> Floats:
     """Return the share of each block that has readings."""
     edges = (blocks.start + np.arange(blocks.size + 1) * blocks.step).clip(grid.start, grid.end)
     inside = np.diff(edges) / blocks.step

@@ -1,9 +1,11 @@
 """Edges: where the power switches, and what the mains shows of a run between two of them."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from wattsplit.readings.resample import Array, Floats
 from wattsplit.readings.runs import Run, runs
@@ -14,6 +16,8 @@ _SLACK_SECONDS = 90  # people mark to the minute, and late
 _MOST_EDGES = 1_000
 _NOISE_W = 15.0
 _NOISE_SHARE = 0.02  # of the level: less at either end of a run is something else
+_SETTLED = 0.2  # as a logarithm: a switching that settles this far from its jump counts twice
+EDGE_ROWS = 4  # on either side of a switching, that show its shape
 
 
 class Edges:
@@ -95,6 +99,70 @@ class Edges:
                 if self.watts[first : lasts[at] + 1].min() > floor + 0.5 * level_w:
                     free = lasts[at] + 1
                     yield slice(int(first), int(free))
+
+
+class Switchings(NamedTuple):
+    """Every rise of the mains, or every fall, in order of time.
+
+    A fall is described as a rise with time reversed: *outside* is its low side. A motor's surge or
+    a soft start leaves the size in doubt, so such a switching is listed with both sizes.
+    """
+
+    rows: Ticks  # the first row after the largest jump
+    moments: Floats  # in rows, with the fraction that a partly filled row shows
+    watts: Array
+    outside: Array  # the mains there
+    shape: Array  # [8, switchings]: the jumps from outside in, over `watts`; and if it has settled
+
+
+def find_switchings(watts: Array, least_w: float) -> tuple[Switchings, Switchings]:
+    """Return the rises and the falls of at least `least_w`. `watts` have no gaps."""
+    padded = np.concatenate([watts[:1].repeat(EDGE_ROWS), watts, watts[-1:].repeat(EDGE_ROWS)])
+    jumps, found = np.diff(padded), []
+    for sign, large in ((1, jumps > least_w / 2), (-1, jumps < -least_w / 2)):
+        at = np.flatnonzero(large)
+        own = sign * jumps[at]
+        at = at[(own > sign * jumps[at - sign]) & (own >= sign * jumps[at + sign])]
+        around = sign * jumps[at + sign * np.arange(-3, 4)[:, None]]
+        early, late = np.maximum(around[[2, 4]], 0)
+        sharp, settled = early + around[3] + late, around[2:6].sum(axis=0)
+        differs = np.abs(settled - sharp) > _SETTLED * sharp
+        which, second = np.nonzero(np.stack([sharp > least_w, differs & (settled > least_w)], 1))
+        sizes, rows = np.where(second, settled[which], sharp[which]), at[which] + 1 - EDGE_ROWS
+        moments = rows + sign * ((late - early) / sharp)[which]
+        outside = watts[rows - (sign > 0)] - early[which]
+        shape = np.vstack([(around[:, which] / sizes).clip(-2, 2), second], dtype=np.float32)
+        found.append(Switchings(rows, moments, sizes, outside, shape))
+    return found[0], found[1]
+
+
+class Alike:
+    """Finds the switchings of about a given size that come next after a row, or last before it.
+
+    Sizes are in bands of `width`, as a logarithm, and those in neighbouring bands count as alike.
+    """
+
+    def __init__(self, switchings: Switchings, width: float) -> None:
+        self._width = width
+        bands = (self._bands(switchings.watts)[:, None] + np.array([-1, 0, 1], np.int16)).ravel()
+        order = bands.argsort(kind="stable")
+        self._which = np.append(order // 3, -1)
+        self._keys = np.append(self._key(bands[order], switchings.rows[order // 3]), -1)
+
+    def around(self, others: Switchings, places: range) -> Ticks:
+        """Return `[places, others]`: which comes next (place 0), last (-1) and so on, or -1."""
+        bands = self._bands(others.watts)
+        order, at = bands.argsort(kind="stable"), np.empty(len(bands), np.int64)
+        at[order] = self._keys[:-1].searchsorted(self._key(bands, others.rows)[order], "right")
+        near = (at + np.array(places)[:, None]).clip(-1, len(self._keys) - 1)
+        return np.where(self._keys[near] >> 32 == bands, self._which[near], -1)
+
+    def _bands(self, watts: Array) -> NDArray[np.int16]:
+        return (np.log1p(watts) / self._width).astype(np.int16) + np.int16(1)
+
+    @staticmethod
+    def _key(bands: NDArray[np.int16], rows: Ticks) -> Ticks:
+        return (bands.astype(np.int64) << 32) + rows
 
 
 def clearest_edges(watts: Floats, least: int) -> tuple[Ticks, Floats]:

@@ -87,6 +87,10 @@ class Answer:
         return [row for row in self.rows if row.part.is_appliance and row.kwh > 0]
 
     @property
+    def unnamed(self) -> list[str]:
+        return [row.part.name for row in self.rows if row.part.source == "discovered"]
+
+    @property
     def titles(self) -> dict[str, str]:
         return {name: part.title for name, part in self.split.parts.items()}
 

@@ -31,6 +31,7 @@ from wattsplit.model.archive import BUILTIN
 from wattsplit.readings import DAY, HOUR, MAINS, OTHER, describe_seconds, summary
 from wattsplit.report.answer import Answer
 from wattsplit.report.days import average_days
+from wattsplit.report.loads import examples
 from wattsplit.report.palette import INK, METER_RAMP, ramp
 from wattsplit.report.periods import compare_periods
 from wattsplit.report.shell import TIMELINE_SCRIPTS, render_page, write_page
@@ -154,6 +155,7 @@ class Report:
             "average_days": average_days(usage, self.clock, answer.metered_colours, answer.titles),
             "periods": compare_periods(usage, self.clock, answer.load_colours, answer.bill),
             "timeline": timeline(series, [Panel(extremes, 60, peaks=True), Panel("", 270)]),
+            "loads": {n: examples(split, split.parts[n], self.clock) for n in split.described},
             "heat_maps": self._heat_maps() if series["step"] <= HOUR and answer.days >= 2 else [],
         }
 

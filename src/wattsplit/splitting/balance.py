@@ -1,5 +1,6 @@
 """Making the parts add up to the meter."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,11 +10,13 @@ from wattsplit.model.card import Sign
 from wattsplit.model.network import Estimate
 from wattsplit.readings import HOUR, QUARTER, Grid, resample
 from wattsplit.readings.resample import Floats
+from wattsplit.second_look.revising import Revised
 from wattsplit.splitting.limits import by_sign
 from wattsplit.splitting.part import Part
 from wattsplit.splitting.profile import EXPORT_W, SiteProfile
 
 MIXED_SECONDS = 6 * HOUR  # where readings are rounded, a load may move this far to find room
+_FIRST, _LAST = 1, 2  # in a rank, beside a step; a network has no more than 0 there
 
 
 def place(estimate: Estimate, row: int, grid: Grid, out: Floats) -> Sign:
@@ -26,7 +29,7 @@ def place(estimate: Estimate, row: int, grid: Grid, out: Floats) -> Sign:
 def balance(
     mains: Floats,
     grid: Grid,
-    estimates: Sequence[Estimate],
+    said: Revised,
     profile: SiteProfile,
     parts: Sequence[Part],
     out: Floats | None = None,
@@ -35,25 +38,29 @@ def balance(
     """Return `[parts + other, rows]` on the meter's clock, adding up to `mains` in every row.
 
     A part that no estimate offers is NaN. `out`, if given, must hold zeros. The finer a network,
-    the surer it is, so it takes its share first; always-on comes before the coarsest.
+    the surer it is, so it takes its share first; always-on comes before the coarsest. The second
+    look's loads come before all, but on a coarse meter those without a name come last.
     `exported` is the meter's export register, which shows more than `mains` in a row that also
     imports.
     """
     out = np.zeros((len(parts) + 1, len(mains)), mains.dtype) if out is None else out
-    rows, offered = dict(zip((p.name for p in parts), out[:-1], strict=True)), providers(estimates)
+    rows, offered = dict(zip((p.name for p in parts), out[:-1], strict=True)), set[str]()
     floor = next((p.name for p in parts if p.source == "floor" and p.sees(grid.step)), "")
     tiers: dict[tuple[int, int], list[Floats]] = {}  # the loads of each rank, best first
     sources: list[tuple[int, Floats]] = []  # with their network's step
     stores: list[Floats] = []
-    for name, (estimate, row) in offered.items():
-        if name in rows and name not in profile.absent:
-            match place(estimate, row, grid, rows[name]):
+    pieces: dict[str, list[Floats]] = defaultdict(list)  # of each part; the first is its own row
+    for name, rank, source in _in_order(said, parts, profile):
+        offered.add(name)
+        if source:
+            pieces[name].append(watts := np.zeros_like(mains) if pieces[name] else rows[name])
+            match place(*source, grid, watts):
                 case "load":
-                    tiers.setdefault(estimate.card.rank, []).append(rows[name])
+                    tiers.setdefault(rank, []).append(watts)
                 case "generation":
-                    sources.append((estimate.card.step, rows[name]))
+                    sources.append((source[0].card.step, watts))
                 case "both":
-                    stores.append(rows[name])
+                    stores.append(watts)
     left = out[-1]
     left[:] = mains
     base = profile.always_on(grid) if floor else None
@@ -74,8 +81,8 @@ def balance(
         left -= watts
 
     def take(coarse: bool) -> None:
-        for (step, _), loads in tiers.items():
-            if (step >= QUARTER) == coarse:
+        for (step, turn), loads in tiers.items():
+            if (step >= QUARTER or turn == _LAST) == coarse:
                 left[:] -= _fit(loads, left, grid, max(step, mixed)) if limited else sum(loads)
 
     take(coarse=False)
@@ -86,11 +93,37 @@ def balance(
         left -= rows[floor]
     take(coarse=True)
     for name, watts in rows.items():
+        for piece in pieces[name][1:]:
+            watts += piece
         if name not in offered and name != floor:
             watts[:] = np.nan
     if (gaps := np.isnan(mains)).any():
         out[:, gaps] = np.nan
     return out
+
+
+def _in_order(
+    said: Revised, parts: Sequence[Part], profile: SiteProfile
+) -> list[tuple[str, tuple[int, int], tuple[Estimate, int] | None]]:
+    """Return each estimate with its part and its rank, in the order of taking their shares.
+
+    That of an absent appliance is None.
+    """
+    holders = {appliance: part.name for part in parts for appliance in part.holds}
+    order = [
+        (holders[name], source[0].card.rank, None if name in profile.absent else source)
+        for name, source in providers(said.estimates).items()
+        if name in holders
+    ]
+    first, last = [], []
+    loads = providers([said.loads] if said.loads else [])
+    for part in (part for part in parts if part.name in loads):
+        step = loads[part.name][0].card.step
+        if profile.comes_first(part.loads[0]):
+            first.append((part.name, (step, _FIRST), loads[part.name]))
+        else:
+            last.append((part.name, (step, _LAST), loads[part.name]))
+    return [*first, *order, *last]
 
 
 def _fit(loads: Sequence[Floats], room: Floats, grid: Grid, seconds: int) -> Floats:

@@ -28,9 +28,11 @@ from wattsplit.readings import (
 from wattsplit.readings.columns import EXPORT
 from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
+from wattsplit.second_look.revising import Revised
 from wattsplit.splitting.always_on import with_always_on
 from wattsplit.splitting.balance import balance, place
-from wattsplit.splitting.part import Part, parts_of, sought
+from wattsplit.splitting.looking import look_again, with_look
+from wattsplit.splitting.part import Part, as_named, parts_of, sought
 from wattsplit.splitting.profile import Site, SiteProfile
 from wattsplit.splitting.ranges import Doubt, sureness
 from wattsplit.splitting.remarks import hidden_generation, remarks
@@ -50,25 +52,27 @@ def split_readings(
     has_not: Iterable[str] = (),
     profile: SiteProfile | None = None,
     site: Site | None = None,
+    unnamed: bool = True,
 ) -> Split:
     """Split a meter so that in every row the parts add up to the mains.
 
     Sub-meters are never looked at, so the result can be scored against them.
     `has` and `has_not` name appliances that the site is known to own or to lack, and `site` says
     what it is. A `profile` replaces all that would be decided from these readings as a whole.
+    Without `unnamed`, loads that the model has no name for stay in `other`.
     """
     told = told_of(model, has, has_not, site)
-    profile, offered, estimates, findings = _estimate_all(readings, model, told, profile)
+    profile, parts, estimates, findings = _estimate_all(readings, model, told, profile, unnamed)
     steps = {stretch.step for stretch in readings.stretches}
-    parts = sought(offered, profile, *steps)
-    unseen = [part for part in offered if min(steps) > part.max_step and part.is_appliance]
+    unseen = [part for part in parts if min(steps) > part.max_step and part.is_appliance]
+    parts = sought(parts, profile, *steps)
 
     mains = readings.column(MAINS)
     table = np.zeros((len(parts) + 2, len(mains)), table_type(mains))
     table[0] = mains
     exported = readings.column(EXPORT) if EXPORT in readings.table else None
 
-    def balance_piece(piece: tuple[slice, Grid, list[Estimate]]) -> None:
+    def balance_piece(piece: tuple[slice, Grid, Revised]) -> None:
         rows, grid, own = piece
         register = None if exported is None else exported[rows]
         balance(table[0, rows], grid, own, profile, parts, table[1:, rows], register)
@@ -97,8 +101,8 @@ def find_profile(
     has_not: Iterable[str] = (),
     site: Site | None = None,
 ) -> SiteProfile:
-    """Return the profile that `split_readings` would, without the memory for its table."""
-    return _estimate_all(readings, model, told_of(model, has, has_not, site), None)[0]
+    """Return the profile that `split_readings` would with no unnamed loads, and make no table."""
+    return _estimate_all(readings, model, told_of(model, has, has_not, site), None, False)[0]
 
 
 def told_of(
@@ -107,22 +111,34 @@ def told_of(
     """Return what the site is known to have and to be. Unless it is said, a load makes a home."""
     owned, lacking = known_names(model, has, has_not)
     told = dict.fromkeys(owned, True) | dict.fromkeys(lacking, False)
-    if check_site(site) or any(model.card.appliances[name].sign == "load" for name in owned):
+    signs = [own.sign for name, own in model.card.appliances.items() if name in owned]
+    if check_site(site) or "load" in signs:
         told[BUSINESS] = site == "business"
     return told
 
 
 def _estimate_all(
-    readings: Readings, model: Model, told: Mapping[str, bool], given: SiteProfile | None
-) -> tuple[SiteProfile, list[Part], list[list[Estimate]], list[Finding]]:
-    """Run the networks over each stretch, and find the profile unless it is given."""
+    readings: Readings,
+    model: Model,
+    told: Mapping[str, bool],
+    given: SiteProfile | None,
+    unnamed: bool,
+) -> tuple[SiteProfile, list[Part], list[Revised], list[Finding]]:
+    """Run the networks over each stretch, look again, and find the profile unless it is given."""
     observed = _seconds_by_step(readings)
     findings = _check(readings, model, observed)
     profile = given or SiteProfile.of(readings, model, told)
     estimates = [estimate_stretch(readings, s, model, profile) for s in readings.stretches]
-    sources = defaultdict(list)
-    for own in estimates:
-        for name, source in providers(own).items():
+    if not given and model.looks_again:
+        profile, said = look_again(readings, model, profile, estimates, observed, told, unnamed)
+    else:
+        mains, pairs = readings.column(MAINS), zip(readings.stretches, estimates, strict=True)
+        said = [with_look(mains[s.rows], s.grid, s.step, own, profile, model) for s, own in pairs]
+    sources, loads = defaultdict(list), defaultdict(list)
+    for own in said:
+        for name, source in providers([own.loads] if own.loads else []).items():
+            loads[name].append(source)
+        for name, source in providers(own.estimates).items():
             sources[name].append(source)
     parts, absent = [], []
     for name, part in parts_of(model).items():
@@ -137,11 +153,21 @@ def _estimate_all(
         profile = profile.model_copy(update={"absent": tuple(absent)})
         if any(part.source == "floor" for part in parts):
             running = [source for name in sources if profile.has(name) for source in sources[name]]
+            before = {own.name for own in profile.loads if profile.comes_first(own)}
+            running += [source for name in before for source in loads[name]]
             profile = with_always_on(profile, readings, running, HOUR if hourly else QUARTER)
     if hourly:
         spreads = next(n.survey.floor_spreads for n in model.card.networks if n.survey)
         parts = [replace(p, spreads=spreads) if p.source == "floor" else p for p in parts]
-    return profile, parts, estimates, findings
+    parts = [
+        replace(part, doubts=(*part.doubts, *_doubts(loads[part.name])))
+        for part in as_named(parts, model, profile)
+    ]
+    return profile, parts, said, findings
+
+
+def _doubts(sources: Iterable[tuple[Estimate, int]]) -> tuple[Doubt, ...]:
+    return tuple(Doubt(estimate.blocks, estimate.doubt[:, row]) for estimate, row in sources)
 
 
 def _judged(
@@ -161,7 +187,7 @@ def _judged(
         return part, word is not False
     longest, row = max(sources, key=lambda source: source[0].grid.size * source[0].grid.step)
     own = longest.card.appliances[row]
-    doubts = tuple(Doubt(estimate.blocks, estimate.doubt[:, row]) for estimate, row in sources)
+    doubts = _doubts(sources)
     part = replace(part.described_by(own), doubts=doubts)
     seconds = sum(time for step, time in observed.items() if part.sees(step))
     if (survey := profile.survey) and part.source == "estimated" and part.name in survey.chances:
@@ -169,7 +195,9 @@ def _judged(
         if longest.card.survey:
             part = _surveyed(part, survey, longest.card.survey.kinds)
             said = sum(doubt.watts[0].sum() * doubt.blocks.step for doubt in doubts)
+            has_runs = profile.look is not None and part.name in profile.look.remainders
             likely = part.name in survey.found and said >= _SLIVER * survey.size_w * seconds
+            likely |= has_runs
             return part, word or likely
     if word:
         return part, True
@@ -208,15 +236,19 @@ def known_names(
     model: Model, has: Iterable[str], has_not: Iterable[str]
 ) -> tuple[list[str], list[str]]:
     """Return the appliances that the user owns and lacks, spelt as the model spells them."""
-    spelling = {name_key(name): name for name in model.appliances}
+    card, spelling = model.card, {name_key(name): [name] for name in model.appliances}
+    for own in card.given_names:
+        held = (name for name in model.appliances if card.renamed.get(name, name) == own)
+        spelling[name_key(own)] = [*dict.fromkeys([own, *held])]
     given = [[names] if isinstance(names, str) else list(names) for names in (has, has_not)]
     for name in (*given[0], *given[1]):
         if name_key(name) not in spelling:
             raise WattsplitError(
                 f"the model knows no appliance {name!r}. Choose from: "
-                f"{', '.join(model.appliances)}; or show it one with `wattsplit teach`."
+                f"{', '.join(own[0] for own in spelling.values())}; "
+                "or show it one with `wattsplit teach`."
             )
-    owned, lacking = ([spelling[name_key(name)] for name in names] for names in given)
+    owned, lacking = ([own for n in names for own in spelling[name_key(n)]] for names in given)
     if both := [name for name in owned if name in lacking]:
         raise WattsplitError(f"{both[0]} is named in both --has and --has-not. Keep one.")
     return owned, lacking

@@ -1,7 +1,7 @@
 """What a split decides from the whole file, rather than from nearby readings."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 import numpy as np
@@ -14,11 +14,13 @@ from wattsplit.model.survey import BUSINESS, Survey
 from wattsplit.readings import DAY, HOUR, MAINS, QUARTER, Grid, Readings, Stretch, resample
 from wattsplit.readings.columns import EXPORT
 from wattsplit.readings.resample import Floats
+from wattsplit.second_look.look import Load, Look
+from wattsplit.second_look.view import View
 
 EXPORT_W = -20.0  # below a current clamp's zero error
 _EXPORT_SHARE = 0.001  # of the time; a few negative rows are glitches
 _EXPORT_ROWS = 4
-_HOME_W = 1500.0  # the mean size at which a business is shown to a network that makes no survey
+HOME_W = 1500.0  # the mean size at which a business is shown to a network that makes no survey
 _COARSE = 0.04  # of the mean power
 _HEAT_PUMP = "heat_pump"
 
@@ -32,6 +34,7 @@ class SiteProfile(Record):
     home: bool = True
     scale: float = 1.0  # how many times a home's size the site is
     survey: Survey | None = None
+    look: Look | None = None  # what the second look learnt
     always_on_w: float | None = None  # at first; None for a model that has no such part
     always_on_changes: tuple[tuple[int, float], ...] = ()  # from which day since 1970, and to what
     absent: tuple[str, ...] = ()  # looked for and not found, or said not to be there
@@ -57,7 +60,7 @@ class SiteProfile(Record):
         return cls(
             generates=generates,
             home=home,
-            scale=1.0 if home else max(1.0, float(quarters.abs().mean()) / _HOME_W),
+            scale=1.0 if home else max(1.0, float(quarters.abs().mean()) / HOME_W),
             survey=survey if model.surveyor else None,
             ruled_out=_ruled_out(model.card, readings, len(quarters) * QUARTER, home, told),
         )
@@ -70,6 +73,21 @@ class SiteProfile(Record):
     def has(self, name: str) -> bool:
         """Return whether a part may run here."""
         return name not in self.absent and name not in self.ruled_out
+
+    @property
+    def loads(self) -> tuple[Load, ...]:
+        """The machines that the second look follows."""
+        return self.look.loads if self.look else ()
+
+    def comes_first(self, load: Load) -> bool:
+        """Return whether a load takes its share before the other parts, or what they leave."""
+        return load.source != "discovered" or bool(self.look and self.look.fine)
+
+    def view(
+        self, mains: Floats, grid: Grid, estimates: Sequence[Estimate], step: int, model: Model
+    ) -> View:
+        """Return a stretch as the second look sees it here."""
+        return View(mains, grid, estimates, step, self.scale, self.home, model.judges)
 
     def run(self, network: Network, readings: Readings, stretch: Stretch) -> Estimate:
         """Run a network here. One that learnt from the site itself sees it at its true size."""

@@ -12,6 +12,7 @@ from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath
 from wattsplit.model.archive import Model
 from wattsplit.readings import MAINS, OTHER, Finding, Readings
+from wattsplit.splitting.descriptions import describe
 from wattsplit.splitting.ledger import Ledger
 from wattsplit.splitting.output import write_table
 from wattsplit.splitting.part import Part, PartGroup, groups_of
@@ -155,6 +156,19 @@ class Split:
         part = self.parts[name]
         return self.part_groups[part.use].chance if part.use else part.chance
 
+    @property
+    def described(self) -> list[str]:
+        """The parts that were found and have a `description`, the largest first."""
+        names = [name for name in self.found if self.parts[name].loads]
+        return sorted(names, key=lambda name: -self.energy["kwh"][name])
+
+    def description(self, name: str) -> str | None:
+        """Return how a part runs, in a line, if the second look follows it."""
+        part = self.parts[name]
+        if not part.loads:
+            return None
+        return describe(self.readings, self.table[name].to_numpy(), part, self.profile.home)
+
     def remarks_on(self, name: str) -> list[str]:
         """Return what a reader should know of a part that was found, in a few words each."""
         part, chance, remarks = self.parts[name], self.chance_of_use(name), []
@@ -230,6 +244,8 @@ class Split:
             for rows in (self.energy.to_dict("index"), self.groups.to_dict("index"))
         )
         other = parts.pop(OTHER)
+        for name in self.described:
+            parts[name]["description"] = self.description(name)
         for name in self.measured:
             parts[name]["columns"] = list(self.parts[name].columns)
         return {

@@ -21,6 +21,8 @@ from wattsplit.readings import Readings
 from wattsplit.readings.names import name_key
 from wattsplit.report.page import Report
 from wattsplit.splitting.measured import parse_names
+from wattsplit.splitting.naming import with_names
+from wattsplit.splitting.part import offered
 from wattsplit.web import uploads
 from wattsplit.web.marks import as_table, on_clock, on_wall
 from wattsplit.web.schemas import (
@@ -79,6 +81,11 @@ class Job:
     def busy(self) -> bool:
         return self.status.state in ("queued", "running")
 
+    @property
+    def has_lesson(self) -> bool:
+        """Whether marks have been taught to the report's model."""
+        return bool(self.report and self.report.split.model.card != self._untaught().card)
+
     def receive(self, upload: Upload) -> None:
         """Keep an upload's settings and files."""
         given = upload.model_dump(include=set(Settings.model_fields))
@@ -124,15 +131,20 @@ class Job:
             self._untaught(),
             progress=lambda done: self._advance("Learning from your marks", 0.9 * done),
         )
-        model.save(draft := self.folder / "draft.wattsplit")
-        self._report_on(readings, model, _suited(self.settings, model, marks), 0.9)
-        self.taught_file = draft.replace(self.folder / "taught.wattsplit")
+        self._take_up(model, 0.9, marks)
+
+    def name(self, names: Mapping[str, str]) -> None:
+        """Give parts new names, which outlast any lesson, and report again."""
+        assert self.report
+        self._take_up(with_names(self.report.split, names), 0.1)
 
     def undo_lesson(self) -> None:
         assert self._readings
-        model = self._untaught()
+        if (model := self._untaught()).card != self._given().card:
+            return self._take_up(model, 0.1)
         self._report_on(self._readings, model, _suited(self.settings, model), 0.1)
         self.taught_file = None
+        return None
 
     def wait_for_turn(self) -> None:
         self._cancelled = False
@@ -224,7 +236,23 @@ class Job:
             report = replace(report, what_if=what_if(split, tariff, **given))
         return report
 
+    def _take_up(self, model: Model, done: float, marks: Sequence[PageMark] = ()) -> None:
+        """Report with another model, and keep it: it is the user's own work."""
+        assert self._readings
+        model.save(draft := self.folder / "draft.wattsplit")
+        self._report_on(self._readings, model, _suited(self.settings, model, marks), done)
+        self.taught_file = draft.replace(self.folder / "taught.wattsplit")
+
     def _untaught(self) -> Model:
+        """Return the upload's model, with the names that have been given since."""
+        model = self._given()
+        if not self.report:
+            return model
+        card = self.report.split.model.card
+        renamed = {own: name for own, name in card.renamed.items() if own in model.appliances}
+        return model.with_networks(model.networks, named=card.named, renamed=renamed)
+
+    def _given(self) -> Model:
         return load_model(self._model_file) if self._model_file else self._defaults.model
 
     def _advance(self, stage: str, progress: float) -> None:
@@ -235,7 +263,7 @@ class Job:
 
 def _suited(settings: Changes, model: Model, marks: Sequence[PageMark] = ()) -> Changes:
     """Drop what was said of appliances that another model lacks, or that are now marked."""
-    kept = set(map(name_key, model.appliances))
+    kept = set(map(name_key, offered(model)))
     denied = kept - {name_key(mark.appliance) for mark in marks}
     has = [name for name in settings.has if name_key(name) in kept]
     has_not = [name for name in settings.has_not if name_key(name) in denied]

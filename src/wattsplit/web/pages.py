@@ -12,6 +12,8 @@ from wattsplit.appliances import label
 from wattsplit.report.page import SCRIPTS
 from wattsplit.report.shell import ELEMENTS, Script, render_page
 from wattsplit.splitting.measured import column_named, parse_names
+from wattsplit.splitting.naming import can_be_named
+from wattsplit.splitting.part import offered
 from wattsplit.web.guard import too_large
 from wattsplit.web.routes import TheJobs
 from wattsplit.web.schemas import Changes
@@ -54,7 +56,12 @@ def result(id: str, jobs: TheJobs) -> Response:
         busy=job.busy,
         settings=job.settings,
         questions=job.questions,
-        appliances={name: label(name) for name in split.model.appliances if name in estimated},
+        appliances={
+            name: label(name)
+            for name, own in offered(split.model).items()
+            if name in estimated and own.is_appliance
+        },
+        nameable=[row.part.name for row in report.answer.rows if can_be_named(row.part)],
         circuits={column: parts.get(column, "") for column in split.readings.appliances},
         circuit_names={
             column_named(split.readings, column): name for column, name in named.items()
@@ -62,6 +69,7 @@ def result(id: str, jobs: TheJobs) -> Response:
         beside={role: path.name for role, path in job.beside.items()},
         marks=[mark.model_dump(mode="json") for mark in job.marks],
         taught=job.taught_file is not None,
+        has_lesson=job.has_lesson,
         can_teach=find_spec("torch") is not None,
         **content | {key: list(map(for_page, content[key])) for key in ("warnings", "notes")},
     )

@@ -15,7 +15,17 @@ from wattsplit.web import limits, tariffs
 from wattsplit.web.guard import UPLOAD_PATH
 from wattsplit.web.job import Job
 from wattsplit.web.jobs import Jobs
-from wattsplit.web.schemas import Changes, Lesson, Marks, Prices, Role, Status, TariffFile, Upload
+from wattsplit.web.schemas import (
+    Changes,
+    Lesson,
+    Marks,
+    NewNames,
+    Prices,
+    Role,
+    Status,
+    TariffFile,
+    Upload,
+)
 from wattsplit.web.wording import from_page
 
 router = APIRouter(prefix=UPLOAD_PATH)
@@ -127,6 +137,12 @@ async def teach(lesson: Lesson, job: TheJob, reply: Reply) -> Status:
 async def undo_lesson(job: TheJob, reply: Reply) -> Status:
     """Split again with the model as it was before any lesson. The marks stay."""
     return await reply.after_queuing(job, job.undo_lesson)
+
+
+@router.post("/{id}/names", status_code=202, dependencies=[Depends(_report)])
+async def name(given: NewNames, job: TheJob, reply: Reply) -> Status:
+    """Name, rename or merge parts in the model, and split again."""
+    return await reply.after_queuing(job, lambda: job.name(given.names))
 
 
 @router.get("/{id}/timeline")

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from wattsplit.decimals import parse_number
 from wattsplit.errors import WattsplitError
 from wattsplit.insight.schedule import parse_hours
+from wattsplit.model.card import MAX_APPLIANCES
 from wattsplit.splitting import Site
 from wattsplit.web import limits
 from wattsplit.web.wording import for_page
@@ -132,6 +133,14 @@ class Lesson(Marks):
         if not marks or not all(mark.appliance for mark in marks):
             raise WattsplitError("mark at least one run, and name the appliance of each.")
         return marks
+
+
+class NewNames(BaseModel):
+    """New names for some of a split's parts. Parts that get the same name are merged."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    names: Annotated[dict[str, str], Field(max_length=MAX_APPLIANCES)]
 
 
 class Question(BaseModel):

@@ -157,6 +157,10 @@ def print_parts(result: "Split", bill: "Bill | None") -> None:
     for part in result.found:
         if remarks := result.remarks_on(part):
             say(f"{part}: {'; '.join(remarks)}.")
+    for part in result.described:
+        say(f"{part}: {result.description(part)}.")
+    if unnamed := [part for part in result.described if result.parts[part].source == "discovered"]:
+        say(f"To name one: wattsplit name METER --part {unnamed[0]}=NAME -o my.wattsplit")
     partial: dict[str, list[str]] = {}
     for part in result.found:
         start, end = energy["start"][part], energy["end"][part]

@@ -15,6 +15,7 @@ from wattsplit.model import Model
 from wattsplit.model.survey import BUSINESS
 from wattsplit.readings import MAINS, OTHER, QUARTER, Finding, Readings
 from wattsplit.readings.columns import EXPORT
+from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
 from wattsplit.splitting.measured.circuits import Circuit, Meter, Names
 from wattsplit.splitting.measured.columns import column_named, parse_names
@@ -47,6 +48,7 @@ def split_measured(
     site: Site | None = None,
     names: Names | None = None,
     mains_only: bool = False,
+    unnamed: bool = True,
 ) -> Split:
     """Split a meter as `split_readings` does, but with its sub-meters as measured parts.
 
@@ -56,13 +58,14 @@ def split_measured(
     meter = Meter(readings)
     circuits, notes, hidden = find_circuits(meter, model, names or {}, mains_only)
     if not circuits:
-        result = split_readings(readings, model, owned, lacking, site=site)
+        result = split_readings(readings, model, owned, lacking, site=site, unnamed=unnamed)
         return replace(result, findings=(*result.findings, *notes))
 
     known = [bridged(circuit.watts, meter) for circuit in circuits]
     left = meter.mains - sum(np.nan_to_num(watts) for watts in known)
     measured = [circuit.name for circuit in circuits]
     stood_for = [n for n in covers(measured, model.appliances) if n in measured or n not in owned]
+    stood_for += [n for n in model.card.given_names if name_key(n) in map(name_key, measured)]
     seen = model.card.appliances_at(readings.step)
     in_gaps = [
         circuit.name
@@ -77,6 +80,7 @@ def split_measured(
         [name for name in owned if name not in stood_for] + in_gaps,
         [name for name in (*lacking, *stood_for, *mirages) if name not in in_gaps],
         site=site or _judged(readings, model, owned, lacking),
+        unnamed=unnamed,
     )
 
     estimated = {n: p for n, p in rest.parts.items() if n not in (*stood_for, OTHER)}

@@ -73,6 +73,12 @@ $("#settings").onsubmit = (event) => {
   });
 };
 
+$("#names")?.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const { part, name } = Object.fromEntries(new FormData(event.target));
+  work(() => call("POST", `${SPLIT}/names`, { names: { [part]: name } }), "#parts");
+});
+
 async function addZoom(timeline) {
   const { series } = timeline;
   timeline.detail = async (from, to) => {

@@ -1,0 +1,1 @@
+"""The recipe of the second look's judges."""

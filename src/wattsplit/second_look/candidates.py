@@ -1,0 +1,239 @@
+"""Candidate runs: a rise of the mains with a like fall after it, and what is known of each.
+
+Candidates may overlap and share an edge. Each has a chance, so none has to be chosen, and what is
+said of one depends only on the readings around it.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from wattsplit.model.answering import providers
+from wattsplit.model.judges import Judge
+from wattsplit.model.network import Estimate
+from wattsplit.readings import HOUR, Array, Grid
+from wattsplit.readings.edges import Alike, Switchings, find_switchings
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.runs import first_below, lowest, sums
+from wattsplit.readings.steps import Flags, Ticks
+
+# The fine network's appliances, of which the judges have learnt how it errs.
+APPLIANCES = (
+    *("fridge", "kettle", "microwave", "dishwasher", "washing_machine", "dryer", "oven", "shower"),
+)
+FINE_STEP = 60  # seconds; on coarser meters only large loads show their edges
+LONGEST = 14 * HOUR  # of a run
+NEARBY = 2 * HOUR  # how far before and after a run its features look
+# What a machine's runs have in common. They are the first rows of a candidate's features.
+TRAITS = ("level", "length", "droop", "surge", "softness", "roughness", "rest_before", "rest_after")
+JUMPS = slice(len(TRAITS), len(TRAITS) + 2)  # then the share of each edge that two rows hold
+# The least switching: in a home, in a business that is shown at a home's size, on a coarse meter.
+_LEAST_W, _LEAST_BUSINESS_W, _LEAST_COARSE_W = 35.0, 150.0, 300.0
+_WIDE, _NARROW, _TRIES = 0.24, 0.07, 3  # the next few falls in each of two bands are tried
+_MOST_FALLS = 1023  # of any size, within a run
+_LEAST_CHANCE = 0.1
+_LEAST_JOULES = 15_000  # of a run: 20 seconds of a microwave are more, and a drum's turn is less
+_AT_ONCE = 1 << 13
+
+
+class Candidates(NamedTuple):
+    """Runs that may have happened. They are the last axis of each field."""
+
+    starts: Floats  # Unix seconds
+    ends: Floats
+    watts: Array  # [2, runs]: the rise and the fall
+    going_on: Flags  # the readings end before it does
+    chance: Array  # that it is one run of one machine
+    features: Array  # of the mains
+    heard: Array  # [5, appliances + 1, runs]: what the networks said, as in `_heard`
+    shares: Array  # of each run, that they gave to each appliance, and to all the taught ones
+
+    @property
+    def level(self) -> Array:
+        return np.sqrt(self.watts[0] * self.watts[1])
+
+    @property
+    def seconds(self) -> Array:
+        return (self.ends - self.starts).astype(np.float32)
+
+    def take(self, which: Ticks) -> Self:
+        return type(self)._make(field.take(which, axis=-1) for field in self)
+
+    @classmethod
+    def joined(cls, pieces: Sequence[Self]) -> Self:
+        return cls._make(np.concatenate(own, axis=-1) for own in zip(*pieces, strict=True))
+
+
+class Pairs:
+    """The rises and falls of a stretch, paired in every likely way.
+
+    A run that is still going on at one of the `cuts` is paired with that row. `scale` is how many
+    times a home's size the site is.
+    """
+
+    def __init__(
+        self, mains: Array, grid: Grid, scale: float, home: bool, cuts: Sequence[int]
+    ) -> None:
+        self.grid, self.scale = grid, scale
+        mains = mains / np.float32(scale)
+        least_w = _LEAST_W if grid.step <= FINE_STEP else _LEAST_COARSE_W
+        least_w = least_w if home else _LEAST_BUSINESS_W
+        self.rises, self.falls = rises, falls = find_switchings(mains, least_w)
+        ups, downs = (Alike(own, _NARROW) for own in (rises, falls))
+        narrow = downs.around(rises, range(-1, _TRIES))
+        wide = Alike(falls, _WIDE).around(rises, range(_TRIES))
+        wide[(wide[:, None] == narrow).any(axis=1)] = -1
+        # A long run may outlast many like falls. It ends with the first that goes below it.
+        later = falls.rows.searchsorted(rises.rows, "right")
+        below = first_below(falls.outside, later, rises.outside + rises.watts / 2, _MOST_FALLS)
+        unlike = np.abs(np.log(np.append(falls.watts, 1)[below] / rises.watts)) > 2 * _WIDE
+        below[unlike | (below == narrow).any(axis=0) | (below == wide).any(axis=0)] = -1
+        tried = np.vstack([narrow[1:], wide, below]).T
+        on, place = np.nonzero(tried >= 0)
+        off = tried[on, place]
+        self._gaps = (
+            self._gaps_of(rises, ups.around(rises, range(-2, 1, 2)), falls, narrow[:2]),
+            self._gaps_of(
+                falls, downs.around(falls, range(-2, 1, 2)), rises, ups.around(falls, range(-1, 1))
+            ),
+        )
+        last, longest = falls.rows[off], LONGEST // grid.step
+        for cut in cuts:
+            own = np.arange(*rises.rows.searchsorted([cut - longest, cut]))
+            on, off = np.append(on, own), np.append(off, np.full(len(own), -1))
+            last = np.append(last, np.full(len(own), cut))
+
+        rows = last - rises.rows[on]
+        kept = (rows <= longest) & (rows * rises.watts[on] * grid.step > _LEAST_JOULES)
+        on, off, last = on[kept], off[kept], last[kept]
+        first, near = rises.rows[on], max(4, NEARBY // 2 // grid.step)
+        short = last - first < 3  # else the two outermost rows may be partly filled
+        spans = (
+            (np.where(short, first, first + 1), np.where(short, first + 1, last - 1)),
+            ((rises.rows - near).clip(0), rises.rows),
+            (falls.rows, (falls.rows + near).clip(max=len(mains))),
+        )
+        least = lowest(mains, *map(np.concatenate, zip(*spans, strict=True)))
+        inside, before, after = np.split(least, np.cumsum([len(on), len(rises.rows)]))
+        floor = np.minimum(before[on], np.append(after, np.inf)[off]).astype(np.float32)
+        kept = inside - floor > 0.25 * rises.watts[on]
+        self.on, self.off, self.first, self.last = on[kept], off[kept], first[kept], last[kept]
+        self._inside, self._floor, self._mains = inside[kept], floor[kept], mains
+        self._mean = sums(mains, self.first, self.last) / (self.last - self.first)
+        inner = self.first + 1, np.maximum(self.first + 1, self.last - 2)  # clear of both edges
+        self._rough = sums(np.abs(np.diff(mains)), *inner) / (self.last - self.first)
+
+    def _gaps_of(self, own: Switchings, same: Ticks, other: Switchings, opposite: Ticks) -> Array:
+        """Return how long before and after each switching there is a like one, and an opposite."""
+        rows = [np.append(s.rows, -(1 << 30))[n] for s, n in ((own, same), (other, opposite))]
+        seconds = np.abs(np.vstack(rows) - own.rows).astype(np.float32) * self.grid.step
+        return np.log(seconds.clip(self.grid.step, NEARBY))
+
+    def described(self, which: slice) -> Candidates:
+        """Return some pairs with their features, but with no chance yet and nothing heard."""
+        on, off, first, last = (own[which] for own in (self.on, self.off, self.first, self.last))
+        rises, falls, step, going_on = self.rises, self.falls, self.grid.step, off < 0
+
+        def at_fall(values: Floats, otherwise: Floats | float) -> Floats:
+            none = np.zeros((*values.shape[:-1], len(off)), values.dtype)
+            return np.where(going_on, otherwise, values.take(off, axis=-1) if values.size else none)
+
+        rise, before, shape = rises.watts[on], rises.outside[on], rises.shape.take(on, axis=1)
+        fall, last_shape = at_fall(falls.watts, rise), at_fall(falls.shape, shape)
+        after = at_fall(falls.outside, self._mains[last - 1] - rise)
+        start, end = rises.moments[on], at_fall(falls.moments, last)
+        end = np.maximum(end, start + 0.5)
+        level, length = np.sqrt(rise * fall), np.log((end - start).astype(np.float32) * step)
+        droop, inside, outside = np.log(rise / fall), self._inside[which], (before + after) / 2
+        mean, rough = self._mean[which], self._rough[which]
+        gaps = self._gaps[0].take(on, axis=1), at_fall(self._gaps[1], math.log(NEARBY))
+        heights = [after - before, inside - before, inside - after, inside - self._floor[which]]
+        heights += [mean - outside, outside]
+        rows = [
+            np.log(level),
+            length,
+            droop,
+            np.log1p(-shape[4:6].sum(axis=0).clip(max=0)),
+            shape[[2, 4]].clip(0).sum(axis=0),
+            np.log(rough / level + 0.003),
+            gaps[0][2],
+            gaps[1][3],
+            *(own[3] + own[[2, 4]].max(axis=0).clip(0) for own in (shape, last_shape)),
+            np.full(len(on), np.log(step)),
+            np.sqrt(np.abs(droop)),
+            going_on,
+            last - first < 3,
+            shape,
+            last_shape,
+            np.arcsinh(2 * np.array(heights, np.float32) / level),
+            (gaps[0] - length).clip(-3, 3),
+            (gaps[1] - length).clip(-3, 3),
+        ]
+        watts, nothing = (
+            np.array([rise, fall], np.float32) * self.scale,
+            np.zeros((0, len(on)), np.float32),
+        )
+        starts, ends = (self.grid.start + own * step for own in (start, end))
+        features = np.vstack(rows, dtype=np.float32, casting="unsafe")
+        return Candidates(starts, ends, watts, going_on, nothing, features, nothing, nothing)
+
+
+def likely_runs(pairs: Pairs, judge: Judge, estimates: Sequence[Estimate]) -> Candidates:
+    """Return the pairs that may well be runs. Of those between the same rows, the likeliest."""
+    pieces, keys = [], []
+    for first in range(0, max(1, len(pairs.on)), _AT_ONCE):
+        own = pairs.described(which := slice(first, first + _AT_ONCE))
+        own = own._replace(chance=judge(own.features)[0])
+        kept = np.flatnonzero(own.chance > _LEAST_CHANCE)
+        pieces.append(own.take(kept))
+        keys.append(((pairs.first[which] << 32) + pairs.last[which])[kept])
+    found, key = Candidates.joined(pieces), np.concatenate(keys)
+    order = np.lexsort((-found.chance, key))
+    found = found.take(order[np.diff(key[order], prepend=-1) != 0])
+    heard = _heard(found, pairs.grid.step, estimates)
+    return found._replace(heard=heard, shares=heard[:3].mean(axis=0))
+
+
+def _probes(runs: Candidates, step: int) -> Floats:
+    """Return `[7, runs]`: a moment just before each run, five within it, and one just after."""
+    seconds = runs.ends - runs.starts
+    inward = np.minimum(1.5 * step, seconds / 2)
+    within = runs.starts + seconds * np.array([[0.25], [0.5], [0.75]])
+    outside = runs.starts - 1.5 * step, runs.ends + 1.5 * step
+    return np.vstack([outside[0], runs.starts + inward, within, runs.ends - inward, outside[1]])
+
+
+def _heard(runs: Candidates, step: int, estimates: Sequence[Estimate]) -> Array:
+    """Return what the fine networks said of each run, over its level.
+
+    For each appliance: how far it rose with the run, stood higher within it, and fell with it; what
+    it drew outside; and the share of its watts that is doubted. The last is all other appliances.
+    """
+    heard = np.zeros((5, len(APPLIANCES) + 1, len(runs.starts)), np.float32)
+    moments, level, rows = _probes(runs, step), runs.level, {}
+    for name, (estimate, row) in providers(estimates).items():
+        if estimate.card.step > FINE_STEP and not estimate.card.taught:
+            continue
+        if (grids := (estimate.grid, estimate.blocks)) not in rows:
+            times = zip(grids, (moments, moments[3]), strict=True)
+            rows[grids] = [((own - g.start) / g.step).astype(np.int64) for g, own in times]
+        watts = estimate.watts[row].take(rows[grids][0], mode="clip") / level
+        watts[6, runs.going_on] = watts[0, runs.going_on]
+        outside = np.minimum(watts[0], watts[6])
+        own = heard[:, APPLIANCES.index(name) if is_revised(name, estimate) else -1]
+        own[0] += watts[1] - watts[0]
+        own[1] += (watts[2] + watts[3] + watts[4]) / 3 - outside
+        own[2] += watts[5] - watts[6]
+        own[3] += outside
+        said, false = estimate.doubt[:2, row].take(rows[grids][1], axis=1, mode="clip")
+        own[4] = false / (said + 0.02 * level)
+    heard.clip(0, 1, out=heard)
+    heard[3] = np.sqrt(heard[3])
+    return heard
+
+
+def is_revised(name: str, estimate: Estimate) -> bool:
+    """Return whether the second look may change an estimate. What was taught stays as it is."""
+    return name in APPLIANCES and estimate.card.step <= FINE_STEP and not estimate.card.taught

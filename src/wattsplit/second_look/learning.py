@@ -1,0 +1,124 @@
+"""Learning a site's signatures from all its readings."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from wattsplit.model.card import NamedLoad, Signature
+from wattsplit.model.survey import Survey
+from wattsplit.readings import DAY, QUARTER, Array
+from wattsplit.readings.steps import Flags
+from wattsplit.second_look.candidates import APPLIANCES, FINE_STEP, Candidates, is_revised
+from wattsplit.second_look.grouping import (
+    STATISTICS,
+    Extent,
+    appliance_signatures,
+    signatures_of,
+    summed_up,
+)
+from wattsplit.second_look.loads import choose_loads
+from wattsplit.second_look.look import Look, as_array, as_signatures
+from wattsplit.second_look.tracing import FRIDGE
+from wattsplit.second_look.view import View
+
+FINEST_STEP = 10  # seconds; finer readings are averaged
+_MOST_DAYS = 20, 45  # that are grouped, on a fine meter and on a coarse one: as many as in training
+_LEAST_FRIDGE_RUNS = 3
+_FRIDGE_DAYS, _FRIDGE_WEIGHTS = (0.5, 4), (0.45, 0.8)
+_MORE_FRIDGE = 0.1  # the most by which a trace may raise the fridge's energy
+# As logarithms: within these of a named load's level and length, a group is that load.
+_SAME = np.array([[0.1], [1.3]])
+
+
+def step_to_look_at(seconds: Mapping[int, int], named: bool) -> int | None:
+    """Return the step for a meter that has readings for so long at each: a fine one if it can.
+
+    A coarse meter needs some days to show a load, unless the model has `named` ones to look for.
+    """
+    most = max(seconds.values())
+    for coarsest, least in ((FINE_STEP, min(DAY, most)), (QUARTER, 0 if named else 5 * DAY)):
+        steps = [step for step in seconds if step <= coarsest and seconds[step] >= least]
+        if steps:
+            return max(FINEST_STEP, max(steps, key=seconds.__getitem__))
+    return None
+
+
+def learn(
+    views: Sequence[View],
+    step: int,
+    survey: Survey | None,
+    named: Sequence[NamedLoad],
+    renamed: Mapping[str, str],
+    unnamed: bool,
+) -> Look:
+    """Return what a site's stretches show, and let each know the signatures."""
+    runs, judges = Candidates.joined([view.runs for view in views]), views[0].judges
+    days = sum(view.days for view in views)
+    mean_w = sum(view.mean_w * view.days for view in views) / days
+    some, share = _some_days(runs, days / _MOST_DAYS[step > FINE_STEP])
+    runs, extent = (
+        runs.take(np.flatnonzero(some)),
+        Extent(days * share, max(mean_w / views[0].scale, 1.0)),
+    )
+    signatures, names = _with_named(signatures_of(runs, extent, judges.member), named, step)
+    appliances = appliance_signatures(runs, extent)
+    for view in views:
+        view.know(signatures, appliances)
+    fridge = None
+    if any(is_revised(FRIDGE, own) for own in views[0].estimates if FRIDGE in own.card.names):
+        chances = np.concatenate([view.verdicts[APPLIANCES.index(FRIDGE)] for view in views])
+        if (weights := chances[some] * ~runs.going_on).sum() > _LEAST_FRIDGE_RUNS:
+            (fridge,) = as_signatures(summed_up(runs, weights[None], extent))
+    loads, remainders = choose_loads(views, max(mean_w, 1.0), names, survey, renamed, unnamed)
+    return Look(
+        step=step,
+        signatures=as_signatures(signatures),
+        appliances=as_signatures(appliances),
+        fridge=fridge,
+        fridge_weight=_fridge_weight(views, fridge, days) if fridge else 0.0,
+        loads=loads,
+        remainders=remainders,
+    )
+
+
+def _fridge_weight(views: Sequence[View], fridge: Signature, days: float) -> float:
+    """The trace counts the more the longer the file, unless it has taken in some other machine."""
+    traced = sum(view.fridge(as_array([fridge])[:, 0]).watts.sum() for view in views)
+    more = traced / (sum(view.scene.fridge[view.scene.rows].sum() for view in views) + 1) - 1
+    return float(
+        min(np.interp(days, _FRIDGE_DAYS, _FRIDGE_WEIGHTS), _MORE_FRIDGE / max(more, 1e-6))
+    )
+
+
+def coarsest_step(load: NamedLoad) -> int:
+    """Return the step [s] up to which a named load can be seen: its runs must fill a row."""
+    return int(np.clip(np.exp(load.signature.get("length", 0)) / 2, FINE_STEP, QUARTER))
+
+
+def _some_days(runs: Candidates, times: float) -> tuple[Flags, float]:
+    """Return which runs lie in one day of so many, and their share. Every weekday is among them."""
+    share = 1 / max(times, 1)
+    return runs.starts // DAY * 0.618034 % 1 < share, share
+
+
+def _with_named(
+    signatures: Array, named: Sequence[NamedLoad], step: int
+) -> tuple[Array, dict[int, str]]:
+    """Return the signatures with those of the named loads, and the names by their places.
+
+    A named load is the group that is like it. If there is none, its stored signature serves.
+    """
+    names: dict[int, str] = {}
+    for load in named:
+        stored = as_array([load.signature])
+        apart = (np.abs(signatures[:2] - stored[:2]) / _SAME).max(axis=0)
+        apart[[*names]] = np.inf
+        if step > coarsest_step(load):
+            continue
+        if apart.min(initial=np.inf) < 1:
+            names[int(apart.argmin())] = load.name
+        else:
+            stored[STATISTICS.index("step")] = np.log(step)
+            names[signatures.shape[1]] = load.name
+            signatures = np.hstack([signatures, stored])
+    return signatures, names

@@ -1,0 +1,108 @@
+"""Following a machine from row to row, given its signature and the runs that seem its own.
+
+This recovers the runs whose edges another load hid, and the shape that a pair of edges lacks.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from wattsplit.model.answering import providers
+from wattsplit.model.judges import Tracer, chance
+from wattsplit.model.network import Estimate
+from wattsplit.readings import Array, Grid, resample
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.runs import row_means, stacked
+from wattsplit.second_look.candidates import FINE_STEP, Candidates, is_revised
+
+FRIDGE = "fridge"
+ON = 0.3  # of its level, from which a machine counts as running
+_RUNNING = 0.25, 0.45  # between these chances a load's watts begin to count
+_FLOOR_ROWS = 16, 128  # on either side, whose least reading is a floor
+MARGIN = Tracer.CONTEXT + max(_FLOOR_ROWS) + Tracer.STRIDE  # rows that bear on a row
+_AT_ONCE = 1 << 13  # rows
+
+
+class Scene(NamedTuple):
+    """A stretch as the tracer sees it: by the minute or slower, and padded to whole strides."""
+
+    grid: Grid
+    rows: slice  # those of the stretch
+    mains: Array  # [5, rows]: above two floors and above 0 W; its change in one row, and in two
+    fridge: Array  # as the fine network has it
+    appliances: Array  # the sum of its other appliances
+
+    @classmethod
+    def of(cls, mains: Array, grid: Grid, estimates: Sequence[Estimate]) -> Self:
+        """`mains` has no gaps."""
+        own = grid.at_step(max(FINE_STEP, grid.step))
+        lead = own.start // own.step % Tracer.STRIDE + Tracer.CONTEXT
+        tail = -(lead + own.size) % Tracer.STRIDE + Tracer.CONTEXT
+        padded = Grid(own.start - lead * own.step, own.step, lead + own.size + tail)
+        far = max(_FLOOR_ROWS)
+        watts = np.pad(resample(mains, grid, own), (lead + far, tail + far), "edge")
+        now, least, floors = watts[far:-far], watts, []
+        for power in range(far.bit_length()):
+            least = np.minimum(least[: -(1 << power)], least[1 << power :])
+            if 1 << power in _FLOOR_ROWS:
+                floors.append(least[far - (1 << power) :][: len(now)])
+        before, after = watts[far - 1 : -far - 1], watts[far + 1 : 1 - far]
+        heights = [*(now - floor for floor in floors), now.clip(0)]
+        said, rows = np.zeros((2, padded.size), np.float32), slice(lead, lead + own.size)
+        answering = providers(estimates)
+        for estimate in (each for each in estimates if each.card.step <= FINE_STEP):
+            counted = np.zeros((2, len(estimate.watts)), np.float32)
+            for name, (source, row) in answering.items():
+                if source is estimate:
+                    counted[int(name != FRIDGE or not is_revised(name, source)), row] = 1
+            said[:, rows] += resample(counted @ estimate.watts, estimate.grid, own)
+        said[:, :lead], said[:, rows.stop :] = said[:, [lead]], said[:, [rows.stop - 1]]
+        views = np.stack([*heights, now - before, after - before])
+        return cls(padded, rows, views, *np.nan_to_num(said).clip(0))
+
+    def drawn(self, runs: Candidates, values: Floats) -> Array:
+        """Return the sum in each row of a value for each run."""
+        some, grid = np.flatnonzero(values), self.grid
+        times = runs.starts, np.where(runs.going_on, grid.end, runs.ends)
+        starts, ends = ((own[some] - grid.start) / grid.step for own in times)
+        return row_means(*stacked(starts, ends, values[some]), grid.size)
+
+    def inputs(self, runs: Candidates, chances: Array, level_w: float, is_fridge: bool) -> Array:
+        """Return `[rows, inputs]` for the machine that each run belongs to with those chances."""
+        level, chances = np.float32(level_w), np.where(chances > 0.05, chances, 0)
+        mains, others = self.mains / level, (runs.chance - chances).clip(0) * runs.level / level
+        around = self.drawn(runs, np.where(others > 0.2, others, 0)).clip(0)
+        said = self.appliances if is_fridge else self.appliances + self.fridge
+        rows = [
+            *np.log(1 + mains[:3]),
+            mains[3].clip(-2, 2),
+            np.copysign((1 - 4 * np.abs(np.abs(mains[4]) - 1)).clip(0), mains[4]),
+            self.drawn(runs, chances).clip(0, 3),
+            np.log(1 + around),
+            np.log(1 + said / level),
+            self.fridge * (is_fridge / level),
+        ]
+        return np.stack(rows, axis=1, dtype=np.float32)
+
+
+class Trace(NamedTuple):
+    """One machine in each row of a scene."""
+
+    watts: Array
+    chance: Array  # that it runs
+
+
+def traced(tracer: Tracer, inputs: Array, signature: Array, level_w: float) -> Trace:
+    """Follow a machine. After its statistics, the `signature` says whether it is the fridge."""
+    margin, found = Tracer.CONTEXT, np.zeros((2, len(inputs)), np.float32)
+    for first in range(margin, len(inputs) - margin, _AT_ONCE):
+        own = tracer(inputs[None, first - margin : first + _AT_ONCE + margin], signature[None])[0]
+        found[:, first : first + len(own)] = own.T
+    watts, running = (found[0] + inputs[:, -1]).clip(0) * np.float32(level_w), chance(found[1])
+    return Trace(watts if signature[-1] else watts * ramp(running, *_RUNNING), running)
+
+
+def ramp(values: Floats, low: float, high: float) -> Floats:
+    """Return 0 up to `low` and 1 from `high`, with no cliff between."""
+    return ((values - low) / (high - low)).clip(0, 1)
