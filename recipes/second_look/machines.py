@@ -127,7 +127,7 @@ def furnace(rng: Generator, weather: Weather, size: int) -> Array:
     swing = between(rng, 0.05, 0.7) * drift(rng, len(starts), 5 * HOUR / period)
     used = drift(rng, len(starts), 8 * HOUR / period) > rng.uniform(-2.5, 0.5)
     on = _on(starts[used], (period * rng.uniform(0.1, 0.6) * np.exp(swing))[used], size)
-    burner = between(rng, 30, 200) * rng.integers(2) * np.roll(on, -rng.integers(2, 9))
+    burner = between(rng, 30, 200) * int(rng.integers(2)) * np.roll(on, -rng.integers(2, 9))
     return _as_motor(rng, between(rng, 90, 900) * on, 0.08) + burner
 
 
@@ -137,7 +137,7 @@ def plant(rng: Generator, weather: Weather, size: int) -> Array:
     starts = days * DAY + HOUR * rng.normal(rng.normal(9, 5), between(rng, 0.01, 1.5), len(days))
     seconds = between(rng, 1, 12) * HOUR * rng.lognormal(0, between(rng, 0.01, 0.4), len(days))
     wander = 1 + between(rng, 0.003, 0.08) * drift(rng, size, between(rng, 3, 300))
-    return (between(rng, 80, 2500) * _on(starts, seconds, size) * wander).astype(np.float32)
+    return np.asarray(between(rng, 80, 2500) * _on(starts, seconds, size) * wander, np.float32)
 
 
 # By the kind that the second look names: how to simulate it, and the share of homes with one.

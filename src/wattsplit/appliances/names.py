@@ -37,11 +37,16 @@ def standard_name(text: str) -> str:
 
 def label(name: str) -> str:
     """Return a part as a heading names it: `Washing machine`, `EV`."""
-    words = re.sub(r"^(load \d+)w\b", r"\1 W", name.replace("_", " "))
+    words = _with_watts(name.replace("_", " "))
     return (name in KINDS and KINDS[name].label) or words[:1].upper() + words[1:]
 
 
 def spoken(name: str) -> str:
     """Return a part as a sentence names it: `the washing machine`, `the EV`, `press 2`."""
     words = " ".join(word.upper() if word in ("ev", "ac") else word for word in name.split("_"))
-    return words if re.search(r"\d", name) or not name.islower() else f"the {words}"
+    return _with_watts(words) if re.search(r"\d", name) or not name.islower() else f"the {words}"
+
+
+def _with_watts(words: str) -> str:
+    """Spell the id of an unnamed load with its unit: `load 1100 W`."""
+    return re.sub(r"^(load \d+)w\b", r"\1 W", words)

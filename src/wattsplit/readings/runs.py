@@ -52,7 +52,7 @@ def lowest(values: Array, firsts: NDArray[np.int64], stops: NDArray[np.int64]) -
 
 
 def first_below(
-    values: Array, firsts: NDArray[np.int64], limits: Array, most: int
+    values: Array, firsts: NDArray[np.int64], limits: Floats, most: int
 ) -> NDArray[np.int64]:
     """Return the first row from each of `firsts` on that is below its limit, or else -1.
 

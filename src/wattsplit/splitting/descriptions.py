@@ -53,14 +53,15 @@ def describe(readings: Readings, watts: Floats, part: Part, is_home: bool) -> st
         return "it does not run in this period"
     starts = pd.DatetimeIndex(readings.table.index[found.first])
     on = watts[watts > part.on_w]
-    how = f"{_power(level_of(on[:: 1 + len(on) // 10_000]))} for {_length(found.seconds)}"
+    load, unnamed = part.loads[0], part.source == "discovered"
+    level_w = load.level_w if unnamed else level_of(on[:: 1 + len(on) // 10_000])  # as in its id
+    how = f"{_power(level_w)} for {_length(found.seconds)}"
     when = _time_of_day(starts.hour.to_numpy() + starts.minute.to_numpy() / 60)
     if readings.zone is None and starts.tz is not None and when.endswith("0"):
         when += " UTC"
     often = _rate(len(starts), starts.normalize().nunique(), readings.observed_seconds(watts) / DAY)
-    load = part.loads[0]
     guess = _GUESSES.get(load.kind, f"a {load.kind.replace('_', ' ')}")
-    guessed = part.source == "discovered" and is_home and guess and load.chance > _PERHAPS
+    guessed = unnamed and is_home and guess and load.chance > _PERHAPS
     return ", ".join(filter(None, [how, often, when])) + (f"; perhaps {guess}" if guessed else "")
 
 
