@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -116,9 +117,11 @@ def test_serve(check, meter, monkeypatch):
             split = (await http.post("/api/splits?wait=true", files=files)).json()["id"]
             Path("report.html").write_bytes((await http.get(f"/splits/{split}")).content)
 
-    monkeypatch.setattr(
-        "uvicorn.Server.run", lambda s, _: asyncio.run(visit(httpx.ASGITransport(s.config.app)))
-    )
+    def run(server, _):
+        with ThreadPoolExecutor(1) as pool:  # a browser may have this thread's loop
+            pool.submit(asyncio.run, visit(httpx.ASGITransport(server.config.app))).result()
+
+    monkeypatch.setattr("uvicorn.Server.run", run)
     check("serve", "--port", 0, "--no-browser")
 
 

@@ -1,5 +1,9 @@
 import os
 import runpy
+import threading
+from contextlib import closing
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -31,3 +35,36 @@ def ha(instance, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     return instance
+
+
+@pytest.fixture
+def ingress():
+    """Stand in for the Supervisor: show a port's pages in a frame, below a path of their own."""
+    prefix, ports = "/api/hassio_ingress/token", []
+
+    class Handler(BaseHTTPRequestHandler):
+        def pass_on(self):
+            status, headers = 200, [("Content-Type", "text/html")]
+            body = f'<iframe src="{prefix}/" width="1050" height="850"></iframe>'.encode()
+            if self.path.startswith(f"{prefix}/"):
+                sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                given = {**self.headers, "X-Forwarded-Host": self.headers["Host"]}
+                with closing(HTTPConnection("127.0.0.1", ports[0])) as app:
+                    app.request(self.command, self.path.removeprefix(prefix), sent, given)
+                    answer = app.getresponse()
+                    status, headers, body = answer.status, answer.getheaders(), answer.read()
+            self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST = do_PATCH = do_DELETE = pass_on
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield lambda port: ports.append(port) or f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()

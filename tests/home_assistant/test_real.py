@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -21,7 +22,7 @@ import wattsplit
 from wattsplit import WattsplitError
 from wattsplit.cli.app import app
 from wattsplit.home_assistant.connection import Server
-from wattsplit.home_assistant.folder import Folder
+from wattsplit.home_assistant.folder import Folder, Written
 from wattsplit.home_assistant.recorder import Recorder
 from wattsplit.home_assistant.sync import Sync, remove
 from wattsplit.live.mqtt.connection import Broker, Connection
@@ -233,6 +234,16 @@ def test_an_update_reads_and_revises_only_the_last_days(ha, sync, above, writes,
     adds_up(written, kwh)
 
 
+def test_a_wrong_clock_loses_nothing(ha, sync, above, monkeypatch):
+    kwh = hours(20)
+    give(ha, pd.concat([kwh, hours(1, "2099-01-01")]))  # Home Assistant's was once far ahead
+    sync.update()
+    adds_up(ha.written(), kwh)
+    monkeypatch.setattr("time.time", kwh.index[100].timestamp)  # and now this one is behind
+    replace(sync, model=above(700)).update()
+    adds_up(ha.written(), kwh)
+
+
 @pytest.mark.parametrize("zone", ["Asia/Kolkata", "Australia/Lord_Howe", "America/St_Johns"])
 def test_zones_with_half_hours_keep_home_assistants_hours(ha, sync, zone):
     ha.act("place", time_zone=zone)
@@ -269,7 +280,7 @@ def test_gaps_resets_and_spikes_are_no_load_and_corrections_are_followed(ha, syn
 
     correct(spike, 2.0)  # these two leave every later sum as it was, so the daily check finds them
     correct(reset, 1.5)
-    tomorrow = sync.folder.written().checked + 86400
+    tomorrow = sync.folder.record(Written).checked + 86400
     monkeypatch.setattr("wattsplit.home_assistant.sync.time.time", lambda: tomorrow)
     sync.update()
     adds_up(ha.written(), kwh)
@@ -510,3 +521,44 @@ def test_live_fills_the_dashboard_from_the_manuals_automation(ha, above, tmp_pat
         finally:
             stop.set()
             running.join()
+
+
+def test_a_name_given_on_the_apps_page_reaches_the_dashboard(ha, page, ingress, tmp_path, request):
+    watts = simulate_home(4, 30)["mains"]
+    give(ha, kwh_of(watts))
+    options = {"add_to_dashboard": True, "remove_statistics": False, "price": 0.3}
+    options["grid_sensors"] = [give_power(ha, watts)]
+    (tmp_path / "options.json").write_text(json.dumps(options))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    start = runpy.run_path(str(ROOT / "deploy" / "start_app.py"))["arguments"]
+    arguments = start(tmp_path, f"ws://127.0.0.1:{ha.port}/api/websocket", "127.0.0.1", port)
+    process = subprocess.Popen(
+        [sys.executable, "-m", "wattsplit", *arguments], stdout=subprocess.PIPE, text=True
+    )
+    request.addfinalizer(process.kill)
+
+    def next_update():
+        return next(line for line in process.stdout if line.startswith("Wrote"))
+
+    next_update()
+    before = ha.written()
+    page.goto(ingress(port))
+    frame = page.frame_locator("iframe")
+    frame.locator("#names details").evaluate("details => details.open = true")
+    assert "GBP" in frame.locator("main").inner_text()
+    part = frame.locator("#names select").input_value()
+    frame.locator("#names input").fill("Aquarium")
+    frame.locator("#names button").click()
+    assert "wattsplit:aquarium" in next_update()
+    frame.locator("#parts").get_by_text("Aquarium").first.wait_for()
+    same(ha.written(), before.rename(columns={f"wattsplit:{part}": "wattsplit:aquarium"}))
+    assert sorted(entry["stat_consumption"] for entry in devices(ha)) == ha.ids("wattsplit:")
+    assert f"wattsplit:{part}" not in ha.ids()
+    frame.get_by_text("Another file").click()
+    frame.locator("#home").wait_for()
+    process.terminate()
+    assert process.wait(30) == 128 + signal.SIGTERM
+
+    command(ha, "--once", "--state", tmp_path / "state", "--sensor", *options["grid_sensors"])
+    assert "wattsplit:aquarium" in ha.ids()

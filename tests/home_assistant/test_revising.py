@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from wattsplit.home_assistant import revising
 from wattsplit.home_assistant.hours import LONGEST
-from wattsplit.home_assistant.ids import sign_of, statistic_id
+from wattsplit.home_assistant.ids import part_ids, sign_of, statistic_id
 from wattsplit.home_assistant.recorder import Recorder, Rows
 from wattsplit.home_assistant.shares import adds_up, fitted
 
@@ -67,8 +67,15 @@ def test_all_the_hours_of_a_large_site_fit_in_one_message():
         def call(self, command, **fields):
             self.sizes.append(len(json.dumps(fields, separators=(",", ":"))))
             config = {"migration_in_progress": False, "recording": True, "version": "2026.12.4"}
-            return [] if "metadata" in command else config
+            return [] if "metadata" in command else config | {"state": "RUNNING"}
 
     sums = pd.Series(987_654_321_123_456.0, np.arange(0, LONGEST, 3600))
     Recorder(connection := Connection()).write("wattsplit:other", "Other", sums)
     assert 3 << 20 < max(connection.sizes) < (4 << 20) - 100
+
+
+def test_an_unnamed_load_keeps_its_id_while_its_power_wavers():
+    in_use = ["wattsplit:load_4300w", "wattsplit:load_2000w", "wattsplit:load_900w"]
+    ids = part_ids(["load_4400w", "load_4500w", "load_2100w", "load_2000w", "load_600w"], in_use)
+    watts = [id.removeprefix("wattsplit:load_") for id in ids.values()]
+    assert watts == ["4300w", "4500w", "2100w", "2000w", "600w"]

@@ -8,7 +8,7 @@ import pytest
 from wattsplit import WattsplitError
 from wattsplit.cli.commands.home_assistant import every_hour
 from wattsplit.home_assistant.dashboard import Meter, read_setup
-from wattsplit.home_assistant.folder import Folder
+from wattsplit.home_assistant.folder import Folder, Written
 
 
 def setup_of(*sources, devices=()):
@@ -80,7 +80,7 @@ def test_damaged_files_count_as_missing(tmp_path):
     for damage in (path.read_bytes()[:-30], b"", b"\0" * 99):
         for file in (path, folder.path / "written.json"):
             file.write_bytes(damage)
-        assert (folder.day(0).empty, folder.written()) == (True, None)
+        assert (folder.day(0).empty, folder.record(Written)) == (True, None)
 
 
 def test_updates_follow_the_hour_whatever_the_clock_does(monkeypatch, capsys):

@@ -149,8 +149,8 @@ class Connection:
         advice = {
             "unauthorized": "the token's user is no administrator, and so may not write "
             f"statistics. Create one as an administrator, and put it in {TOKEN}.",
-            "unknown_command": f"{self.name} does not know {command}. Wait until it has started, "
-            f"and check that its {command.partition('/')[0]} integration is loaded.",
+            "unknown_command": f"{self.name} does not know {command}. "
+            f"Check that its {command.partition('/')[0]} integration is loaded.",
         }
         fallback = f"{self.name} refused {command}: {cause}. Its own log may say more."
         raise RefusedError(advice.get(code, fallback), code)

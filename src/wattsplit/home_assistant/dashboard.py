@@ -197,8 +197,7 @@ def _settings(recorder: Recorder) -> dict[str, list[Entry]]:
     try:
         settings = recorder.call("energy/get_prefs")
     except RefusedError as error:
-        starting = recorder.config["state"] != "RUNNING"
-        if error.code != "not_found" and (error.code != "unknown_command" or starting):
+        if error.code not in ("not_found", "unknown_command"):  # it was never set up
             raise
         settings = {}
     return {key: settings.get(key, []) for key in (_SOURCES, _DEVICES)}

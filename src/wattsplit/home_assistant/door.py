@@ -49,7 +49,7 @@ def _read_address(scheme: str, host: str, page: str, options: dict[str, Any]) ->
         raise WattsplitError(f"Home Assistant says how its meters are read. Leave out --{flag}.")
     server, sensors = Server.at(f"{scheme}://{host}"), (options.get("column") or "").split("+")
     try:
-        return read_meter(server, Folder.of(server), [name.strip() for name in sensors if name])
+        return read_meter(server, Folder.of(server), [name.strip() for name in sensors if name])[0]
     except WattsplitError as error:
         message = str(error).replace("--sensor", "--column")
         raise WattsplitError(message.replace("as --ca-file", "in SSL_CERT_FILE")) from None

@@ -1,13 +1,14 @@
 """The state folder: the fine readings that Home Assistant purges, and what saves work.
 
-Only the fine readings and a taught model cannot be had again.
+Only the fine readings, and what the page was taught and told, cannot be had again.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -20,7 +21,25 @@ from wattsplit.files import atomic_output, take_lock
 from wattsplit.home_assistant.connection import Server
 from wattsplit.model.card import Record
 from wattsplit.readings import DAY
-from wattsplit.readings.names import slug
+from wattsplit.readings.names import name_key, slug
+from wattsplit.splitting import Site
+
+
+class Told(Record):
+    """What the user has said of the site."""
+
+    has: tuple[str, ...] = ()
+    has_not: tuple[str, ...] = ()
+    site: Site | None = None
+
+    def over(self, earlier: "Told", appliances: Iterable[str]) -> "Told":
+        """Add what was said `earlier` of any of the `appliances` that this leaves open."""
+        free = {*map(name_key, appliances)} - {*map(name_key, self.has + self.has_not)}
+        return Told(
+            has=(*self.has, *(name for name in earlier.has if name_key(name) in free)),
+            has_not=(*self.has_not, *(name for name in earlier.has_not if name_key(name) in free)),
+            site=self.site or earlier.site,
+        )
 
 
 class Written(Record):
@@ -32,6 +51,9 @@ class Written(Record):
     cached: int  # the end of the hours that were read then
     end: int = 0  # of the hours written
     totals: dict[str, float] = Field(default_factory=dict)  # of each statistic [mWh]
+
+
+Kept = TypeVar("Kept", Told, Written)
 
 
 @dataclass(frozen=True)
@@ -65,14 +87,17 @@ class Folder:
         with closing(lock):
             yield
 
-    def written(self) -> Written | None:
+    def record(self, kind: type[Kept]) -> Kept | None:
         with suppress(OSError, ValidationError):
-            return Written.model_validate_json((self.path / "written.json").read_bytes())
+            return kind.model_validate_json(self._json(kind).read_bytes())
         return None
 
-    def keep_written(self, written: Written) -> None:
-        with atomic_output(self.path / "written.json") as draft:
-            draft.write_text(written.model_dump_json(indent=2), "utf-8")
+    def keep(self, record: Told | Written) -> None:
+        with atomic_output(self._json(type(record))) as draft:
+            draft.write_text(record.model_dump_json(indent=2), "utf-8")
+
+    def _json(self, kind: type) -> Path:
+        return self.path / f"{kind.__name__.lower()}.json"
 
     def hours(self) -> pd.DataFrame:
         """Return the meters' hourly statistics, as they were when all were last read."""

@@ -32,7 +32,7 @@ class Hours:
     @classmethod
     def read(cls, recorder: Recorder, setup: Setup) -> "Hours":
         """Read all that Home Assistant has."""
-        end = _horizon()
+        end = horizon()
         return cls._of(setup, {id: recorder.rows(id, 0, end).energy for id in setup.statistics})
 
     @classmethod
@@ -47,7 +47,7 @@ class Hours:
             return None
         columns = {}
         for id in setup.statistics:
-            past, rows = known[id].loc[: start - 1].dropna(), recorder.rows(id, start, _horizon())
+            past, rows = known[id].loc[: start - 1].dropna(), recorder.rows(id, start, horizon())
             if len(rows.energy) and abs(rows.before - past.sum()) > 1:
                 return None
             columns[id] = pd.concat([past, rows.energy])
@@ -132,6 +132,6 @@ def _sound(wh: Floats, starts: Ticks) -> Flags:
     return np.append(known, False)[spans.ends.searchsorted(stamps[1:])] & ~wild
 
 
-def _horizon() -> int:
-    """Later rows are from a time when Home Assistant's clock was wrong."""
+def horizon() -> int:
+    """Later rows show a wrong clock, here or in Home Assistant, and are left alone."""
     return int(time.time()) + DAY

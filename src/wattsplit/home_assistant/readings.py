@@ -6,9 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from wattsplit.errors import WattsplitError
 from wattsplit.home_assistant import detail
 from wattsplit.home_assistant.connection import Server
-from wattsplit.home_assistant.dashboard import Meter, read_setup
+from wattsplit.home_assistant.dashboard import Meter, Setup, read_setup
 from wattsplit.home_assistant.folder import Folder
 from wattsplit.home_assistant.hours import Hours
 from wattsplit.home_assistant.recorder import Recorder
@@ -24,13 +25,15 @@ NAME = "Home Assistant"
 _LEAST_HOURS, _PAUSE_HOURS = 2, 48  # of a fine stretch, and of a hole that does not end it
 
 
-def read_meter(server: Server, folder: Folder, sensors: Sequence[str] = ()) -> Readings:
+def read_meter(
+    server: Server, folder: Folder, sensors: Sequence[str] = ()
+) -> tuple[Readings, Setup]:
     """Return the readings that the next update would split. This writes nothing, there or here."""
     with server.connected() as connection:
         recorder = Recorder(connection)
         hours = Hours.read(recorder, read_setup(recorder, sensors))
         fresh = dict(detail.new_days(recorder, hours.setup, folder, hours.grid.end))
-    return assemble(hours, lambda day: fresh[day] if day in fresh else folder.day(day))
+    return assemble(hours, lambda day: fresh[day] if day in fresh else folder.day(day)), hours.setup
 
 
 def assemble(
@@ -85,7 +88,12 @@ def assemble(
         for id in (*meter.plus, *meter.minus)
     )
     table = pd.DataFrame(columns, index, copy=False)
-    return check_meter(Readings(table, stretches_on(grids), NAME, (), tuple(findings), origins))
+    readings = Readings(table, stretches_on(grids), NAME, (), tuple(findings), origins)
+    try:
+        return check_meter(readings)
+    except WattsplitError as error:  # whose advice is for a file
+        cause = str(error).partition(". ")[0]
+        raise WattsplitError(f"{cause}. Correct the grid's statistics there.") from None
 
 
 class _Fine:

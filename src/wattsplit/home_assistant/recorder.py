@@ -40,10 +40,12 @@ class Recorder:
     def __init__(self, connection: Connection) -> None:
         self.call, self._connection = connection.call, connection
         self._claim = secrets.token_hex(8)
+        self.config: dict[str, Any] = self.call("get_config")
+        if self.config["state"] != "RUNNING":  # so some of its meters may be missing
+            raise WattsplitError(f"{connection.name} is starting or stopping. Run this again soon.")
         info = self.call("recorder/info")
         if info["migration_in_progress"] or not info["recording"]:
             raise self._busy()
-        self.config: dict[str, Any] = self.call("get_config")
         self.refresh()
 
     def refresh(self) -> None:

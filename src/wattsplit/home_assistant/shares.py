@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wattsplit.appliances import label
-from wattsplit.home_assistant.ids import GENERATED, sign_of, statistic_id
+from wattsplit.home_assistant.ids import GENERATED, part_ids, sign_of, statistic_id
 from wattsplit.home_assistant.recorder import WH
 from wattsplit.readings import HOUR, OTHER
 from wattsplit.splitting import Split
@@ -15,27 +15,24 @@ from wattsplit.splitting.profile import mean_by_step
 REST = statistic_id(OTHER)
 
 
-def estimates_of(result: Split, supplies: Collection[str]) -> pd.DataFrame:
-    """Return the energy [mWh] of each estimated part, by its id.
+def estimates_of(
+    result: Split, supplies: Collection[str], in_use: Collection[str]
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Return the energy [mWh] of each estimated part by its id, and what to call each id.
 
     `supplies` are on the dashboard already, even where the split could not use their readings.
     """
-    columns: dict[str, pd.Series] = {}
-    for name, part in result.parts.items():
-        if part.source in ("measured", "rest") or name in supplies:
+    columns, names = dict[str, pd.Series](), {REST: label(OTHER)}
+    for name, used in part_ids(result.parts, in_use).items():
+        if result.parts[name].source in ("measured", "rest") or name in supplies:
             continue
         watts = np.nan_to_num(result[name].to_numpy(float))
         energy = (mean_by_step(result.readings, watts, HOUR) * WH).round()
-        for id in (statistic_id(name), statistic_id(name) + GENERATED):
+        for id, title in ((used, label(name)), (used + GENERATED, f"{label(name)} generated")):
+            names[id] = title
             if (own := (sign_of(id) * energy).clip(lower=0)).any():
                 columns[id] = own
-    return pd.DataFrame(columns)
-
-
-def names_of(result: Split) -> dict[str, str]:
-    """Return what the dashboard is to call each id."""
-    names = {statistic_id(name): label(name) for name in result.parts}
-    return names | {id + GENERATED: f"{name} generated" for id, name in names.items()}
+    return pd.DataFrame(columns), names
 
 
 def fitted(estimates: pd.DataFrame, use: pd.Series) -> pd.DataFrame:

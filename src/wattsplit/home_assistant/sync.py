@@ -7,7 +7,7 @@ be there, so it does not matter how the last one ended.
 import hashlib
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -16,16 +16,18 @@ from wattsplit.errors import WattsplitError
 from wattsplit.home_assistant import dashboard, detail, shares
 from wattsplit.home_assistant.connection import Server
 from wattsplit.home_assistant.dashboard import Setup
-from wattsplit.home_assistant.folder import Folder, Written
-from wattsplit.home_assistant.hours import LONGEST, Hours
+from wattsplit.home_assistant.folder import Folder, Told, Written
+from wattsplit.home_assistant.hours import LONGEST, Hours, horizon
 from wattsplit.home_assistant.ids import statistic_id
 from wattsplit.home_assistant.readings import assemble
 from wattsplit.home_assistant.recorder import Recorder, Rows
 from wattsplit.home_assistant.revising import revisions
-from wattsplit.model import Model
+from wattsplit.model import Model, load_model
 from wattsplit.readings import DAY, HOUR
-from wattsplit.splitting import Site, Split, parts_of
+from wattsplit.splitting import Split, parts_of
 from wattsplit.splitting.measured import split_measured
+from wattsplit.splitting.naming import with_names_of
+from wattsplit.splitting.part import offered
 
 REVISED = 7 * DAY  # for which an hour's figures follow the latest split
 _MARGIN = 4 * DAY  # of fine readings on each side of the older days that are split again
@@ -57,17 +59,36 @@ class Sync:
     folder: Folder
     model: Model
     sensors: tuple[str, ...] = ()
-    has: tuple[str, ...] = ()
-    has_not: tuple[str, ...] = ()
-    site: Site | None = None
+    told: Told = field(default_factory=Told)
     on_dashboard: bool = False
+
+    def as_taught(self) -> "Sync":
+        """Add what the page was taught and told. This one's own options come first."""
+        model = self.model
+        if self.folder.model.exists():
+            taught = load_model(self.folder.model)
+            if any(network.taught for network in taught.card.networks):
+                model = taught
+            else:  # names alone are carried over to a newer model
+                model = with_names_of(taught, model)
+        told = self.told.over(self.folder.record(Told) or Told(), offered(model))
+        return replace(self, model=model, told=told)
+
+    def remember(self, model: Model, told: Told) -> bool:
+        """Keep the page's model and settings for `as_taught`. Return whether they are new."""
+        now = self.as_taught()
+        if taught := model.digest != now.model.digest:
+            model.save(self.folder.model)
+        if told != now.told:
+            self.folder.keep(told)
+        return taught or told != now.told
 
     def update(self) -> Update:
         with self.server.connected() as connection:
             recorder = Recorder(connection)
             setup = dashboard.read_setup(recorder, self.sensors)
             recorder.claim()
-            last, basis = self.folder.written(), self._basis(setup)
+            last, basis = self.folder.record(Written), self._basis(setup)
             last = last if last and last.basis == basis else None
             recent = last and self._read_recent(recorder, setup, last)
             hours, start, stored = recent or _read_all(recorder, setup)
@@ -85,13 +106,13 @@ class Sync:
             self.folder.keep_hours(hours.table)
             last = Written(basis=basis, found=found, checked=time.time(), cached=end)
         totals = {id: stored[id].total for id in recorder.own}
-        self.folder.keep_written(last.model_copy(update={"end": end, "totals": totals}))
+        self.folder.keep(last.model_copy(update={"end": end, "totals": totals}))
         when = pd.to_datetime(changed, unit="s", utc=True).tz_convert(setup.zone)
         return Update(result, setup, ids, when)
 
     def _basis(self, setup: Setup) -> str:
         """A change in any of these makes the past worth splitting again."""
-        facts = self.model.digest, setup.meters, setup.zone, self.has, self.has_not, self.site
+        facts = self.model.digest, setup.meters, setup.zone, self.told
         return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     def _read_recent(self, recorder: Recorder, setup: Setup, last: Written) -> _Read | None:
@@ -107,7 +128,8 @@ class Sync:
 
     def _split(self, hours: Hours, fine_end: int | None = None) -> Split:
         readings = assemble(hours, self.folder.day, fine_end)
-        return split_measured(readings, self.model, self.has, self.has_not, self.site)
+        told = self.told
+        return split_measured(readings, self.model, told.has, told.has_not, told.site)
 
     def _wanted(
         self, hours: Hours, result: Split, stored: Mapping[str, Rows], start: int, since: int
@@ -121,22 +143,25 @@ class Sync:
         use = hours.unmetered_use.loc[start:]
         use = use.reindex(use.index.union(old.index.astype(int)), fill_value=0)
         old, times = old.reindex(use.index).fillna(0), use.index.to_series()
-        fine = [statistic_id(p.name) for p in parts_of(self.model).values() if not p.sees(HOUR)]
+        parts = parts_of(self.model) | offered(self.model)
+        fine = [statistic_id(name) for name, part in parts.items() if not part.sees(HOUR)]
         days, kept_days = times // DAY * DAY, self.folder.days()
         lost = old.filter(fine).any(axis=1).groupby(days).transform("any") & ~days.isin(kept_days)
         keep = ((times < since) | lost) & shares.adds_up(old, use)
+        keep |= times >= horizon() - HOUR
 
         supplies = [meter.column for meter in hours.setup.supplies]
-        names, estimates = shares.names_of(result), shares.estimates_of(result, supplies)
+        estimates, names = shares.estimates_of(result, supplies, stored)
         end = detail.fine_start(hours.grid.end)
         due = {*days[~keep & (times < end)]} & {*kept_days} if hours.setup.grid.power else set()
         while due:  # older fine readings are split some weeks at a time, which bounds the memory
             end = max(due) + DAY
             first = end + 2 * _MARGIN - detail.FINE_SECONDS
             older = self._split(hours, end + _MARGIN)
-            own = shares.estimates_of(older, supplies).loc[first : end - 1]
+            own, own_names = shares.estimates_of(older, supplies, {*stored, *estimates.columns})
+            own = own.loc[first : end - 1]
             estimates = pd.concat([estimates.drop(range(first, end, HOUR), errors="ignore"), own])
-            names, due = shares.names_of(older) | names, {day for day in due if day < first}
+            names, due = own_names | names, {day for day in due if day < first}
         new = shares.fitted(estimates, use[~keep])
         return pd.concat([old[keep], new]).fillna(0).sort_index(), names
 

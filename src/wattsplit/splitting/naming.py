@@ -48,6 +48,12 @@ def with_names(split: Split, names: Mapping[str, str]) -> Model:
     return split.model.with_networks(split.model.networks, named=named, renamed=renamed)
 
 
+def with_names_of(named: Model, model: Model) -> Model:
+    """Return `model` with the names that were given in another."""
+    renamed = {own: name for own, name in named.card.renamed.items() if own in model.appliances}
+    return model.with_networks(model.networks, named=named.card.named, renamed=renamed)
+
+
 def _part(split: Split, name: str) -> Part:
     part = split.parts.get(name)
     if part and part.measured:

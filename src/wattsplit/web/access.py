@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -21,6 +22,7 @@ class Access:
 
     token: str | None = None
     names: frozenset[str] = frozenset()
+    framers: ClassVar[str] = "'none'"  # who may show the page inside their own
 
     @classmethod
     def of(cls, host: str, names: Sequence[str] = (), token: str | None = None) -> "Access":
@@ -51,15 +53,7 @@ class Access:
                 "this server does not answer to that host name. Use the address that it printed, "
                 "or start it with --allow-host NAME.",
             )
-        origin = request.headers.get("origin")
-        site = request.headers.get("sec-fetch-site", "none")
-        follows_link = (request.method, request.headers.get("sec-fetch-mode")) == (
-            "GET",
-            "navigate",
-        )
-        foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
-        if foreign or not (site in ("none", "same-origin") or follows_link):
-            raise HTTPException(403, "requests from other web sites are refused.")
+        _check_site(request, host)
 
     def check_token(self, request: Request) -> None:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
@@ -75,6 +69,44 @@ class Access:
     def is_token(self, given: str) -> bool:
         token = (self.token or "").encode()
         return bool(token) and secrets.compare_digest(given.encode(errors="replace"), token)
+
+
+@dataclass(frozen=True, repr=False)
+class Ingress(Access):
+    """The rules behind Home Assistant's proxy, which has checked the login. Only it is answered."""
+
+    proxy: str = ""  # its address
+    framers: ClassVar[str] = "'self'"
+
+    @classmethod
+    def behind(cls, proxy: str) -> "Ingress":
+        if not isinstance(_address(proxy), ipaddress.IPv4Address):
+            raise WattsplitError(f'"{proxy}" is no IPv4 address. Give that of the proxy.')
+        return cls(proxy=proxy)
+
+    @property
+    def host(self) -> str:
+        """Where to listen."""
+        return "127.0.0.1" if _is_loopback(self.proxy) else "0.0.0.0"
+
+    def check_source(self, request: Request) -> None:
+        if not request.client or request.client.host != self.proxy:
+            raise HTTPException(403, "this page opens only from within Home Assistant.")
+        # A further proxy may have changed the host, so the browser's own word comes first.
+        if request.headers.get("sec-fetch-site") != "same-origin":
+            _check_site(request, request.headers.get("x-forwarded-host", "").lower())
+
+
+def _check_site(request: Request, host: str) -> None:
+    origin = request.headers.get("origin")
+    site = request.headers.get("sec-fetch-site", "none")
+    follows_link = (request.method, request.headers.get("sec-fetch-mode")) == (
+        "GET",
+        "navigate",
+    )
+    foreign = origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
+    if foreign or not (site in ("none", "same-origin") or follows_link):
+        raise HTTPException(403, "requests from other web sites are refused.")
 
 
 def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

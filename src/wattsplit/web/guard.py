@@ -17,7 +17,6 @@ UPLOAD_PATH = "/api/splits"
 _UPLOADING = re.compile(rf"POST {UPLOAD_PATH}|PUT {UPLOAD_PATH}/[^/]+/files/[^/]+")
 _HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "frame-ancestors 'none'",  # each page carries the rest of its own
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -35,6 +34,8 @@ class Guard:
     def __init__(self, app: ASGIApp, access: Access, upload_mb: int) -> None:
         self.app, self.access, self.upload_mb = app, access, upload_mb
         self.uploads = 0
+        # Each page carries the rest of its policy.
+        self.headers = _HEADERS | {"Content-Security-Policy": f"frame-ancestors {access.framers}"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -42,7 +43,7 @@ class Guard:
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(self.headers)
             await send(message)
 
         request = Request(scope)

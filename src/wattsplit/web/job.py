@@ -21,7 +21,7 @@ from wattsplit.readings import Readings
 from wattsplit.readings.names import name_key
 from wattsplit.report.page import Report
 from wattsplit.splitting.measured import parse_names
-from wattsplit.splitting.naming import with_names
+from wattsplit.splitting.naming import with_names, with_names_of
 from wattsplit.splitting.part import offered
 from wattsplit.web import uploads
 from wattsplit.web.marks import as_table, on_clock, on_wall
@@ -246,11 +246,7 @@ class Job:
     def _untaught(self) -> Model:
         """Return the upload's model, with the names that have been given since."""
         model = self._given()
-        if not self.report:
-            return model
-        card = self.report.split.model.card
-        renamed = {own: name for own, name in card.renamed.items() if own in model.appliances}
-        return model.with_networks(model.networks, named=card.named, renamed=renamed)
+        return with_names_of(self.report.split.model, model) if self.report else model
 
     def _given(self) -> Model:
         return load_model(self._model_file) if self._model_file else self._defaults.model

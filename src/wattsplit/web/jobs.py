@@ -10,6 +10,7 @@ from typing import Self
 from starlette.exceptions import HTTPException
 
 from wattsplit.web import limits
+from wattsplit.web.home import Home, HomeJob
 from wattsplit.web.job import Defaults, Job
 from wattsplit.web.schemas import Upload
 from wattsplit.web.uploads import uploads_folder
@@ -20,8 +21,8 @@ _SWEEP_SECONDS = 60
 class Jobs:
     """A bounded store in a private temporary folder. Leaving the `with` block removes it all."""
 
-    def __init__(self, defaults: Defaults) -> None:
-        self._defaults = defaults
+    def __init__(self, defaults: Defaults, home: Home | None = None) -> None:
+        self._defaults, self.home = defaults, home
         self._jobs: dict[str, Job] = {}
         self.models: dict[str, Path] = {}  # taught to splits that are forgotten, by their ids
         self._waiting: dict[Job, Callable[[], None]] = {}
@@ -57,6 +58,20 @@ class Jobs:
         except BaseException:
             job.discard()
             raise
+        return job
+
+    def of_home(self) -> Job:
+        """Return the split of the home's own meter, and queue its work if that is due."""
+        assert self.home
+        with self._changed:
+            job = next((job for job in self._jobs.values() if isinstance(job, HomeJob)), None)
+            if job is None:
+                self._make_room()
+                job = HomeJob(self.root, self._defaults, self.home)
+                self._jobs[job.id] = job
+                self._queue(job, job.read_again)
+            elif job.is_stale and not job.busy:
+                self._queue(job, job.read_again)
         return job
 
     def get(self, id: str) -> Job:

@@ -15,6 +15,7 @@ from wattsplit.splitting.measured import column_named, parse_names
 from wattsplit.splitting.naming import can_be_named
 from wattsplit.splitting.part import offered
 from wattsplit.web.guard import too_large
+from wattsplit.web.home import HomeJob
 from wattsplit.web.routes import TheJobs
 from wattsplit.web.schemas import Changes
 from wattsplit.web.wording import CHOICES, LABELS, for_page
@@ -24,14 +25,17 @@ _HERE = "wattsplit.web"
 
 
 @router.get("/")
-def start(request: Request, jobs: TheJobs, gone: str = "") -> HTMLResponse:
+def start(request: Request, jobs: TheJobs, gone: str = "") -> Response:
     upload_mb = request.app.state.upload_mb
+    if jobs.home and not request.url.query:
+        return RedirectResponse(f"?file#{jobs.of_home().id}", 303)
     return _page(
         "start.html",
         [ELEMENTS, *_scripts("start")],
         settings=Changes(),
         questions={},
         gone=gone,
+        has_home=jobs.home is not None,
         model_kept=gone in jobs.models,
         upload_mb=upload_mb,
         too_large=for_page(too_large(upload_mb)),
@@ -43,9 +47,9 @@ def result(id: str, jobs: TheJobs) -> Response:
     try:
         job = jobs.get(id)
     except HTTPException:
-        return RedirectResponse(f"/?gone={id if id in jobs.models else 'yes'}", 303)
+        return RedirectResponse(f"../?gone={id if id in jobs.models else 'yes'}", 303)
     if (report := job.report) is None:
-        return RedirectResponse(f"/#{job.id}", 303)
+        return RedirectResponse(f"../{'?file' if jobs.home else ''}#{job.id}", 303)
     content, split = report.content, report.split
     estimated, named = {*split.parts} - {*split.measured}, parse_names(job.settings.circuit)
     parts = {column: name for name, part in split.parts.items() for column in part.columns}
@@ -54,6 +58,8 @@ def result(id: str, jobs: TheJobs) -> Response:
         [*SCRIPTS, *_scripts("result", "marks")],
         id=job.id,
         busy=job.busy,
+        has_home=jobs.home is not None,
+        is_home=isinstance(job, HomeJob),
         settings=job.settings,
         questions=job.questions,
         appliances={

@@ -18,10 +18,11 @@ from wattsplit.cli.commands.split import (
 from wattsplit.cli.console import err, plain, print_findings, say
 from wattsplit.cli.options import HasNotOption, HasOption, ModelOption, SiteOption, names
 from wattsplit.cli.pricing import PriceOption, TariffOption, load_tariffs
-from wattsplit.errors import WattsplitError
+from wattsplit.errors import WattsplitError, needs_extra
 
 if TYPE_CHECKING:
-    from wattsplit.home_assistant.sync import Update
+    from wattsplit.home_assistant.sync import Sync, Update
+    from wattsplit.insight import Tariff
 
 _HOUR = 3600
 _PAST_THE_HOUR = 120  # seconds, by which Home Assistant has compiled the hour's statistics
@@ -54,6 +55,19 @@ def home_assistant(
     has: HasOption = None,
     has_not: HasNotOption = None,
     site: SiteOption = None,
+    page: Annotated[
+        int | None,
+        typer.Option(
+            "--page",
+            metavar="PORT",
+            min=0,
+            max=65535,
+            help="Serve the page on which to name loads.",
+        ),
+    ] = None,
+    ingress: Annotated[
+        str | None, _option("--ingress", "ADDRESS", "For the app: answer only this proxy.")
+    ] = None,
     state: Annotated[
         Path | None,
         _option("--state", "FOLDER", "Where fine readings are kept. Default: with your settings."),
@@ -69,9 +83,18 @@ def home_assistant(
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # more would only take more memory
     from wattsplit.home_assistant import sync
     from wattsplit.home_assistant.connection import Server
-    from wattsplit.home_assistant.folder import Folder
+    from wattsplit.home_assistant.folder import Folder, Told
     from wattsplit.model import load_model
 
+    if page is None and ingress:
+        raise WattsplitError("--ingress is for the page. Add --page PORT.")
+    if page is not None:
+        if once:
+            raise WattsplitError("--once would end the page at once. Leave out it, or --page.")
+        with needs_extra("serve", "--page"):
+            import fastapi  # noqa: F401
+            import python_multipart  # noqa: F401
+            import uvicorn  # noqa: F401
     server = Server.at(url, ca_file)
     folder = Folder.of(server, state)
     if remove:
@@ -83,16 +106,19 @@ def home_assistant(
     chosen, tariffs = load_model(model), load_tariffs(price, tariff)
     if report:
         check_report_output(report, [*chosen.sources, *(p for t in tariffs for p in t.sources)])
-    told = tuple(names(sensor)), tuple(names(has)), tuple(names(has_not))
-    work = sync.Sync(server, folder, chosen, *told, site, dashboard)
+    told = Told(has=tuple(names(has)), has_not=tuple(names(has_not)), site=site)
+    work = sync.Sync(server, folder, chosen, tuple(names(sensor)), told, dashboard)
+    wake, first = threading.Event(), True
 
-    def update(first: bool) -> None:
-        done = work.update()
+    def update() -> None:
+        nonlocal first
+        done = work.as_taught().update()
         if first:
             print_period(done.split)
-            print_parts(done.split, None)
+            print_parts(done.split, None, advise=False)
             print_findings(done.split.findings)
         _print_update(done, first and not dashboard)
+        first = False
         if report:
             from wattsplit.home_assistant.pricing import tariffs_for
             from wattsplit.report.page import Report
@@ -101,10 +127,39 @@ def home_assistant(
             say(f"Wrote {report}")
 
     with folder.locked():
-        update(first=True)
+        if page is not None:
+            if ingress:  # an app waits for its meter, and its page says what is missing
+                wake.set()
+            else:
+                update()
+            _serve(work, tariffs, page, ingress, wake, lambda: every_hour(update, wake))
+            return
+        update()
         if not once:
             say("It is updated every hour from now on. Press Ctrl+C to stop.")
-            every_hour(lambda: update(first=False), threading.Event())
+            every_hour(update, wake)
+
+
+def _serve(
+    work: "Sync",
+    tariffs: list["Tariff"],
+    port: int,
+    proxy: str | None,
+    wake: threading.Event,
+    updating: Callable[[], None],
+) -> None:
+    from wattsplit.web import limits, server
+    from wattsplit.web.access import Access, Ingress
+    from wattsplit.web.home import Home
+    from wattsplit.web.job import Defaults
+
+    def ready(address: str) -> None:
+        say(f"Loads can be named {'on the page of this app' if proxy else f'at {address}'}")
+
+    behind = Ingress.behind(proxy) if proxy else None
+    host, access = (behind.host, behind) if behind else ("127.0.0.1", Access())
+    defaults, home = Defaults(work.model, tariffs), Home(work, wake.set)
+    server.serve(host, port, access, defaults, limits.UPLOAD_MB, ready, home, updating)
 
 
 def every_hour(update: Callable[[], None], wake: threading.Event) -> None:

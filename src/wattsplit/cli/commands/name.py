@@ -51,7 +51,7 @@ def name(
         if given.setdefault(old, new) != new:
             raise WattsplitError(f"{old} is given two names. Keep one.")
 
-    from wattsplit.formats import read
+    from wattsplit.home_assistant.door import read
     from wattsplit.model import load_model
     from wattsplit.readings.names import name_key
     from wattsplit.splitting.measured import parse_names, split_measured

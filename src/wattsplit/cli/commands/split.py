@@ -134,7 +134,7 @@ def check_report_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise WattsplitError(f"{path} is no name for a report. End it in .html.")
 
 
-def print_parts(result: "Split", bill: "Bill | None") -> None:
+def print_parts(result: "Split", bill: "Bill | None", advise: bool = True) -> None:
     from wattsplit.readings import OTHER
     from wattsplit.splitting.result import ADDED_RUNS, CIRCUITS
 
@@ -153,7 +153,8 @@ def print_parts(result: "Split", bill: "Bill | None") -> None:
     if (energy["validated_on"][result.found] == "added runs").any():
         out.print(ADDED_RUNS, soft_wrap=True)
     if result.has_circuits:
-        out.print(f"{CIRCUITS} To estimate it all, add --mains-only.", soft_wrap=True)
+        advice = " To estimate it all, add --mains-only." * advise
+        out.print(CIRCUITS + advice, soft_wrap=True)
     for part in result.found:
         if remarks := result.remarks_on(part):
             say(f"{part}: {'; '.join(remarks)}.")

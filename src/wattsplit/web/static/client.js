@@ -2,6 +2,8 @@
 "use strict";
 
 const $ = (selector) => document.querySelector(selector);
+// Where the server's own root is: a proxy, such as Home Assistant's, may put it below a path.
+const ROOT = location.pathname.replace(/\/(splits\/[^/]*)?$/, "/");
 const WORDS = { "Wattsplit-Words": "page" };
 const UNREACHABLE = "wattsplit does not answer. Check that it is still running, and try again.";
 const RETRY_MS = [200, 600, 2000, 4000];
@@ -31,7 +33,7 @@ function refusal(status, answer) {
 }
 
 async function call(method, path, body) {
-  const response = await request(method, `/api/${path}`, body);
+  const response = await request(method, `${ROOT}api/${path}`, body);
   return response.status === 204 ? null : response.json();
 }
 

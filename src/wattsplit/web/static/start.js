@@ -13,6 +13,7 @@ const QUESTIONS = {
 };
 const CHOICES = JSON.parse($("#question").dataset.choices);
 const MOST_CHOICES = 200;
+const START = $("#home") ? `${ROOT}?file` : ROOT; // else it leads to the home's own meter
 
 // The upload in hand: its `transfer` while it is sent, and then its `id`.
 let current = {};
@@ -24,7 +25,7 @@ function showStep(step, error) {
 
 function startAgain(error) {
   current = {};
-  history.replaceState(null, "", "/");
+  history.replaceState(null, "", START);
   showStep("settings", error);
 }
 
@@ -43,13 +44,13 @@ async function workOn(upload, work) {
   try {
     await work();
     if (upload !== current) return;
-    history.replaceState(null, "", `/#${upload.id}`); // a reload carries on from here
+    history.replaceState(null, "", `${START}#${upload.id}`); // a reload carries on from here
     const status = await follow(upload.id);
     if (upload !== current) return;
     if (status.state === "question") return ask(status.question);
     if (status.state === "failed") throw new Error(status.error);
-    history.replaceState(null, "", "/");
-    location.assign(`/splits/${upload.id}`);
+    history.replaceState(null, "", START);
+    location.assign(`${ROOT}splits/${upload.id}`);
   } catch (error) {
     if (upload === current) startAgain(error);
   }
@@ -58,7 +59,7 @@ async function workOn(upload, work) {
 // XMLHttpRequest, because fetch does not report an upload's progress.
 function send(transfer, form) {
   return new Promise((resolve, reject) => {
-    transfer.open("POST", "/api/splits");
+    transfer.open("POST", `${ROOT}api/splits`);
     transfer.setRequestHeader(...Object.entries(WORDS)[0]);
     transfer.responseType = "json";
     transfer.upload.onprogress = (event) => showProgress("Taking the file", event.loaded / event.total);

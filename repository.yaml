@@ -1,0 +1,2 @@
+# With config.yaml and Dockerfile, this makes the repository a store of one Home Assistant app.
+name: wattsplit
