@@ -26,6 +26,7 @@ _HOURLY = {
 }
 _SWITCHED = ("water_heater", "ev")  # these are on or off, so their runs are all that they use
 _LEAST_SHARE = 0.015  # of the mains
+_MOST_TRACED = 3  # times the energy of a group's runs: a larger trace has lost its machine
 _LEAST_RUNS = 4
 _LEAST_ROWS = 2  # of a usual run: a shorter one shows no level, and looks like noise
 _LEAST_DAYS = 2  # of readings, to tell a load that recurs from one day's chores
@@ -57,6 +58,7 @@ def choose_loads(
     first, hourly = views[0], _hourly(views, survey)
     loads, traces, held = list[Load](), list[Array](), dict[str, Array]()
     others = _worth_tracing(first, hourly) if sum(v.days for v in views) >= _LEAST_DAYS else []
+    sizes = first.signatures[STATISTICS.index("size")]
     for group in dict.fromkeys([*names, *others]):
         watts, means, verdict = _traced(views, group, mean_w)
         level_w = float(first.scale * np.exp(first.signatures[0, group]))
@@ -78,7 +80,7 @@ def choose_loads(
                 load = load.model_copy(update=changes)
             if (
                 load.purity < _LEAST_PURITY[load.source]
-                or load.mean_w < _LEAST_SHARE * mean_w
+                or not _LEAST_SHARE < load.mean_w / mean_w < _MOST_TRACED * np.exp(sizes[group])
                 or _is_known(first, verdict, hourly)
                 or any(np.minimum(watts, other).sum() > _SAME * watts.sum() for other in traces)
                 or (not first.fine and sum(booked.values()) > _LITTLE)
