@@ -1,17 +1,16 @@
-"""What teaching gains: an appliance's error before and after, on later days of the same home.
+"""How right a lesson from five marks is, and whether its range holds.
 
-Usage: python benchmarks/teach.py [--model M] [--seed N] [--only TEXT]. WATTSPLIT_DATA names the
-data folder. Marks are ten runs drawn from the first period by the sub-meter, rounded to the
-minute. A plug logs the first half of that period. Scores are on the period that follows. "Added"
-appliances are simulated, and added to a real mains. Cases at a site that the model was trained on
-are passed over.
+Usage: python benchmarks/teach.py [--labels exact|rough|plug] [--choices N] [--only TEXT] [--design]
+WATTSPLIT_DATA names the data folder. The sub-meter draws the marks and gives the truth; lessons and
+splits see only the mains. Scores are for the readings that were marked and, where the site has
+them, for as many days after those.
+
+The method was designed on `NAMED` and `DESIGN`. `TEST` was fixed beforehand, and chose nothing.
 """
 
 import argparse
-import os
 import sys
 import time
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,146 +19,194 @@ import pandas as pd
 
 import wattsplit
 from wattsplit.readings.runs import level_of, run_slices
-from wattsplit.simulate import simulate_device
 
 sys.path.append(str(Path(__file__).parent.parent / "recipes"))
-DATA = Path(os.environ["WATTSPLIT_DATA"])
+from common import show
+from fine.sites import emporia, site
+
+MARKS = 5
+OFF = pd.Timedelta(minutes=3)  # the most that each end of a rough mark is
+CYCLES, APART = 3, pd.Timedelta(minutes=45)  # it covers this many runs, if they follow so soon
 
 
-class Case(NamedTuple):
+class Load(NamedTuple):
     site: str
     appliance: str
-    days: int  # in each of the two periods
     lull_minutes: int = 0  # that do not end a run
-    labels: str = "marks"
-    added: bool = False
+    start: str | None = None
+    days: int | None = None  # by default all
 
 
-CASES = (
-    Case("ukdale_2", "kettle", 21),
-    Case("ukdale_2", "microwave", 21, 1),
-    Case("ukdale_2", "dishwasher", 21, 20),
-    Case("ukdale_2", "washing_machine", 30, 15),
-    Case("redd_1", "fridge", 9),
-    Case("redd_1", "microwave", 9, 1),
-    Case("redd_3", "space_heater", 8, 3, added=True),
-    Case("emporia", "water_heater", 19),
-    Case("rhced_sample", "ev", 40, added=True),
-    Case("swisshp_6811710", "heat_pump", 50),
-    Case("swisshp_6811710", "heat_pump", 50, labels="plug"),
-    Case("redd_1", "washer_dryer", 9, 15),
-    Case("redd_1", "fridge", 9, labels="plug"),
-    Case("ideal_65", "washing_machine", 24, 15),
-    Case("refit_20", "microwave", 14, 1),
-    Case("refit_20", "dishwasher", 24, 20),
+NAMED = Load("emporia_1MIN", "water_heater"), Load("smartstar_a", "furnace")
+DESIGN = (
+    Load("ukdale_1", "fridge"),
+    Load("ukdale_1", "kettle"),
+    Load("ukdale_1", "toaster"),
+    Load("smartstar_a", "dryer", 15),
+    Load("smartstar_a", "dishwasher", 20),
+    Load("smartstar_a", "fridge"),
+    Load("smartstar_a", "microwave", 1),
+    Load("smartstar_a", "washing_machine", 15),
+    Load("redd_2", "fridge"),
+    Load("redd_2", "microwave", 1),
+    Load("redd_3", "washer_dryer", 15),
+    Load("redd_4", "furnace"),
+    Load("redd_6", "air_conditioner"),
+    Load("refit_2", "kettle", 0, "2015-02-01", 21),
+    Load("refit_2", "dishwasher", 20, "2015-02-01", 21),
+    Load("refit_2", "washing_machine", 15, "2015-02-01", 21),
+    Load("ideal_65", "shower", 2, days=30),
+    Load("ideal_65", "dishwasher", 20, days=30),
+    Load("ampds_minutely", "heat_pump"),
+    Load("emporia_15MIN", "water_heater"),
+    Load("swisshp_6912085", "heat_pump", days=60),
+)
+TEST = (
+    Load("ukdale_1", "microwave", 1),
+    Load("redd_3", "furnace"),
+    Load("redd_5", "space_heater"),
+    Load("smartstar_a", "duct_heater"),
+    Load("refit_20", "dishwasher", 20, "2015-02-01", 28),
+    Load("refit_20", "washing_machine", 15, "2015-02-01", 28),
+    Load("rhced_sample", "heat_pump", days=28),
+    Load("swisshp_7621088", "heat_pump", days=56),
 )
 
 
-@cache
-def load(name):
-    if name == "emporia":
-        from homes import emporia
-
-        return wattsplit.read(emporia("15MIN").rename_axis("time")).table
-    readings = wattsplit.read(DATA / "sites" / f"{name}.parquet")
-    table = readings.table if readings.step >= 10 else readings.table.resample("10s").mean()
-    return table.dropna(subset="mains")
-
-
-def periods(case):
-    """Return the period to teach on, the one to score on, and their step."""
-    table = load(case.site)
-    step = int(table.index[:1000].to_series().diff().median().total_seconds())
-    rows = case.days * 86400 // step
-    table = table[: 2 * rows]
-    if case.added:
-        rng = np.random.default_rng(3)
-        watts = simulate_device(case.appliance, rng, 2 * case.days, step)[: len(table)]
-        table = table.assign(mains=table["mains"] + watts, **{case.appliance: watts})
-    return table[:rows], table[rows:], step
-
-
-def marks(case, table, step, seed):
-    watts = table[case.appliance].fillna(0).to_numpy()
-    watts = watts - np.quantile(watts, 0.05)
-    level = level_of(watts[watts > 10])
-    least = max(10, (0.01 if case.lull_minutes > 5 else 0.15) * level)
-    runs = run_slices(watts > least, case.lull_minutes * 60 // step)
-    runs = [rows for rows in runs if watts[rows].max() > level / 2]
-    chosen = [runs[at] for at in np.random.default_rng(seed).permutation(len(runs))[:10]]
-    starts = table.index[[rows.start for rows in chosen]]
-    ends = table.index[[rows.stop - 1 for rows in chosen]] + pd.Timedelta(seconds=step)
-    return pd.DataFrame(
-        {"appliance": case.appliance, "start": starts.round("min"), "end": ends.round("min")}
+def periods(load):
+    """Return the readings to mark and any later ones, each with the sub-meter's watts."""
+    name, _, step = load.site.partition("_")
+    table = (
+        wattsplit.read(emporia(step)).table if name == "emporia" else site(load.site, load.start)
     )
+    pieces = [table]
+    if load.days:
+        number = (table.index - table.index[0]).days // load.days
+        pieces = [table[number == own] for own in (0, 1) if (number == own).any()]
+    meters = [wattsplit.read(piece["mains"]) for piece in pieces]
+    truths = (table[load.appliance].reindex(meter.table.index) for meter in meters)
+    return [(m, w.where(m.table["mains"].notna())) for m, w in zip(meters, truths, strict=True)]
 
 
-def errors(result, truth):
-    """Return each sub-meter's mean absolute error. A part that the model lacks is always off."""
-    said = result.table.reindex(index=truth.index, columns=truth.columns).fillna(0)
-    return (said - truth).abs().mean().drop("mains")
+def true_runs(load, meter, truth):
+    watts = truth.fillna(0).to_numpy()
+    watts = watts - np.quantile(watts[watts > 0] if (watts > 0).mean() > 0.7 else watts, 0.05)
+    level, step = level_of(watts[watts > 10]), pd.Timedelta(seconds=meter.step)
+    least = max(10, (0.01 if load.lull_minutes > 5 else 0.3) * level)
+    runs = run_slices(watts > least, load.lull_minutes * 60 // meter.step)
+    runs = [rows for rows in runs if watts[rows].max() > level / 2]
+    return [(truth.index[rows.start], truth.index[rows.stop - 1] + step) for rows in runs]
 
 
-def ranges(result, truth, step):
-    """Return the share of days whose range held, and whether that of the whole period did."""
+def marks(load, meter, truth, seed, rough):
+    """Return runs that are drawn at random, to the minute."""
+    rng, runs, chosen = np.random.default_rng(seed), true_runs(load, meter, truth), []
+    for first in rng.permutation(len(runs)):
+        start, end = runs[first]
+        if rough:
+            for later in runs[first + 1 : first + CYCLES]:
+                end = later[1] if later[0] - end < APART else end
+            inward = min(1, (end - start) / 3 / OFF)
+            start, end = start + OFF * rng.uniform(-1, inward), end + OFF * rng.uniform(-inward, 1)
+        start = start.round("min")
+        end = max(end.round("min"), start + pd.Timedelta(minutes=1))
+        read = meter.table["mains"][start:end].notna().sum() * meter.step
+        if read > 0.8 * (end - start).total_seconds() and all(
+            end < other[1] or start > other[2] for other in chosen
+        ):
+            chosen.append((load.appliance, start, end))
+        if len(chosen) == MARKS:
+            break
+    return pd.DataFrame(chosen, columns=["appliance", "start", "end"])
 
-    def holds(watts):
-        end = watts.index[-1] + pd.Timedelta(seconds=step)
-        low, high = result.kwh_range(truth.name, watts.index[0], end)
-        return low <= watts.sum() * step / 3.6e6 <= high
 
-    days = [holds(watts) for _, watts in truth.groupby(truth.index.date) if watts.notna().any()]
-    return {"days_held": np.mean(days), "all_held": holds(truth)}
+def scores(model, meter, truth):
+    """Return the error in kWh, the accuracy by 5 minutes, and how the ranges hold."""
+    result, name = wattsplit.split(meter, model), truth.name
+    said = result.table[name] if name in result.table else 0 * truth
+    both = pd.DataFrame({"said": said.fillna(0), "true": truth}).dropna()
+    sums = both.groupby(both.index.floor("5min", ambiguous="NaT")).sum()
+    error = (sums["said"] - sums["true"]).abs().sum() / sums["true"].sum()
+    figures = {"error": sums["said"].sum() / sums["true"].sum() - 1, "accuracy": 1 - error / 2}
+    if name not in result.table:
+        return figures
+
+    def bounds(watts):
+        end = watts.index[-1] + pd.Timedelta(seconds=meter.step)
+        low, high = result.kwh_range(name, watts.index[0], end)
+        return low, watts.sum() * meter.step / 3.6e6, high
+
+    days = [bounds(own) for _, own in truth.groupby(truth.index.date) if own.notna().any()]
+    low, true, high = bounds(truth)
+    held = {"held": low <= true <= high, "days": np.mean([a <= b <= c for a, b, c in days])}
+    return figures | held | {"width": (high - low) / true, "kwh": true}
 
 
-def run(case, model, seed):
-    early, late, step = periods(case)
-    name, meter = case.appliance, wattsplit.read(late["mains"])
-    plug = early[[name]][: len(early) // 2]
-    labels = marks(case, early, step, seed) if case.labels == "marks" else plug
-    began = time.process_time()
-    taught = wattsplit.teach(early["mains"], labels, model, seed=seed)
-    seconds = time.process_time() - began
-    known = name in model.appliances
-    untaught = wattsplit.split(meter, model, has=[name] * known)  # the user could say as much
-    result = wattsplit.split(meter, taught)
-    before, after = errors(untaught, late), errors(result, late)
-    others = [other for other in before.index if other != name and other in untaught.table]
-    return {
-        "site": case.site,
-        "appliance": name + " (added)" * case.added + " (new)" * (not known),
-        "labels": f"{len(labels)} marks" if case.labels == "marks" else "plug",
-        "off_w": late[name].abs().mean(),
-        "before_w": before[name],
-        "after_w": after[name],
-        "ratio": after[name] / before[name],
-        "others_before_w": before[others].sum(),
-        "others_after_w": after[others].sum(),
-        **ranges(result, late[name], step),
-        "cpu_s": seconds,
+def lessons(load, model, kind, choices):
+    (meter, truth), *later = periods(load)
+    before = scores(model, meter, truth)
+    for seed in range(choices):
+        plug = kind == "plug"
+        labels = (
+            truth[: len(truth) // 2] if plug else marks(load, meter, truth, seed, kind == "rough")
+        )
+        began = time.process_time()
+        try:
+            taught = wattsplit.teach(meter, labels, model, seed=seed)
+        except wattsplit.WattsplitError as error:  # it scores as the model that was not taught
+            print(load, seed, error, file=sys.stderr)
+            taught = model
+        row = {"load": f"`{load.site}` {load.appliance}", "cpu": time.process_time() - began}
+        row |= {"kept": len(taught.networks) == len(model.networks), "held": False}
+        row |= scores(taught, meter, truth) | {f"{key} before": before[key] for key in before}
+        for own in later:
+            row |= {f"{key} later": value for key, value in scores(taught, *own).items()}
+        print(row, file=sys.stderr, flush=True)
+        yield row
+
+
+def summary(rows):
+    """Return medians, but for counts and for the share of days."""
+    rows = pd.DataFrame(rows)
+    errors = rows["error"]
+    cells = {
+        "True kWh": f"{rows['kwh'].max():.1f}" if rows["load"].nunique() == 1 else "",
+        "Error before": f"{rows['error before'].abs().median():.0%}",
+        "Error": f"{errors.abs().median():.0%}",
+        "From, to": f"{errors.min():+.0%}, {errors.max():+.0%}",
+        "Accuracy before": f"{rows['accuracy before'].median():.2f}",
+        "Accuracy": f"{rows['accuracy'].median():.2f}",
+        "Held": f"{rows['held'].sum()} of {len(rows)}",
+        "Width": f"{rows['width'].median():.0%}",
+        "Days held": f"{rows['days'].mean():.0%}",
+        "Kept": rows["kept"].sum(),
+        "CPU s": f"{rows['cpu'].median():.1f}",
     }
+    if "held later" in rows:
+        later = rows.dropna(subset="held later")
+        error, held = later["error later"].abs().median(), later["held later"].astype(int).sum()
+        cells["Later: error, held"] = f"{error:.0%}, {held} of {len(later)}"
+    return cells
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--only", default="", help="cases whose description holds this text")
+    parser.add_argument("--labels", choices=["exact", "rough", "plug"], default="exact")
+    parser.add_argument("--choices", type=int, default=10, help="of marks, each with its own seed")
+    parser.add_argument("--only", default="", help="loads whose description holds this text")
+    parser.add_argument("--design", action="store_true", help="the other design loads instead")
     options = parser.parse_args()
-    model = wattsplit.load_model(options.model)
-    trained_on = {Path(site.name).stem for site in model.card.training}
-    rows = []
-    for case in CASES:
-        if options.only in str(case) and case.site not in trained_on:
-            rows.append(run(case, model, options.seed))
-            print(pd.DataFrame(rows[-1:]).round(2).to_csv(header=not rows[1:]), end="", flush=True)
-    table = pd.DataFrame(rows)
-    for kind, own in table.groupby(table["labels"].str.split().str[-1]):
-        print(
-            f"{kind}: error x {np.exp(np.log(own['ratio']).mean()):.2f} (geometric mean), cut by a "
-            f"third in {(own['ratio'] <= 2 / 3).sum()} of {len(own)}; ranges held on "
-            f"{own['days_held'].mean():.0%} of days and in {own['all_held'].sum()} whole periods"
-        )
+    model, table, every = wattsplit.load_model(options.model), {}, []
+    groups = {"Design": DESIGN} if options.design else {"Design": NAMED, "Test": TEST}
+    for title, loads in groups.items():
+        rows = []
+        for load in (load for load in loads if options.only in str(load)):
+            rows += (own := list(lessons(load, model, options.labels, options.choices)))
+            table[own[0]["load"]] = summary(own)
+        table |= {f"**{title} loads**": summary(rows)} if rows else {}
+        every += rows
+    show(f"Labels: {options.labels}", table | {"**All**": summary(every)})
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from wattsplit.methods.unet.network import Shape, UNet
 from wattsplit.model import Appliance, Architecture, Model, NetworkCard, builtin_model
 from wattsplit.simulate import simulate_home
 from wattsplit.splitting import estimate
-from wattsplit.teaching import tuning
+from wattsplit.teaching import lesson, tuning
 from wattsplit.training.export import export_network
 from wattsplit.training.loop import seeded
 
@@ -57,18 +57,31 @@ def coarse():
 def taught(fine, tmp_path_factory):
     home, marks = fine
     done, path = [], tmp_path_factory.mktemp("taught") / "home.wattsplit"
-    wattsplit.teach(home["mains"][:"2024-04-10"], marks[:10], progress=done.append).save(path)
+    wattsplit.teach(home["mains"][:"2024-04-10"], marks[:5], progress=done.append).save(path)
     assert done == sorted(done)
     assert done[-1] == 1
     return wattsplit.load_model(path)
 
 
-def test_ten_marks_teach_a_new_appliance_with_a_range_that_holds(taught, fine):
+def test_five_marks_teach_a_new_appliance_with_a_range_that_holds(taught, fine):
     later = fine[0]["2024-04-11":]
     assert error_share(taught, later, "Pottery wheel") < 0.4
     low, high = wattsplit.split(later["mains"], taught).kwh_range("Pottery wheel")
     true = later["Pottery wheel"].sum() * 30 / 3.6e6
     assert 0 < low < true < high < 3 * true
+    assert taught.card.appliances["Pottery wheel"].validated_on is None
+    (checked,) = taught.card.findings
+    assert (checked.name, checked.evidence["found"] > 0.8) == ("checked", True)
+
+
+@pytest.mark.parametrize("logged", [False, True])
+def test_a_model_that_has_it_right_stays_as_it_is(fine, rule_model, logged, monkeypatch):
+    monkeypatch.setattr(tuning, "BATCHES", 2)
+    urn, marks = with_load(fine[0][["mains"]][:"2024-04-10"] / 10, "urn", 3000, 12, 400)
+    model = rule_model(lambda x: 3000.0 * (x > 2900), {"urn": "load"}, step=30)
+    after = wattsplit.teach(urn["mains"], urn[["urn"]] if logged else marks[:5], model)
+    assert (after.networks, after.card.training) == (model.networks, model.card.training)
+    assert [finding.name for finding in after.card.findings] == ["not_taught"]
 
 
 def test_all_else_stays_as_it_was(taught, fine):
@@ -82,12 +95,15 @@ def test_all_else_stays_as_it_was(taught, fine):
 
 def test_teaching_again_replaces_a_lesson_or_adds_one(taught, fine, monkeypatch):
     monkeypatch.setattr(tuning, "BATCHES", 2)
+    monkeypatch.setattr(lesson, "model_is_better", lambda *_: False)
     home, marks = fine[0][:"2024-04-09"], fine[1][:3]
     again = wattsplit.teach(home["mains"], marks.assign(appliance="pottery-WHEEL"), taught)
     assert (again.appliances, len(again.networks)) == (taught.appliances, len(taught.networks))
-    assert [finding.name for finding in again.card.findings] == ["few_marks"]
-    more, twin = (wattsplit.teach(home["mains"], home[["kettle"]], taught) for _ in range(2))
-    assert more.networks[0].card.names == ["kettle"]
+    assert again.networks[0].card.lesson == 2
+    assert [finding.name for finding in again.card.findings] == ["few_marks", "checked"]
+    urn = home["kettle"].rename("urn")
+    more, twin = (wattsplit.teach(home["mains"], urn, taught) for _ in range(2))
+    assert more.networks[0].card.names == ["urn"]
     assert more.networks[1:] == taught.networks
     assert more.networks[0].weights == twin.networks[0].weights
 
@@ -96,6 +112,9 @@ def test_a_plugs_log_teaches_a_coarse_meter(coarse):
     home, _ = coarse
     model = wattsplit.teach(home["mains"][:3000], home["sauna"][500:2000])
     assert error_share(model, home[3000:], "sauna") < 0.4
+    assert model.card.appliances["sauna"].validated_on == "own data"
+    low, high = wattsplit.split(home["mains"][3000:], model).kwh_range("sauna")
+    assert high / 3 < low < home["sauna"][3000:].sum() / 4000 < high
 
 
 def test_marks_in_the_fine_part_of_a_mixed_file_teach_the_fine_network(fine, monkeypatch):
@@ -218,11 +237,13 @@ def test_training_from_a_model_keeps_its_step_and_its_other_appliances(fine):
 def test_the_command(coarse, cli, tmp_path):
     home, marks = coarse
     meter, runs, model = (tmp_path / name for name in ("meter.csv", "runs.csv", "my.wattsplit"))
-    home["mains"].to_csv(meter)
+    home.rename(columns={"sauna": "[b]sauna"}).to_csv(meter)
     marks[:10].drop(columns="appliance").to_csv(runs, sep=";", index=False)
     assert "is an input" in cli("teach", meter, runs, "-o", runs).stderr
     result = cli("teach", meter, runs, "-o", model, "--appliance", "[b]sauna")
     assert result.returncode == 0, result.stderr
     assert "[b]sauna" in result.stdout
+    before = result.stdout.partition("[b]sauna")[2].split()[0]
+    assert before == "-", "the file's own sub-meter is no estimate"
     renamed = home.rename(columns={"sauna": "[b]sauna"})
     assert error_share(wattsplit.load_model(model), renamed, "[b]sauna") < 0.25

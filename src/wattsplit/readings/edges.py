@@ -1,104 +1,16 @@
-"""Edges: where the power switches, and what the mains shows of a run between two of them."""
+"""Edges: where the power switches, and by how much."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from wattsplit.readings.resample import Array, Floats
-from wattsplit.readings.runs import Run, runs
 from wattsplit.readings.steps import Ticks
 
-SAME_LEVEL = 0.12  # how far two switchings of one appliance differ, as a logarithm
-_SLACK_SECONDS = 90  # people mark to the minute, and late
 _MOST_EDGES = 1_000
-_NOISE_W = 15.0
-_NOISE_SHARE = 0.02  # of the level: less at either end of a run is something else
 _SETTLED = 0.2  # as a logarithm: a switching that settles this far from its jump counts twice
 EDGE_ROWS = 4  # on either side of a switching, that show its shape
-
-
-class Edges:
-    """The rises and falls of the mains, by which to measure runs whose ends are known roughly."""
-
-    def __init__(self, watts: Array, step: int) -> None:
-        self.watts, self.step = watts, step
-        # A switching shows in its own row or, that being a mean, in the next; a motor settles later
-        near = sliding_window_view(np.pad(watts, 2, "edge"), 5).T
-        self.rises, self.falls = near[2:] - near[1], near[2::-1] - near[3]
-
-    def ends(self, rows: slice) -> tuple[slice, slice]:
-        """Return the rows in which a run may have begun, and those in which it may have ended."""
-        length = rows.stop - rows.start
-        slack = max(1, round(_SLACK_SECONDS / self.step), length // 20)
-        inside = min(slack + 1, (length + 1) // 2)
-        return (
-            slice(max(0, rows.start - slack), rows.start + inside),
-            slice(rows.stop - inside, min(rows.stop + slack, len(self.watts))),
-        )
-
-    def switchings(self, rows: slice, level_w: float) -> tuple[int | None, int | None]:
-        """Return a run's first and last row, where the mains moves by `level_w` near them."""
-        found: list[int | None] = []
-        for jumps, near, at in zip(
-            (self.rises, self.falls), self.ends(rows), (rows.start, rows.stop - 1), strict=True
-        ):
-            misfit = _misfit(jumps[:, near], level_w)
-            away = np.abs(np.arange(near.start, near.stop) - at) / len(misfit)
-            best = int(np.argmin(misfit + away * SAME_LEVEL + (misfit > SAME_LEVEL)))
-            found.append(near.start + best if misfit[best] <= SAME_LEVEL else None)
-        return found[0], found[1]
-
-    def between(self, first: int, last: int, least_w: float = 0) -> Run | None:
-        """Return what is drawn between two switchings: at least `least_w`, where there is room."""
-        before, after = self.watts[[max(0, first - 1), min(last + 1, len(self.watts) - 1)]]
-        span = self.watts[first : last + 1]
-        watts = np.maximum(span - min(before, after), span.clip(max=least_w))
-        if len(span) > 1:
-            watts[[0, -1]] = span[0] - before, span[-1] - after
-        return _trimmed(first, watts)
-
-    def above_surroundings(self, rows: slice) -> Run | None:
-        """Return what is drawn above the lowest readings near a run's two ends, if anything."""
-        starts, ends = self.ends(rows)
-        head = self.watts[starts.start : max(1, starts.stop - 1)]
-        tail = self.watts[min(ends.start + 1, ends.stop - 1) : ends.stop]
-        noise = max(_NOISE_W, _NOISE_SHARE * float(np.ptp(self.watts[starts.start : ends.stop])))
-        first = starts.start + int(np.flatnonzero(head <= head.min() + noise)[-1])
-        last = ends.stop - len(tail) + int(np.flatnonzero(tail <= tail.min() + noise)[0])
-        if last - first < 2:
-            return None
-        span = self.watts[first : last + 1]
-        floor = np.linspace(span[0], span[-1], len(span))
-        if np.ptp(floor) > 0.3 * (span.max() - floor.min()):  # something else switched meanwhile
-            floor[:] = floor.min()
-        return _trimmed(first + 1, (span - floor)[1:-1].astype(np.float32))
-
-    def sharpened(self, rows: slice, rough: Run, level_w: float, least_w: float) -> Run:
-        """Return a marked run from its own switchings, rather than from those of its neighbours."""
-        first, last = self.switchings(rows, level_w)
-        if first is None and last is None:
-            return rough
-        first = max(rough.first, rows.start - 1) if first is None else first
-        last = min(rough.rows.stop - 1, rows.stop) if last is None else last
-        return self.between(first, last, least_w) or rough
-
-    def pairs(self, level_w: float, shortest: int, longest: int) -> Iterator[slice]:
-        """Yield where the mains rises by `level_w`, stays up that many rows, and falls by it."""
-        ons, offs = (
-            runs(_misfit(jumps, level_w) <= SAME_LEVEL) for jumps in (self.rises, self.falls)
-        )
-        firsts, lasts = ons[:, 1] - 1, offs[:, 0]
-        free = 0
-        for first, at in zip(firsts, lasts.searchsorted(firsts + shortest), strict=True):
-            if first >= free and at < len(lasts) and lasts[at] - first < longest:
-                sides = self.watts[max(0, first - 2) : first + 1], self.watts[lasts[at] :][:3]
-                floor = min(side.min() for side in sides)
-                if self.watts[first : lasts[at] + 1].min() > floor + 0.5 * level_w:
-                    free = lasts[at] + 1
-                    yield slice(int(first), int(free))
 
 
 class Switchings(NamedTuple):
@@ -175,17 +87,3 @@ def clearest_edges(watts: Floats, least: int) -> tuple[Ticks, Floats]:
     rows = np.flatnonzero(size >= np.partition(moved, -least)[-least] / 2)
     rows = rows[:: 1 + len(rows) // _MOST_EDGES]
     return rows, jumps[rows]
-
-
-def _misfit(jumps: Array, level_w: float) -> Array:
-    """Return how far each row's switching is from a level, as a logarithm."""
-    misfit = np.abs(np.log(np.maximum(jumps, 1e-3) / level_w))
-    misfit[2] = np.where(jumps[1] > level_w, misfit[2], np.inf)
-    return misfit.min(axis=0)
-
-
-def _trimmed(first: int, watts: Array) -> Run | None:
-    drawn = np.flatnonzero(watts > max(_NOISE_W, _NOISE_SHARE * watts.max(initial=0)))
-    if not len(drawn):
-        return None
-    return Run(first + int(drawn[0]), watts[drawn[0] : drawn[-1] + 1].clip(min=0))

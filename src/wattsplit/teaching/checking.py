@@ -15,11 +15,20 @@ from wattsplit.evaluation.calibration import row_seconds
 from wattsplit.formats.labels import Labels
 from wattsplit.formats.labels.marked_runs import Mark
 from wattsplit.model import Model
-from wattsplit.readings import MAINS, Readings, check_submeters, describe_seconds, is_appliance
+from wattsplit.readings import (
+    MAINS,
+    Finding,
+    Readings,
+    check_submeters,
+    describe_seconds,
+    is_appliance,
+)
 from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND_US, Ticks
 from wattsplit.readings.wallclock import to_ticks
+from wattsplit.teaching.pairing import LEAST_W
+from wattsplit.teaching.signature import SLACK_SECONDS
 from wattsplit.training.sites import Site
 
 MAX_APPLIANCES = 16  # in one lesson
@@ -87,7 +96,33 @@ def marked_spans(labels: Labels, meter: Readings) -> dict[str, Marks]:
     return spans
 
 
-def check_clock(name: str, marks: Sequence[slice], site: Site) -> None:
+def shown_marks(name: str, spans: Marks, site: Site, notes: list[Finding]) -> list[slice]:
+    """Return the rows of the marks in which the mains rises. Most of them must."""
+    marks = {mark: site.timeline.rows(*span) for mark, span in spans.items()}
+    _check_clock(name, list(marks.values()), site)
+    slack = 1 + SLACK_SECONDS // site.timeline.step
+    flat = [
+        mark
+        for mark, rows in marks.items()
+        if not site.observed[rows].any()
+        or np.ptp(site.mains[max(0, rows.start - slack) : rows.stop + slack]) < LEAST_W
+    ]
+    if 2 * len(flat) > len(marks):
+        raise WattsplitError(
+            f"the mains does not rise in {len(flat)} of the {len(marks)} marked runs of {name}, in "
+            f"readings {describe_seconds(site.timeline.step)} apart. "
+            "Check the times and their time zone."
+        )
+    if flat:
+        message = (
+            f"Left out: {len(flat)} marked run(s) in which the mains does not rise, "
+            f"such as {flat[0]}."
+        )
+        notes.append(Finding("flat_marks", message, {"runs": len(flat)}))
+    return [rows for mark, rows in marks.items() if mark not in flat]
+
+
+def _check_clock(name: str, marks: Sequence[slice], site: Site) -> None:
     """Refuse marks that plainly fit the mains some whole hours from where they are."""
     spans = np.array([(rows.start, rows.stop) for rows in marks if rows.stop > rows.start])
     if len(spans) < _LEAST_TO_SHIFT:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.random import Generator
 
 from wattsplit.readings import Array
-from wattsplit.readings.edges import SAME_LEVEL
 from wattsplit.readings.names import name_key
 from wattsplit.readings.runs import Run, level_of
 from wattsplit.simulate import OWNED, simulate_device
@@ -25,6 +24,7 @@ _FILLED = 0.43  # of the runs that a window has room for: pasted in
 _DECOYS = 0.3  # of those: far too strong or too weak, and so not the appliance
 _DISTRACTORS = 1.5  # simulated devices in a window
 _DEVICES = 10  # of each simulated kind
+_SAME_LEVEL = 0.24  # as a logarithm
 
 
 def simulate_distractors(subjects: Sequence[Subject], step: int, rng: Generator) -> list[Donor]:
@@ -33,7 +33,7 @@ def simulate_distractors(subjects: Sequence[Subject], step: int, rng: Generator)
     An appliance under a name of the user's own may be of any kind, so none may share its power.
     """
     taught = {name_key(subject.name) for subject in subjects}
-    levels = np.array([s.signature.level_w for s in subjects if name_key(s.name) not in OWNED])
+    levels = np.array([s.level_w for s in subjects if name_key(s.name) not in OWNED])
     coarse = step > MAX_EDGE_STEP
     devices = [
         simulate_device(kind, rng, 12 if coarse else 2, step, low_volts=bool(number % 2))
@@ -44,7 +44,7 @@ def simulate_distractors(subjects: Sequence[Subject], step: int, rng: Generator)
     return [
         Donor(watts)
         for watts in devices
-        if watts.any() and not (np.abs(np.log(level_of(watts) / levels)) < 2 * SAME_LEVEL).any()
+        if watts.any() and not (np.abs(np.log(level_of(watts) / levels)) < _SAME_LEVEL).any()
     ]
 
 
@@ -68,7 +68,7 @@ class RunPaster:
         # Look-alikes are where the mains jumps by about as much as the appliance draws.
         jumps = np.abs(np.diff(site.mains, prepend=site.mains[0]))
         self.busy = [
-            rows[jumps[rows] > 0.4 * own.subject.signature.level_w]
+            rows[jumps[rows] > 0.4 * own.subject.level_w]
             for rows, own in zip(self.anywhere, labels, strict=True)
         ]
 
@@ -88,56 +88,53 @@ class RunPaster:
         return mains, (watts + self.standby_w) * self.signs
 
     def pick_row(self, site: int) -> int:
-        """Return a row of a known run, of a look-alike, or of any time."""
+        """Return a row of a run, of a jump that may be a look-alike's, or of any time."""
         rng = self.rng
         at, draw = int(rng.integers(len(self.labels))), rng.random()
-        subject, look_alikes = self.labels[at].subject, self.labels[at].look_alikes
-        if draw < 0.15:
-            rows = self._any(subject.runs).rows
-        elif draw < 0.35 and look_alikes:
-            rows = self._any(look_alikes)
-        else:
-            pool = self.busy[at] if draw < 0.8 and len(self.busy[at]) else self.anywhere[at]
-            if subject.logged and rng.random() < 0.7:
-                pool = self.labelled[at]
-            return int(rng.choice(pool))
-        return int(rng.integers(rows.start, rows.stop))
+        if draw < 0.25:
+            rows = self._run(self.labels[at]).rows
+            return int(rng.integers(rows.start, rows.stop))
+        pool = self.busy[at] if draw < 0.75 and len(self.busy[at]) else self.anywhere[at]
+        if self.labels[at].subject.logged and rng.random() < 0.7:
+            pool = self.labelled[at]
+        return int(rng.choice(pool))
 
     def _any(self, things: Sequence[T]) -> T:
         return things[int(self.rng.integers(len(things)))]
 
+    def _run(self, labels: PseudoLabels) -> Run:
+        """Return a known run or, as often, one that was found."""
+        found = labels.found and not labels.subject.logged and self.rng.random() < 0.5
+        return self._any(labels.found if found else labels.subject.runs)
+
     def _stand_in(self, labels: PseudoLabels, own: Array) -> tuple[Array, Array]:
         """Return new watts for an appliance, and what the mains gains with them."""
-        rng, subject, signature = self.rng, labels.subject, labels.subject.signature
+        rng, size = self.rng, len(own)
         truth = np.nan_to_num(own) * np.float32(rng.lognormal(0, self.augmentation.scale))
-        size = len(own)
-        if subject.sign < 0:  # the sun keeps its hours
+        if labels.subject.sign < 0:  # the sun keeps its hours
             return truth, truth
-        found = subject.runs if subject.logged else labels.found or subject.runs
         if rng.random() < self.augmentation.swap:
-            first = self._any(found).first - int(rng.uniform(0.1, 0.9) * size)
+            first = self._run(labels).first - int(rng.uniform(0.1, 0.9) * size)
             first = max(0, min(first, len(labels.watts) - size))
             truth = np.nan_to_num(labels.watts.take(first + np.arange(size), mode="clip"))
         shown = truth.copy()
-        for _ in range(rng.poisson(_FILLED * size / (signature.length + size / 6))):
-            pool = found if rng.random() < 0.5 else subject.runs
-            run = self._varied(self._any(pool), subject)
+        for _ in range(rng.poisson(_FILLED * size / (labels.subject.length + size / 6))):
+            run = self._varied(self._run(labels), labels.subject)
             first = int(rng.integers(size)) - run.shape[1] // 2
             rows = slice(max(first, 0), min(first + run.shape[1], size))
-            if not (truth[max(rows.start - 2, 0) : rows.stop + 2] > signature.on_w).any():
+            if not truth[max(rows.start - 2, 0) : rows.stop + 2].any():
                 truth[rows], shown[rows] = run[:, rows.start - first : rows.stop - first]
         return truth, shown
 
     def _varied(self, run: Run, subject: Subject) -> Array:
         """Return a run's truth and what it shows, stretched and scaled, with its edges kept."""
-        rng, own = self.rng, subject.signature.own(run)
+        rng, own = self.rng, run.watts
         knots = np.linspace(0, len(own), 4 if len(own) > 30 else 2)
         paces = rng.lognormal(0, self.augmentation.pace, len(knots) - 1)
         times = np.append(0, (np.diff(knots) * paces).cumsum())
         count = max(1, round(times[-1]))
         rows = np.interp((np.arange(count) + 0.5) * times[-1] / count, times, knots).astype(int)
-        # What is above the peak may be a motor's start, or another appliance: so show it at times.
-        both = np.stack([own, run.watts if rng.random() < 0.5 else own])[:, rows]
-        if subject.signature.steady and rng.random() < _DECOYS:
+        both = np.stack([own, own])[:, rows]
+        if subject.steady and rng.random() < _DECOYS:
             both *= np.array([[0], [rng.uniform(1.3, 1.8) ** rng.choice([-1, 1])]], np.float32)
         return both * np.float32(rng.lognormal(0, self.augmentation.scale))

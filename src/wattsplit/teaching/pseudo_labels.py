@@ -1,21 +1,27 @@
 """Pseudo-labels: what to believe of the time that was neither marked nor logged.
 
-It cannot be taken as off, since people mark a few runs of many. But it holds the look-alikes. So
-each run that a network sees there is measured in the mains and judged by the known runs.
+It cannot be taken as off, since people mark a few runs of many. But it holds the look-alikes, and
+the runs that are longer or shorter than any marked one.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import distance_transform_cdt, grey_opening
+from scipy.ndimage import maximum_filter1d
 
+from wattsplit.appliances import kind_of
 from wattsplit.readings import Array
-from wattsplit.readings.runs import Run, run_slices
+from wattsplit.readings.runs import Run
 from wattsplit.readings.steps import Flags
-from wattsplit.teaching.subject import Subject
+from wattsplit.teaching.matching import chance_of_running
+from wattsplit.teaching.pairing import pooled
+from wattsplit.teaching.subject import Subject, finer, runs_of
 
-_MOST_ROWS = 300_000  # that are searched, nearest to the labels first: five weeks at 10 s
+SURE, ON, _LEFT_OPEN = 0.7, 0.45, 0.25  # chances of a cycle
+# A row between the last two is left to the network, which tends to take it in. Among look-alikes it
+# counts as off instead: that is, unless this share of the believed rows is sure.
+_MOSTLY = 0.55
+_TRUSTED = 0.4  # the most error against a plug's log, over its energy, for matching to count
 
 
 class PseudoLabels(NamedTuple):
@@ -23,60 +29,24 @@ class PseudoLabels(NamedTuple):
 
     subject: Subject
     watts: Array  # NaN where it may or may not have run
-    found: list[Run]  # unmarked runs that are like the known ones
-    look_alikes: list[slice]  # where a network saw it, and something else ran
+    found: list[Run]  # runs that are like the known ones
+    chance: Array | None = None  # that it is in a cycle, in each row, if runs were matched
 
 
-def pseudo_label(subject: Subject, observed: Flags, estimate: Array) -> PseudoLabels:
-    """Believe the runs that are like the known ones, and deny those that plainly are not."""
-    signature, searched = subject.signature, _searched(subject.known, observed)
-    watts = np.zeros(len(observed), np.float32)
-    found, look_alikes = [], []
-    faint = estimate > 0.02 * signature.level_w
-    if not signature.steady:  # with no level to judge by, the network is the better witness
-        watts[:] = estimate
-    for seen in (
-        run_slices(searched & (estimate > signature.on_w), signature.pause)
-        if signature.steady
-        else ()
-    ):
-        rows = seen if signature.switched else _with_faint_ends(seen, faint, signature.length // 2)
-        verdict, run = signature.judge(subject.edges, rows)
-        if verdict == "unlike":
-            look_alikes.append(rows)
-        elif verdict == "like" and run:
-            found.append(run)
-            watts[run.rows] = signature.own(run)
-        else:
-            watts[max(0, rows.start - 2) : rows.stop + 2] = np.nan
-    for rows in _resembling(subject) if signature.switched or not faint.any() else ():
-        if searched[rows].all() and np.mean(watts[rows] > 0) < 0.5:
-            verdict, run = signature.judge(subject.edges, rows)
-            if verdict == "like" and run:
-                found.append(run)
-                watts[run.rows] = signature.own(run)
-    return PseudoLabels(subject, np.where(searched, watts, subject.known), found, look_alikes)
-
-
-def _searched(known: Array, observed: Flags) -> Flags:
-    unknown = np.isnan(known) & observed
-    if unknown.sum() <= _MOST_ROWS:
-        return unknown
-    distance = distance_transform_cdt(np.isnan(known))
-    return unknown & (distance <= np.partition(distance[unknown], _MOST_ROWS)[_MOST_ROWS])
-
-
-def _resembling(subject: Subject) -> Iterable[slice]:
-    """Return where the mains has about the shape of a known run, whatever a network says."""
-    signature, edges = subject.signature, subject.edges
-    if signature.switched:
-        return edges.pairs(signature.level_w, signature.length // 4, signature.length * 4)
-    height = edges.watts - grey_opening(edges.watts, 3 * signature.length + 2)
-    return run_slices(height > 2 * signature.on_w, signature.pause)
-
-
-def _with_faint_ends(rows: slice, faint: Flags, most: int) -> slice:
-    """Take in a programme's quiet start and end, such as a dishwasher's pump."""
-    before, after = faint[max(0, rows.start - most) : rows.start][::-1], faint[rows.stop :][:most]
-    lead, trail = (int(np.append(side, False).argmin()) for side in (before, after))
-    return slice(rows.start - lead, rows.stop + trail)
+def pseudo_label(subject: Subject, observed: Flags, seen: Array) -> PseudoLabels:
+    """Believe the runs that are like the known ones. `seen` is the model's estimate so far."""
+    known, size = subject.known, len(observed)
+    if not (signature := subject.signature):
+        return PseudoLabels(subject, known, [])
+    factor = subject.factor
+    chance = chance_of_running(signature, kind_of(subject.name), pooled(seen, factor))
+    found = [finer(run, factor, size) for run in runs_of(signature, chance > ON)]
+    chance, watts = chance.repeat(factor)[:size], np.zeros(size, np.float32)
+    for run in found:
+        watts[run.rows] = np.maximum(watts[run.rows], run.watts)
+    if subject.logged and np.nansum(np.abs(watts - known)) > _TRUSTED * np.nansum(known):
+        return PseudoLabels(subject, known, [])
+    unsure = (chance > _LEFT_OPEN) & ~maximum_filter1d(chance > ON, 2 * factor + 1)
+    unsure &= (chance > SURE).sum() > _MOSTLY * (chance > ON).sum()
+    watts[unsure | ~observed] = np.nan
+    return PseudoLabels(subject, np.where(known == known, known, watts), found, chance * observed)

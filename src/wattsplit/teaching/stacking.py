@@ -61,7 +61,7 @@ def with_lesson(
         seed=seed,
         validation={n: scores for n, scores in model.card.validation.items() if n not in names},
         findings=findings,
-        training=(*model.card.training, *map(describe_site, sites)),
+        training=(*model.card.training, *map(describe_site, sites if new else ())),
     )
     return replace(taught, sources=(*(p for site in sites for p in site.sources), *model.sources))
 

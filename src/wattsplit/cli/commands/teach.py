@@ -47,7 +47,7 @@ def teach(
 
     keys = {name_key(name) for name in [*given.logs, *(mark.appliance for mark in given.marks)]}
     names = [name for name in taught.appliances if name_key(name) in keys]
-    before, after = (api.split(readings, own).energy for own in (start, taught))
+    before, after = (api.split(readings, own, mains_only=True).energy for own in (start, taught))
     rows = [
         [
             name,
