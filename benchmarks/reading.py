@@ -4,7 +4,8 @@
     WATTSPLIT_DATA=... python benchmarks/reading.py OTHER/src
 
 Times are CPU seconds on one thread, the best of three, from one run. The files are simulated. The
-second form reads each real export once, in a new process, against another version's source.
+second form compares with another version's source: the same large files, and then each real export
+once, in a new process.
 """
 
 import gzip
@@ -53,6 +54,11 @@ import wattsplit
 options = [flag[2:].replace("-", "_") for flag in sys.argv[2::2]]
 wattsplit.read(sys.argv[1], **dict(zip(options, sys.argv[3::2])))
 print(time.process_time() - start)
+"""
+WARM_READ = """
+import sys, time, timeit, pyarrow, wattsplit
+pyarrow.set_cpu_count(1)
+print(min(timeit.repeat(lambda: wattsplit.read(sys.argv[1]), "pass", time.process_time, 6, 1)))
 """
 
 
@@ -121,7 +127,22 @@ def limits(folder: Path) -> None:
         print(f"{path.name:24}", result.stdout.rstrip() or result.stderr.strip()[-200:])
 
 
-def first_reads(other: str, cache: str) -> None:
+def warm_reads(sources: tuple[str, str], folder: Path) -> None:
+    files = [write(folder / f"{name}.csv", ROWS, *layout[:2]) for name, layout in LAYOUTS.items()]
+    files.append(files[0].with_suffix(".parquet"))
+    pd.read_csv(files[0], engine="pyarrow").to_parquet(files[-1])
+
+    def seconds(source: str, path: Path) -> float:
+        command = [sys.executable, "-c", WARM_READ, str(path)]
+        return float(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": source}))
+
+    print(f"{ROWS:,} rows, best of six   other     this  ratio")
+    for path in files:
+        other, this = (seconds(source, path) for source in sources)
+        print(f"{path.name:27} {other:.3f} s  {this:.3f} s {this / other:6.2f}")
+
+
+def first_reads(sources: tuple[str, str], cache: str) -> None:
     exports = Path(os.environ["WATTSPLIT_DATA"], "exports")
     compiled = {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}  # as if installed
 
@@ -135,13 +156,15 @@ def first_reads(other: str, cache: str) -> None:
         reading = float(run(source, "-c", FIRST_READ, path, *shlex.split(pairs))[1])
         return reading, run(source, "-m", "wattsplit", "check", path, *shlex.split(options))[0]
 
-    sources, times = (other, str(Path(wattsplit.__file__).parents[1])), {}
+    times = {}
     files = pd.read_csv(exports / "expected.csv").fillna({"options": ""})[["file", "options"]]
     for file, options in [files.iloc[0], *files.to_numpy()]:  # the first run only compiles
         times[file] = np.transpose([seconds(source, file, options) for source in sources]).ravel()
     columns = pd.MultiIndex.from_product([["read, after pandas", "check"], ["other", "this"]])
     table = pd.DataFrame(times, columns).T
     table.loc["all"] = table.sum()
+    for job in columns.levels[0]:
+        table["ratio", job] = table[job, "this"] / table[job, "other"]
     print(table.round(3).to_string())
 
 
@@ -149,7 +172,9 @@ if __name__ == "__main__":
     pa.set_cpu_count(1)
     with tempfile.TemporaryDirectory() as temporary:
         if sys.argv[1:]:
-            first_reads(sys.argv[1], temporary)
+            versions = sys.argv[1], str(Path(wattsplit.__file__).parents[1])
+            warm_reads(versions, Path(temporary))
+            first_reads(versions, temporary)
         else:
             speed(Path(temporary))
             limits(Path(temporary))

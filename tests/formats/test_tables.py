@@ -350,8 +350,9 @@ def test_a_workbook_with_a_cover_sheet_and_cells_of_mixed_types(tmp_path, apart)
     np.testing.assert_allclose(readings.table["mains"], (A + 1) * 1000)
 
 
-def test_a_far_cell_in_a_workbook_is_refused_before_the_grid_is_made(tmp_path):
-    (tmp_path / "far.xlsx").write_bytes(workbook({1: {"A": 1}, 1_000_000: {"XFD": 1}}))
+@pytest.mark.parametrize(("row", "column"), [(1_000_000, "XFD"), (999_999, "AF"), (2_000_000, "Z")])
+def test_a_far_cell_in_a_workbook_is_refused_before_the_grid_is_made(tmp_path, row, column):
+    (tmp_path / "far.xlsx").write_bytes(workbook({1: {"A": 1}, row: {column: 1}}))
     with pytest.raises(WattsplitError, match="limit is 30,000,000 cells"):
         read(tmp_path / "far.xlsx")
 

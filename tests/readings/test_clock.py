@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from wattsplit import WattsplitError
 from wattsplit.readings import from_table
+from wattsplit.readings.resample import CACHED_ROWS
+from wattsplit.readings.steps import SECOND_US, find_spans
 
 START = pd.Timestamp("2024-06-01", tz="UTC")
 
@@ -202,3 +204,11 @@ def test_an_outage_in_a_short_log_on_a_clock_stays_a_gap():
     waits = np.array([*[60] * 15, 36_000, *[60] * 15])
     watts = np.random.default_rng(0).uniform(100, 3000, 32)
     assert from_table(log(waits, watts)).import_kwh == pytest.approx(watts.sum() / 60_000)
+
+
+@pytest.mark.parametrize("row", [CACHED_ROWS - 1, CACHED_ROWS, CACHED_ROWS + 1])
+def test_one_late_stamp_in_a_long_log_is_seen(row):
+    stamps = np.arange(CACHED_ROWS + 3) * 10 * SECOND_US
+    np.testing.assert_array_equal(find_spans(stamps).ends, stamps + 10 * SECOND_US)
+    stamps[row] += SECOND_US
+    assert find_spans(stamps).ends[row - 1] == stamps[row]

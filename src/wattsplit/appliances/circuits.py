@@ -25,8 +25,8 @@ _PHRASES = {
     if name not in (OTHER, ALWAYS_ON, "unknown", "miscellaneous", "laundry")
     for phrase in (name, *kind.aliases.split(), *filter(None, _LABELS.get(name, "").split(",")))
 } | {"laundry and dishes": "laundry"}
-_KIND = re.compile(rf"\b(?:{'|'.join(sorted(_PHRASES, key=len, reverse=True))})\b")
-_OF_THE_METER = re.compile(
+_KIND = rf"\b(?:{'|'.join(sorted(_PHRASES, key=len, reverse=True))})\b"
+_OF_THE_METER = (
     r"\b(sensor|switch|smart|plug|socket|outlet|circuit|breaker|meter|ct|power|energy|active|"
     r"current|consumption|usage|total|today|daily|main|electric|the|other)\b"
 )
@@ -46,11 +46,11 @@ def plain_kind(label: str) -> str | None:
     `Oven light` and `Fridge & lights` are none. Nor is `Garage fridge`, which suggests another.
     """
     words = " ".join(re.findall(r"[^\W\d_]+|\d+", circuit_name(label).lower()))
-    kinds = {_PHRASES[phrase] for phrase in _KIND.findall(words)}
+    kinds = {_PHRASES[phrase] for phrase in re.findall(_KIND, words)}
     if len(kinds) != 1 or re.search(r"[&+,]|\w\w ?/", label.lower().replace("/dryer", "")):
         return None
-    kind, (*before, after) = kinds.pop(), _KIND.split(words)
-    before, after = (_OF_THE_METER.sub("", text).split() for text in (" ".join(before), after))
+    kind, (*before, after) = kinds.pop(), re.split(_KIND, words)
+    before, after = (re.sub(_OF_THE_METER, "", part).split() for part in (" ".join(before), after))
     if not KINDS[kind].single:
         return None if before or after else kind
     numbered = all(word.isdigit() or word in ("a", "b") for word in after)

@@ -14,7 +14,7 @@ from wattsplit.readings.assembly.clock import from_channels
 from wattsplit.readings.assembly.counter_evidence import evidence_in_time
 from wattsplit.readings.assembly.counters import runs_backwards
 from wattsplit.readings.channel import Channel, Kind
-from wattsplit.readings.checks.faults import sentinels, unwrapped
+from wattsplit.readings.checks.faults import screened
 from wattsplit.readings.resample import Floats
 
 
@@ -66,8 +66,8 @@ class Field:
 
     def without_sentinels(self) -> "Field":
         power = not (self.meaning.unit and self.meaning.unit.is_energy)
-        values = unwrapped(self.values) if power else self.values
-        if not (marked := sentinels(values)).any():
+        values, marked = screened(self.values, power)
+        if not marked.any():
             return self if values is self.values else replace(self, values=values)
         return replace(self, values=np.where(marked, np.nan, values), markers=tuple(values[marked]))
 

@@ -12,7 +12,7 @@ from wattsplit.formats.options import Options, UnclearError, as_typed, ask
 from wattsplit.readings import DAY, MAINS, Readings, describe_seconds
 from wattsplit.readings.assembly.counter_evidence import is_register
 from wattsplit.readings.checks import scale
-from wattsplit.readings.checks.faults import outliers
+from wattsplit.readings.checks.faults import has_readings, outliers
 from wattsplit.readings.columns import METER
 from wattsplit.readings.types import Origin
 
@@ -24,7 +24,7 @@ def check_result(readings: Readings, options: Options) -> None:
     """Ask if no site's main meter would show this, unless the user has said so already."""
     first = next((origin for origin in readings.origins if origin.column in METER), None)
     own_layout, watts = first and first.label.lower() == MAINS, readings.column(MAINS)
-    if not first or (options.plugs and not own_layout) or not readings.observed_seconds(watts):
+    if not first or (options.plugs and not own_layout) or not has_readings(watts):
         return
     cause, unit, free = f'{readings.name}: "{first.label}"', first.unit, not options.multiplier
     if free and not options.unit and (doubt := _other_units(readings, unit)):

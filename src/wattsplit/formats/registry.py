@@ -39,7 +39,7 @@ FORMATS: list[tuple[Callable[[Document], object], Callable[[Document, Options], 
 
 def _contents(document: Document, options: Options) -> Contents:
     if document.kind == "text":
-        document = replace(document, data=to_utf8(document.name, document.data))
+        document = document._replace(data=to_utf8(document.name, document.data))
     return next(read for matches, read in FORMATS if matches(document))(document, options)
 
 

@@ -3,7 +3,6 @@
 import re
 import tomllib
 import unicodedata
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -46,8 +45,7 @@ def unit_named(name: str) -> Unit:
     return Unit(name, quantities.get(base, "current"), name.endswith("h"), scale)
 
 
-@dataclass(frozen=True)
-class Meaning:
+class Meaning(NamedTuple):
     """The concepts that a label names, its unit, and the words that are left."""
 
     concepts: frozenset[str] = frozenset()

@@ -35,6 +35,8 @@ def _zone_names() -> dict[str, str]:
 def zone_named(name: str) -> tzinfo | None:
     """Return the zone with this name, in any letter case, or with this offset."""
     name = name.strip()
+    if name in entries(section("calendar")["zones"]):  # listing all zones opens hundreds of files
+        return ZoneInfo(name)
     if name.upper() != "UTC" and (proper := _zone_names().get(name.lower())):
         return ZoneInfo(proper)
     seconds = offset_seconds(name)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Array = NDArray[np.float32]  # what networks read and give
 QUARTER, HOUR, DAY = 900, 3600, 86400  # seconds
+CACHED_ROWS = 1 << 16  # which stay in the processor's cache for a second look
 _BLOCK = 1 << 18  # rows at a time, which bounds the temporary arrays
 
 
@@ -33,6 +34,15 @@ class Grid(NamedTuple):
             return self
         start = self.start // step * step
         return Grid(start, step, -((start - self.end) // step))
+
+
+def bounds(values: Floats) -> tuple[float, float]:
+    """Return the least and the greatest of the values and zero. NaN does not count."""
+    low = high = 0.0
+    for first in range(0, len(values), CACHED_ROWS):
+        block = values[first : first + CACHED_ROWS]
+        low, high = np.fmin.reduce(block, initial=low), np.fmax.reduce(block, initial=high)
+    return float(low), float(high)
 
 
 def resample(values: Floats, source: Grid, target: Grid) -> Floats:

@@ -1,6 +1,7 @@
 """Finding the step of stamped rows, and the time that each row stands for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattsplit.readings.limits import FREE_ROWS, MAX_ROWS_PER_READING
-from wattsplit.readings.resample import Floats, Grid
+from wattsplit.readings.resample import CACHED_ROWS, Floats, Grid
 from wattsplit.readings.runs import runs
 
 Ticks = NDArray[np.int64]  # microseconds
@@ -36,9 +37,21 @@ class Spans:
     """The time that each row stands for, in order, and the clocks that suit the rows."""
 
     starts: Ticks
-    ends: Ticks
+    own_ends: Ticks | None  # None if the spans are exactly the rows of the one grid
     grids: list[Grid]
-    regular: bool = False  # the spans are exactly the rows of the one grid
+
+    @property
+    def regular(self) -> bool:
+        return self.own_ends is None
+
+    @cached_property
+    def ends(self) -> Ticks:
+        return self.starts + self.lengths if self.own_ends is None else self.own_ends
+
+    @property
+    def lengths(self) -> Ticks | int:
+        """How long each row lasts, or all of them do."""
+        return self.grids[0].step * SECOND_US if self.regular else self.ends - self.starts
 
 
 class Pace(NamedTuple):
@@ -75,7 +88,7 @@ def find_spans(
     if end_stamps:  # which are start stamps with time running backwards
         back = find_spans(-stamps[::-1], lengths=None if lengths is None else lengths[::-1])
         grids = [Grid(-grid.end, grid.step, grid.size) for grid in reversed(back.grids)]
-        return Spans(-back.ends[::-1], -back.starts[::-1], grids, back.regular)
+        return Spans(-back.ends[::-1], None if back.regular else -back.starts[::-1], grids)
     if regular := _regular(stamps, lengths):
         return regular
     waits = np.diff(stamps)
@@ -104,11 +117,12 @@ def _regular(stamps: Ticks, lengths: Ticks | None) -> Spans | None:
         or stamps[-1] - stamps[0] != length * (len(stamps) - 1)
     ):
         return None
-    ends = stamps + length
-    if (ends[:-1] != stamps[1:]).any() or (lengths is not None and np.ptp(lengths)):
+    blocks = (stamps[at : at + CACHED_ROWS + 1] for at in range(0, len(stamps), CACHED_ROWS))
+    uneven = any((np.diff(block) != length).any() for block in blocks)
+    if uneven or (lengths is not None and np.ptp(lengths)):
         return None
     grid = Grid(int(stamps[0]) // SECOND_US, length // SECOND_US, len(stamps))
-    return Spans(stamps, ends, [grid], regular=True)
+    return Spans(stamps, None, [grid])
 
 
 def mode(values: Ticks) -> int:

@@ -1,8 +1,8 @@
 """Local time without offsets: the hour that comes twice in autumn, and never in spring."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta, tzinfo
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,9 @@ def localised(wall: pd.DatetimeIndex, zone: tzinfo) -> pd.DatetimeIndex:
     return wall.tz_localize(zone, np.ones(len(wall), bool), "shift_forward")
 
 
-def _change_nights(wall: Ticks) -> Iterator[tuple[date, int]]:
+def _change_nights(ordered: Ticks) -> Iterator[tuple[date, int]]:
     """Yield each Sunday on which some country changes its clocks, with its midnight."""
-    first, last = int(wall.min()) // DAY_US, int(wall.max()) // DAY_US + 1
+    first, last = int(ordered[0]) // DAY_US, int(ordered[-1]) // DAY_US + 1
     for day in range(first + (3 - first) % 7, last + 1, 7):
         sunday = _EPOCH + timedelta(day)
         if (3, 8) <= (sunday.month, sunday.day) <= (4, 8) or (
@@ -54,7 +54,7 @@ def second_passes(wall: Ticks, values: Floats) -> Flags:
     order = np.argsort(wall, kind="stable")
     ordered = wall[order]
     newest_first = np.mean(wall[1:] < wall[:-1]) > 2 * np.mean(wall[1:] > wall[:-1])
-    for sunday, midnight in _change_nights(wall):
+    for sunday, midnight in _change_nights(ordered):
         low, high = ordered.searchsorted([midnight - 3 * HOUR_US, midnight + 7 * HOUR_US])
         rows = np.sort(order[low:high])[:: -1 if newest_first else 1]
         if len(rows) > 1:
@@ -89,8 +89,7 @@ def _second_pass(clock: Ticks, values: Floats, usual_date: bool) -> Flags:
     return second & (usual_date or differs)
 
 
-@dataclass(frozen=True)
-class WallClock:
+class WallClock(NamedTuple):
     """The changes seen on a clock whose zone is unknown. Without them, it runs steadily."""
 
     repeated: tuple[int, ...]  # where each repeated hour begins
@@ -107,7 +106,7 @@ class WallClock:
         skipped = []
         for sunday, midnight in _change_nights(wall):
             low, high = wall.searchsorted([midnight - HOUR_US, midnight + 6 * HOUR_US])
-            night = np.unique(wall[low:high])
+            night = wall[low:high][np.diff(wall[low:high], prepend=midnight - DAY_US) > 0]
             if len(night) < 4 or not springs_forward(sunday):
                 continue
             waits = np.diff(night)

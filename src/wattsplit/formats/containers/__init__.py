@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, NamedTuple
 
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import check_limit
@@ -24,8 +24,7 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     """One file's content. `kind` is parquet, workbook or text; or sheet, for a workbook's rows."""
 
     name: str

@@ -19,7 +19,7 @@ def read_workbook(document: Document) -> list[Document]:
         _check_extent(document)
         book = CalamineWorkbook.from_filelike(io.BytesIO(document.data))
         sheets = {
-            title: [[cell_text(cell) for cell in row] for row in sheet.iter_rows()]
+            title: [list(map(cell_text, row)) for row in sheet.iter_rows()]
             for title in book.sheet_names
             if (sheet := book.get_sheet_by_name(title, load_merged_cells=False)).height
         }
@@ -34,8 +34,9 @@ def _check_extent(document: Document) -> None:
     if not document.data.startswith(b"PK"):
         return
     archive = zipfile.ZipFile(io.BytesIO(document.data))
-    for part in archive.namelist():
-        if not part.startswith("xl/") or not part.endswith(".xml"):
+    far = rb"r=[\"'][A-Z](?:[A-Z]|\d{7})"  # a sheet that ends by Z999999 is within the limit
+    for part in filter(re.compile(r"(?s)xl/.*\.xml").fullmatch, archive.namelist()):
+        if archive.getinfo(part).file_size < 32 << 20 and not re.search(far, archive.read(part)):
             continue
         rows = columns = 0
         with archive.open(part) as file:

@@ -161,7 +161,7 @@ def _is_within(delivered: Fields, drawn: Fields) -> bool:
 
 def _is_signed(fields: Fields) -> bool:
     """Return whether fields flow both ways. A site's own use only dips below zero by error."""
-    for field in fields:
+    for field in filter(signs.has_negatives, fields):
         flow = signs.flow_of(field)
         least = 0.005 * np.nansum(flow) if field.meaning.flow == "consumption" else 0
         if -flow[flow < 0].sum() > max(least, 0):

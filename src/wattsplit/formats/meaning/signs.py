@@ -18,7 +18,7 @@ _MOST_HOURS = 20  # of a day's 24; more than the sun shines
 
 def right_way_up(name: str, meter: Fields, made: Fields, options: Options) -> Fields:
     """Return the meter's fields with import positive. Ask if they may be the wrong way up."""
-    if (options.multiplier or 1) < 0 or not any(map(_has_negatives, meter)):
+    if (options.multiplier or 1) < 0 or not any(map(has_negatives, meter)):
         return meter
     backwards = [field for field in meter if _is_backwards(field, meter)]
     free = options.multiplier is None and not options.is_load
@@ -38,7 +38,7 @@ def right_way_up(name: str, meter: Fields, made: Fields, options: Options) -> Fi
 
 def net_in_export(name: str, given: Fields, options: Options) -> Fields:
     """Return the mains, if what is named export is all the flow, and so negative under import."""
-    if not any(map(_has_negatives, given)) or given[0].is_counter:
+    if not any(map(has_negatives, given)) or given[0].is_counter:
         return []
     return [] if _counts_export_up(name, given, [], options) is False else [*map(_turned, given)]
 
@@ -48,7 +48,7 @@ def flow_of(field: Field) -> Floats:
     return field.amounts if field.is_counter else field.values
 
 
-def _has_negatives(field: Field) -> bool:
+def has_negatives(field: Field) -> bool:
     return bool(np.fmin.reduce(flow_of(field), initial=0) < 0)
 
 
@@ -58,11 +58,11 @@ def _turned(field: Field) -> Field:
 
 def _is_backwards(field: Field, meter: Fields) -> bool:
     """Return whether a use is never positive, or one phase never is, as under a reversed clamp."""
-    if not _has_negatives(field) or (flow_of(field) > 0).any():
+    if not has_negatives(field) or (flow_of(field) > 0).any():
         return False
     if field.meaning.flow in ("import", "consumption"):
         return True
-    alone = any(not _has_negatives(other) and (other.values > 0).any() for other in meter)
+    alone = any(not has_negatives(other) and (other.values > 0).any() for other in meter)
     all_day = np.ptp(field.rows.time.hour.unique()) == 23 and np.mean(field.values == 0) < 0.05
     return bool(alone and all_day)
 

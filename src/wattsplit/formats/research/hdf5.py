@@ -12,7 +12,6 @@ import pandas as pd
 
 from wattsplit.errors import WattsplitError, needs_extra
 from wattsplit.formats.containers import damaged, most_unpacked
-from wattsplit.formats.research.plain_pickle import plain_data
 from wattsplit.readings.limits import MAX_BYTES, MAX_EXPANSION, MAX_ROWS
 from wattsplit.readings.resample import Floats
 
@@ -47,6 +46,8 @@ def member(group: Any, *names: str) -> Any:
 
 def attribute(node: Any, name: str) -> Any:
     """Return the plain data in a pickled attribute, or None if there is no such attribute."""
+    from wattsplit.formats.research.plain_pickle import plain_data
+
     value = node.attrs.get(name)
     return plain_data(bytes(value)) if isinstance(value, bytes) else None
 

@@ -1,8 +1,9 @@
 """A house whose meters each keep their own clock, put on that of its mains."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, tzinfo
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,8 +26,7 @@ _HOLD = 120 * SECOND_US  # UK-DALE's and REFIT's authors hold a reading over gap
 _NEVER_UNPLUGGED = ("fridge", "freezer")
 
 
-@dataclass(frozen=True)
-class House:
+class House(NamedTuple):
     """A house that has been found but not yet read. `--meter` takes any of its `ids`."""
 
     ids: tuple[str, ...]

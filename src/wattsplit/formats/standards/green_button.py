@@ -97,7 +97,7 @@ def _without_totals(name: str, fields: list[Field]) -> list[Field]:
                 raise WattsplitError(f"{name} mixes import with export. Download it as CSV.")
             values = (total.values + net.values) / 2 if net else total.values - np.abs(other.values)
             way = "export" if taken else "import"
-            meaning = replace(total.meaning, concepts=total.meaning.concepts | {way})
+            meaning = total.meaning._replace(concepts=total.meaning.concepts | {way})
             kept.append(replace(total, meaning=meaning, values=values))
     return kept
 

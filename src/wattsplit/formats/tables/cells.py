@@ -1,8 +1,7 @@
 """Columns of cells, as text or already typed, and the numbers in them."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.vocabulary import Unit, parse_unit
-from wattsplit.readings.resample import Floats
+from wattsplit.readings.resample import Floats, bounds
 from wattsplit.readings.steps import Flags, Ticks
 
 Cells = Any  # a pyarrow array, chunked or not, in which blank cells are null
@@ -86,8 +85,7 @@ def decimal_mark(texts: list[str]) -> str | None:
     return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else None
 
 
-@dataclass(frozen=True)
-class Numbers:
+class Numbers(NamedTuple):
     """A column's values, the unit written in its cells, and the cells that were spoilt."""
 
     values: Floats
@@ -116,7 +114,7 @@ def to_numbers(cells: Cells, usual_mark: str | None, where: str) -> Numbers:
 
 def _floats(cells: Cells) -> Floats:
     values = np.asarray(pc.cast(cells, pa.float64(), safe=False), np.float64)
-    low, high = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+    low, high = bounds(values)
     return values if max(high, -low) < _HUGE else np.where(np.abs(values) < _HUGE, values, np.nan)
 
 

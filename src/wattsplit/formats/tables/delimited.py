@@ -38,7 +38,7 @@ def read_delimited(name: str, data: bytes, options: Options) -> Sheet:
     if said := re.match(rb'(?i)"?sep=(.)"?[,;]*\r?\n', data):
         data = data[said.end() :]
     _check_lines(name, data)
-    top = b"".join(data[: 2 * MAX_LINE_BYTES].splitlines(keepends=True)[:HEAD_ROWS])
+    top = next(re.finditer(rb"(?:[^\r\n]*\r?\n?){%d}" % HEAD_ROWS, data[: 2 * MAX_LINE_BYTES]))[0]
     heads = {s: list(rows_of(name, top, s)) for s in _SEPARATORS if s.encode() in top}
     layouts = {s: layout for s, head in heads.items() if (layout := find_layout(head))}
     if not layouts and not any(map(times_across, heads.values())):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,14 +25,13 @@ _FLOWS = ("import", "delivered", "export", "production", "consumption", "mains")
 _SAYS_WHAT = frozenset([*_FLOWS, "fuel", "reactive", "apparent", "voltage", "phase"])
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """The rows of one series, and what its cells say about it."""
 
     rows: Ticks | None = None  # None for all
     label: str = ""
     names: tuple[str, ...] = ()
-    said: Meaning = Meaning()  # noqa: RUF009 - by cells that are the same in every row
+    said: Meaning = Meaning()  # by cells that are the same in every row
     columns: tuple[int, ...] = ()  # of numbers that turned out to be labels
 
     def meaning(self, header: str, alone: bool) -> Meaning:
@@ -314,6 +314,6 @@ def _join_tariffs(groups: list[Group], ticks: Ticks, values: list[Floats]) -> li
         if take_turns and not any(is_counter(column[part]) for part in parts for column in values):
             label = " + ".join(group.label for group in fellows)
             names = tuple(name for group in fellows for name in group.names)
-            fellows = [replace(fellows[0], rows=rows, label=label, names=names)]
+            fellows = [fellows[0]._replace(rows=rows, label=label, names=names)]
         joined += fellows
     return joined

@@ -223,7 +223,7 @@ def _fields(sheet: Sheet, timing: Timing, used: list[int], options: Options) -> 
             own_unit, beside = units[at], _unit_beside(sheet, at)
             unit = meaning.unit if own_unit else beside or meaning.unit or numbers.unit
             concepts = meaning.concepts if unit or title_unit else meaning.concepts | fuel
-            meaning = replace(meaning, unit=unit, concepts=concepts)
+            meaning = meaning._replace(unit=unit, concepts=concepts)
             titled = beside or (None if own_unit and title_unit in units.values() else title_unit)
             label = f"{group.label} {header}".strip() if len(parsed) > 1 else group.label or header
             number = header if group.label.isdigit() else str(at + 1)  # not to clash with a label

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice, pairwise, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -48,8 +49,7 @@ class Sheet:
             yield from ((a, [b]) for a, b in pairwise(filter(None, parts)) if wanted(a))
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """Where the table begins."""
 
     titles: list[Row]

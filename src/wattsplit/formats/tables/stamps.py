@@ -20,6 +20,7 @@ from wattsplit.readings.steps import DAY_US, SECOND_US, Ticks
 from wattsplit.readings.wallclock import on_wall
 
 _MANY_ROWS = 20_000
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?"
 _STAMP = rf"^(?P<date>.*?)(?:(?:^|[ Tt_,-])(?P<clock>{_CLOCK})(?P<fraction>[.,]\d+)?(?P<rest>.*))?$"
 _REST = (
@@ -70,8 +71,6 @@ class Stamps:
 
 
 def _rewrite(text: str) -> str:
-    if _PLAIN.fullmatch(text):
-        return text
     text = unicodedata.normalize("NFKC", text)
     for pattern, plain in _REWRITES:
         text = re.sub(pattern, plain, text)
@@ -84,7 +83,7 @@ def tidy(cells: Cells) -> Cells:
     if not all(unicodedata.is_normalized("NFKC", text) for text in sample(cells)):
         cells = pc.utf8_normalize(cells, "NFKC")
     texts = [str(cell) for cell in cells.slice(0, 50).drop_null().to_pylist()] + sample(cells)
-    texts = [text for text in texts if not _PLAIN.fullmatch(text)]
+    texts = [text for text in set(texts) if not _PLAIN.fullmatch(text)]
     for pattern, plain in _REWRITES:
         if any(re.search(pattern, text) for text in texts):
             texts = [re.sub(pattern, plain, text) for text in texts]
@@ -92,17 +91,20 @@ def tidy(cells: Cells) -> Cells:
     return cells
 
 
-@lru_cache(maxsize=4096)
 def kind_of(text: str) -> str | None:
     """Return whether a cell is a `date`, with or without a time, or only a `clock` time."""
+    shape = text.translate(_ZEROS)  # which digits it has matters only in a date such as 20240131
+    return _kind_of(text if "0" * 8 in shape else shape)
+
+
+@lru_cache(maxsize=4096)
+def _kind_of(text: str) -> str | None:
     if len(text) > 80 or re.fullmatch(r"\D*|[$€£+-]*\d*[.,]?\d*(e0)?", text):
         return None
     found = re.match(_STAMP, _rewrite(text))
-    if not found:
-        return None
-    if not found["date"]:
-        return "clock" if found["clock"] else None
-    return "date" if date_parts(found["date"]) else None
+    if found and found["date"]:
+        return "date" if date_parts(found["date"]) else None
+    return "clock" if found and found["clock"] else None
 
 
 def split_range(cells: Cells) -> tuple[Cells, Cells] | None:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -78,8 +79,7 @@ class Timing:
         return late - (not slow) - int(opens == 0) - int(closes == DAY_US - step)
 
 
-@dataclass(frozen=True)
-class _Column:
+class _Column(NamedTuple):
     at: int
     header: str
     cells: Cells
@@ -176,15 +176,14 @@ def _mark_ends(columns: list[_Column]) -> list[_Column]:
     for kind in ("date", "clock"):
         same = [column for column in columns if column.kind == kind]
         if len(same) == 2 and not any(c.meaning.concepts or c.header == "time" for c in same):
-            return [replace(c, header="end") if c is same[1] else c for c in columns]
+            return [c._replace(header="end") if c is same[1] else c for c in columns]
     return columns
 
 
 def _dates_in_parts(sheet: Sheet, used: list[int]) -> list[_Column]:
     parts = [numbered_column(sheet, part, used) for part in ("year", "month", "day")]
-    if None in parts:
+    if len(places := [at for at in parts if at is not None]) < len(parts):
         return []
-    places = [at for at in parts if at is not None]
     used += places
     joined = pc.binary_join_element_wise(*(as_text(sheet.columns[at]) for at in places), "-")
     return [_Column(places[0], "date", joined, "date")]

@@ -125,7 +125,8 @@ def _wanders(values: Floats, restarts: int) -> float:
 
 def changes_kind(values: Floats) -> bool:
     """Return whether a register's readings go on as energy per interval, or the other way round."""
-    values = values[~np.isnan(values)]
+    if (gaps := np.isnan(values)).any():
+        values = values[~gaps]
     if len(values) < 50 or not 0 < 50 * min(values[[0, -1]]) < max(values[[0, -1]]):
         return False
     sides = np.split(values, [np.abs(np.diff(values)).argmax() + 1])

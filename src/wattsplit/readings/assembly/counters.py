@@ -1,7 +1,7 @@
 """Getting the energy out of a cumulative register, whatever it or its logger did."""
 
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ _FINE_WATTS = 100  # one count in a row may be worth this much,
 _FINE_SHARE = 0.25  # or this share of the mean power
 
 
-@dataclass(frozen=True)
-class Counted:
+class Counted(NamedTuple):
     """What a counter shows. `watts` is NaN across gaps, whose energy is in `gap_wh`."""
 
     spans: Spans

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -34,6 +35,10 @@ class Log:
 
     stamps: Ticks
     channels: list[Channel]
+
+    @cached_property
+    def rising(self) -> bool:
+        return bool((self.stamps[1:] > self.stamps[:-1]).all())
 
     def take(self, rows: np.ndarray | slice) -> "Log":
         lengths = self.channels[0].lengths
@@ -84,12 +89,13 @@ def _fingerprint(log: Log) -> Floats:
 
 def _real_times(log: Log, name: str, findings: list[Finding]) -> Log:
     """Drop rows with no stamp, and the few that a clock which had not been set put years away."""
-    missing = log.stamps == np.iinfo(np.int64).min
-    if missing.any():
-        log = log.take(~missing)
+    missing = np.iinfo(np.int64).min  # which can only be the first of rising stamps
+    if missing in (log.stamps[:1] if log.rising else log.stamps):
+        log = log.take(log.stamps != missing)
     if not len(log.stamps):
         raise WattsplitError(f"{name} has no readings. Check that the download finished.")
-    if np.ptp(log.stamps) <= _YEAR and _EARLIEST < log.stamps[0] < _LATEST:
+    span = np.ptp(log.stamps[[0, -1]] if log.rising else log.stamps)
+    if span <= _YEAR and _EARLIEST < log.stamps[0] < _LATEST:
         return log
     stamps = log.stamps if (log.stamps[1:] >= log.stamps[:-1]).all() else np.sort(log.stamps)
     middle, low, high = len(stamps) // 2, stamps[0], stamps[-1]
@@ -146,7 +152,7 @@ def _totals(wall: Ticks, wh: Floats, code: str) -> Flags:
 
 def _once_each(log: Log, name: str, findings: list[Finding]) -> Log:
     """Sort the rows, and make one of those that share a stamp."""
-    if (log.stamps[1:] > log.stamps[:-1]).all():
+    if log.rising:
         return log
     log = log.take(np.argsort(log.stamps, kind="stable"))
     firsts = np.flatnonzero(np.diff(log.stamps, prepend=log.stamps[0] - 1))

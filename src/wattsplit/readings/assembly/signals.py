@@ -32,7 +32,7 @@ class Signal:
 
     def energies(self) -> Floats:
         """Return every amount of energy [Wh] that the source shows."""
-        wh = self.watts * ((self.spans.ends - self.spans.starts) / HOUR_US)
+        wh = self.watts * (self.spans.lengths / HOUR_US)
         return np.concatenate([wh[~np.isnan(wh)], self.gap_wh]) * self.channel.sign
 
 
@@ -56,7 +56,7 @@ def to_signals(log: Log, name: str, findings: list[Finding]) -> Iterator[Signal]
         )
         watts = channel.values
         if channel.kind == "energy":
-            watts = watts * (HOUR_US / (spans.ends - spans.starts))
+            watts = watts * (HOUR_US / spans.lengths)
         elif not spans.regular:
             watts = _without_outages(channel, spans, name, findings)
         yield Signal(channel, spans, watts)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wattsplit.readings.resample import Floats
+from wattsplit.readings.resample import Floats, bounds
 from wattsplit.readings.runs import runs
 from wattsplit.readings.steps import Flags, Ticks
 
@@ -29,12 +29,30 @@ def too_low_for_watts(watts: Floats) -> bool:
     return len(levels[levels % 1 > 0]) >= 12  # standby in whole watts is no such meter
 
 
-def sentinels(values: Floats) -> Flags:
+def has_readings(values: Floats) -> bool:
+    """Return whether any value is not NaN."""
+    return not all(np.isnan(some).all() for some in (values[:1000], values))
+
+
+def _peak(watts: Floats) -> float:
+    return max(map(abs, bounds(watts)))
+
+
+def screened(values: Floats, power: bool) -> tuple[Floats, Flags]:
+    """Return a source's values, unwrapped if they are power, and which of them are sentinels."""
+    limits = bounds(values)
+    if power and limits[1] > 2**15:
+        values = unwrapped(values)
+        limits = bounds(values)
+    return values, sentinels(values, limits)
+
+
+def sentinels(values: Floats, limits: tuple[float, float] | None = None) -> Flags:
     """Return which values, as the source wrote them, stand for a missing reading.
 
     Such a number could also be a reading, so it must lie well beyond all the others.
     """
-    low, high = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+    low, high = limits or bounds(values)
     for marked in _extreme_codes(values, low, high):
         if marked.any():
             return marked | sentinels(np.where(marked, np.nan, values))
@@ -100,8 +118,10 @@ def outliers(watts: Floats, hours: float) -> tuple[float, float] | None:
     They are few or all the same, stand far above the rest, are more than a home's appliance draws
     in rows of these hours, and hold enough energy to matter.
     """
-    size, most = np.abs(watts), _MOST_DAILY_WH / hours
-    least = min(_MOST_BRIEF_W, most)
+    most = _MOST_DAILY_WH / hours
+    if _peak(watts) < (least := min(_MOST_BRIEF_W, most)):
+        return None
+    size = np.abs(watts)
     some = np.nan_to_num(size[:: 1 + len(size) // 20_000])  # with no leap in these, there is none
     if not len(_leaps(np.unique(np.append(some, size[size > some.max()])), least)):
         return None
@@ -130,15 +150,18 @@ def spikes(watts: Floats) -> Flags:
 
     A real load starts and stops within rows, and so leaves readings of every size below its own.
     """
-    if max(np.fmax.reduce(watts, initial=0), -np.fmin.reduce(watts, initial=0)) <= LEAST_SPIKE_W:
+    if (peak := _peak(watts)) <= LEAST_SPIKE_W:
         return np.zeros(len(watts), bool)
     size = np.abs(watts)
     seen = size[size > 0]
-    if 0 < 100 * seen[seen < seen.max()].max(initial=0) < seen.max():  # one value, however often
-        return (size == seen.max()) | spikes(np.where(size == seen.max(), np.nan, watts))
+    # One value far above the rest. The first rows nearly always show that there is none.
+    next_highest = (some[some < peak].max(initial=0) for some in (seen[:1000], seen))
+    if all(100 * level < peak for level in next_highest) and seen.min() < peak:
+        return (size == peak) | spikes(np.where(size == peak, np.nan, watts))
     far = int(np.count_nonzero(seen > 1000 * np.median(seen[:: 1 + len(seen) // 1000])))
     first = max(len(seen) - 2 - max(len(seen) // 20, min(3, len(seen) // 8), far), 0)
-    top = np.sort(np.partition(seen, first)[first:])
+    seen.partition(first)
+    top = np.sort(seen[first:])
     usual_peak = top[max(-len(top), -2 - max(len(seen) // 1000, _FEW_ROWS - 1))]
     below_a_leap = top[:-1][top[1:] > np.maximum(10 * top[:-1], LEAST_SPIKE_W)]
     limit = below_a_leap.min(initial=max(100 * usual_peak, 2 * LEAST_SPIKE_W))

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from wattsplit.errors import WattsplitError
-from wattsplit.readings.checks.faults import LEAST_PEAK_W, spikes
+from wattsplit.readings.checks.faults import LEAST_PEAK_W, has_readings, spikes
 from wattsplit.readings.checks.scale import check_one_unit, sample_of
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, METER
 from wattsplit.readings.resample import DAY, Floats
@@ -23,14 +23,16 @@ def check_meter(readings: Readings, max_kw: float | None = None) -> Readings:
 
     `max_kw`, where the user gives it, says which readings are faults.
     """
+    given, (wall, mains) = readings, sample_of(readings)
     if max_kw is None:
-        check_one_unit(readings)
+        check_one_unit(readings, wall, mains)
         readings = _drop_frozen(readings)
     readings = _drop_spikes(readings, max_kw)
     name = readings.name
-    if not any(values.notna().any() for _, values in readings.table.items()):
+    if not any(has_readings(values.to_numpy()) for _, values in readings.table.items()):
         raise WattsplitError(f"{name} has times but no readings. Export a period that has some.")
-    wall, mains = sample_of(readings)
+    if readings is not given:
+        wall, mains = sample_of(readings)
     found: dict[str, Finding] = {}
     if len(mains):
         if np.median(np.abs(mains)) > _MOST_WATTS:

@@ -85,9 +85,8 @@ def repeats_each_day(readings: Readings) -> bool:
     return bool(repeats and np.median(np.abs(watts)) * readings.step / HOUR > _LEAST_DAILY_WH)
 
 
-def check_one_unit(readings: Readings) -> None:
+def check_one_unit(readings: Readings, wall: Ticks, watts: Floats) -> None:
     """Refuse a meter that goes on as before for a period, but at a thousand times the size."""
-    wall, watts = sample_of(readings)
     wall, size = wall[watts != 0], np.abs(watts[watts != 0])
     if len(size) < 8 or np.ptp(decades := np.log10(size)) < _CENT_DECADES:
         return
@@ -115,7 +114,8 @@ def _by_digits(values: Floats) -> Flags:
 def _by_size(wall: Ticks, decades: Floats) -> Flags:
     """Return a period that is too long, and too like the rest, for a fault or a power cut."""
     # A running sum turns where the level changes, and cubes let a short period show.
-    cubes = (decades - decades.mean()) ** 3
+    apart = decades - decades.mean()
+    cubes = apart * apart**2  # a third power takes NumPy many times as long
     drift = np.append(0, np.cumsum(cubes - cubes.mean()))
     first, last = sorted([int(drift.argmin()), int(drift.argmax())])
     period = np.zeros(len(wall), bool)
@@ -125,7 +125,7 @@ def _by_size(wall: Ticks, decades: Floats) -> Flags:
     if hours < 1 or (few < 6 and hours < 72):
         return period & False
     sides.sort(key=np.mean)
-    low, high = (np.quantile(side, [0.1, 0.5, 0.9]) for side in sides)
+    low, high = (np.quantile(np.sort(side), [0.1, 0.5, 0.9]) for side in sides)  # quicker sorted
     beyond_a_home = 10 ** high[1] > LEAST_SPIKE_W / 2
     if beyond_a_home and len(sides[0]) > few:  # stuck or wild values are dropped as spikes
         alike = np.ptp(high) > 0 and high[1] - low[1] < 4
