@@ -153,7 +153,7 @@ def test_abnormal_days_are_judged_by_their_own_weekday(known, steady):
     parts = steady("2024-01-01", "2024-07-01", "h", "UTC", kiln=0, solar=0, other=1000)
     parts.loc[parts.index.day_of_week < 5, "other"] = 5000
     parts["other"] *= np.random.default_rng(0).uniform(0.9, 1.1, len(parts) // 24).repeat(24)
-    parts.loc[parts.index.hour == 12, "solar"] = -50_000
+    parts.loc[parts.index.hour.isin(range(10, 15)), "solar"] = -10_000
     parts.loc["2024-05-05", "solar"] = 0  # a dull day
     parts.loc["2024-03-09":"2024-03-10", "kiln"] = 4000  # left on over a weekend
     parts.loc["2024-04-01", "other"] = 1000  # a holiday

@@ -157,7 +157,7 @@ def test_parts_add_up_and_ranges_hold_their_estimates(model, seed, step, exports
     size = 86400 // step
     watts = rng.gamma(0.4, 4000, size // 6 + 1).repeat(6)[:size] - 2500 * exports
     watts[rng.integers(size - 8) :][:5] = np.nan
-    result = wattsplit.split(meter(watts, step), model)
+    result = wattsplit.split(wattsplit.read(meter(watts, step), max_kw=1000), model)
     table, energy = result.table, result.energy
     np.testing.assert_allclose(
         table.iloc[:, 1:].sum(axis=1, skipna=False), table["mains"], atol=0.1

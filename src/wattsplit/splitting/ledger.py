@@ -128,7 +128,8 @@ class Ledger:
 
     @cached_property
     def _floors(self) -> pd.Series:
-        return meter_floors(self.readings, self._sources)
+        loads = (name for name, part in self.parts.items() if part.measured and part.sign == "load")
+        return meter_floors(self.readings, self._sources, [self.columns[name] for name in loads])
 
     def _pieces(self, rows: slice) -> Pieces:
         first, last, _ = rows.indices(len(self.readings.table))

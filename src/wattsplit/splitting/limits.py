@@ -24,10 +24,10 @@ def within(kwh: float, bounds: Bounds, limits: Bounds) -> Bounds:
     return min(kwh, max(bounds[0], limits[0])), max(kwh, min(bounds[1], limits[1]))
 
 
-def meter_floors(readings: Readings, sources: list[Floats]) -> pd.Series:
-    """Return the watts that the meter hardly drops below in each day since 1970.
+def meter_floors(readings: Readings, sources: list[Floats], circuits: list[Floats]) -> pd.Series:
+    """Return the watts that the meter, less those circuits, hardly drops below on each day.
 
-    While `sources` generate, the meter hides its floor.
+    Days count from 1970. While `sources` generate, the meter hides its floor.
     """
     step = _FLOOR_STEP if readings.step < QUARTER else QUARTER
     means = mean_by_step(readings, readings.column(MAINS), step)
@@ -36,6 +36,8 @@ def meter_floors(readings: Readings, sources: list[Floats]) -> pd.Series:
     for watts in sources:
         own = mean_by_step(readings, watts, step).to_numpy()
         hidden |= own < DUSK * np.fmin.reduce(own, initial=0)
+    for watts in circuits:
+        mains = mains - mean_by_step(readings, watts, step).fillna(0).to_numpy()
     return daily_floors(seconds[~hidden], mains[~hidden])
 
 

@@ -156,18 +156,10 @@ def _caught_up(readings: Readings, high: Flags) -> Flags:
 
 def _drop_frozen(readings: Readings) -> Readings:
     """Make a gap of a high power that a lively meter repeats exactly for over a day."""
-    watts, rows = readings.column(MAINS), max(DAY // readings.step, 12)
-    kinds = {origin.kind for origin in readings.origins if origin.column in METER}
-    some = watts[:: rows // 2]  # of which two running are alike, if it ever froze
-    if kinds != {"power"} or not ((some[1:] == some[:-1]) & (some[1:] != 0)).any():
+    if {origin.kind for origin in readings.origins if origin.column in METER} != {"power"}:
         return readings
-    same, frozen = watts[1:] == watts[:-1], np.zeros(len(watts), bool)
-    for first, last in runs(same, rows):
-        frozen[first + 1 : last + 1] = True
-    rest = watts[~frozen & ~np.isnan(watts)]
-    if len(rest) < rows or np.mean(np.diff(rest) == 0) > 0.2:
-        return readings
-    frozen &= np.abs(watts) > 1.5 * np.abs(rest).mean()  # a lower one may be an estimate
+    watts = readings.column(MAINS)
+    frozen = np.concatenate([_frozen(watts[own.rows], own.step) for own in readings.stretches])
     if not frozen.any():
         return readings
     kwh = readings.kwh(np.where(frozen, watts, 0))
@@ -176,6 +168,19 @@ def _drop_frozen(readings: Readings) -> Readings:
         f"has lost its meter. That is a gap, and its {kwh:,.1f} kWh are left out."
     )
     return _as_gaps(readings, frozen, Finding("frozen", message, {"kwh": kwh}))
+
+
+def _frozen(watts: Floats, step: int) -> Flags:
+    rows, frozen = max(DAY // step, 12), np.zeros(len(watts), bool)
+    some = watts[:: rows // 2]  # of which two running are alike, if it ever froze
+    if not ((some[1:] == some[:-1]) & (some[1:] != 0)).any():
+        return frozen
+    for first, last in runs(watts[1:] == watts[:-1], rows):
+        frozen[first + 1 : last + 1] = True
+    rest = watts[~frozen & ~np.isnan(watts)]
+    if len(rest) < rows or np.mean(np.diff(rest) == 0) > 0.2:
+        return np.zeros_like(frozen)
+    return frozen & (np.abs(watts) > 1.5 * np.abs(rest).mean())  # a lower one may be an estimate
 
 
 def _as_gaps(readings: Readings, rows: Flags, finding: Finding) -> Readings:
