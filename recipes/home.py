@@ -53,7 +53,7 @@ def main(folder: str, *jobs: str) -> None:
     with_fine = with_hourly = builtin_model()
     if jobs != ("fine",):
         members = [hourly.trained(runner, HOURLY, fold) for fold in range(FOLDS)]
-        with_hourly = hourly.build(members, HOURLY)
+        with_hourly = hourly.build(hourly.trained(runner, HOURLY, hourly.ALL), members, HOURLY)
     if jobs != ("hourly",):
         with_fine = fine.build(runner, FINE)
     joined(with_fine, with_hourly).save(Path(folder, "home.wattsplit"))

@@ -65,29 +65,30 @@ def test_the_fine_recipe_calibrates_and_trains_again_only_what_changed(
 def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatch, tmp_path):
     years, train = import_module("hourly.years"), import_module("hourly.train")
     monkeypatch.setattr(import_module("hourly.examples"), "_KEPT_FILES", 6)
-    monkeypatch.setattr(years, "fold_of", lambda name: int(name[-1]) % 3)
+    monkeypatch.setattr(years, "fold_of", lambda name: "x012".index(name[-1]) - 1)
     climate = years.simulated_year(0)
     rest = np.resize(simulate_home(days=7, step=3600)["mains"], years.HOURS).astype(np.float32)
     uses = np.nan_to_num(climate.uses, nan=60) + np.float32([[20], [20], [0], [0], [0], [0], [0]])
     real = [years.Year(f"home {n}", "rbsa", rest + n, uses) for n in range(3)]
     real += [replace(year, study="ausgrid") for year in real]
+    real.append(years.Year("background x", "sgsc", rest, 0 * uses))
     cars = {f"car {n}": np.array([[18.0, 66, 140], [9000, 7000, 12000]]) for n in range(3)}
     monkeypatch.setattr(years, "real_years", lambda: real)
     monkeypatch.setattr(years, "car_sessions", lambda: cars)
     monkeypatch.setattr(years, "simulated_year", lambda seed: climate)
     seen, fit = [], train.fit
 
-    def watched(library, *more):
-        seen.append({year.site for year in library.years} | {*library.cars})
-        return fit(library, *more)
+    def watched(start, library, *more):
+        names = {year.site for year in library.years} | {*library.cars}
+        seen.append("".join(sorted({name[-1] for name in names} - {"x"})))
+        return fit(start, library, *more)
 
     monkeypatch.setattr(train, "fit", watched)
-    settings = train.Settings(widths=(8, 8, 8), epochs=1, batches=3, windows=4)
-    monkeypatch.setattr(home, "HOURLY", home.hourly.Recipe(settings, 10, files=12, composed=1))
+    stage = train.Stage(import_module("hourly.compose").Mix(), epochs=1, batches=2, windows=4)
+    tiny = home.hourly.Recipe((8, 8, 8), stage, (stage,), stage, 10, range(1), files=12, composed=1)
+    monkeypatch.setattr(home, "HOURLY", tiny)
     home.main(tmp_path, "hourly")
-    assert [any(str(fold) in name for name in names) for fold, names in enumerate(seen)] == [
-        False
-    ] * 3
+    assert seen == ["", "12", "12", "02", "02", "01", "01", "012", "012"]
 
     model = wattsplit.load_model(tmp_path / "home.wattsplit")
     assert model.card.groups["heating"].spreads

@@ -1,7 +1,11 @@
-"""Training the hourly network once without each fold, and calibrating the mean of the three."""
+"""Training the hourly network without each fold, to calibrate it, and then on every site.
+
+A *base* learns from simulated loads in homes without sub-meters. Several *teachers* go on from it
+with the real loads, and each learns other accidents of so few homes. A *student* learns their mean.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +14,25 @@ import torch
 from common import data_folder
 
 import wattsplit
-from hourly import calibrate, compose, examples, loss, network, train, years
+from hourly import calibrate, compose, examples, loads, loss, network, train, varying, years
+from hourly.compose import Mix
 from hourly.network import HourlyNetwork
-from hourly.years import FOLDS, Library
+from hourly.train import Stage
+from hourly.years import EVERY_FOLD, FOLDS, Library
 from wattsplit.evaluation import describe_site
 from wattsplit.experiments import Result, Runner, Step
 from wattsplit.model import Model, TrainingSite
+from wattsplit.training.loop import seeded
+
+ALL = FOLDS  # in place of a fold: no site is left out
+_BASE = Stage(Mix(), 24, cools=False)
+_TEACHERS = (
+    *(Stage(Mix(calmed=share), 4) for share in (1, 1, 0.5, 0)),
+    Stage(Mix(calmed=0.7), 8, rate=0.7),
+)
+# Its homes are stranger, so that it learns what the teachers make of homes that are new to them.
+_STUDENT = Stage(Mix(calmed=0.5, blended=0.5, warped=1, untouched=0.03), 5, rate=0.5)
+_UNSEEN = range(300, 330)
 
 CREDITS = (
     "RBSA Metering Study: Northwest Energy Efficiency Alliance, by way of SLAC's rbsa_data. "
@@ -40,8 +57,12 @@ CREDITS = (
 
 @dataclass(frozen=True)
 class Recipe:
-    settings: train.Settings = field(default_factory=train.Settings)
-    climates: int = 300  # simulated homes to train on
+    widths: tuple[int, int, int] = (64, 96, 96)
+    base: Stage = _BASE
+    teachers: tuple[Stage, ...] = _TEACHERS
+    student: Stage = _STUDENT
+    climates: int = 630  # simulated homes
+    unseen_climates: range = _UNSEEN
     files: int = 500  # composed in each fold, to calibrate the chances
     composed: int = 50  # likewise, for the ranges of cars and batteries
 
@@ -52,40 +73,67 @@ class Recipe:
     @cached_property
     def left_out(self) -> list[Library]:
         """Each fold's own sites, with simulated homes that no network trains on."""
-        simulated = [years.simulated_year(self.climates + n) for n in range(self.climates // 10)]
+        simulated = [years.simulated_year(seed) for seed in self.unseen_climates]
         return [self.real.only([fold], simulated) for fold in range(FOLDS)]
 
     @cached_property
     def simulated(self) -> list[years.Year]:
-        return [years.simulated_year(seed) for seed in range(self.climates)]
+        seeds = (seed for seed in range(self.climates) if seed not in self.unseen_climates)
+        return [years.simulated_year(seed) for seed in seeds]
 
 
 def trained(runner: Runner, recipe: Recipe, fold: int) -> HourlyNetwork:
-    """Return the network that never saw a fold's sites."""
-    others = {*range(FOLDS)} - {fold}
+    """Return the student that never saw a fold's sites."""
 
-    def compute(step: Step) -> Result:
-        library = recipe.real.only(others, recipe.simulated)
-        fitted = train.fit(library, recipe.settings, fold, step.progress, step.checkpoint)
-        return {name: weights.contiguous().numpy() for name, weights in fitted.state_dict().items()}
+    def fit(
+        name: str,
+        folds: set[int],
+        stage: Stage,
+        seed: int,
+        start: HourlyNetwork,
+        *teachers: HourlyNetwork,
+    ) -> HourlyNetwork:
+        real = recipe.real.only(folds | {EVERY_FOLD})
 
-    real = recipe.real.only(others)
-    weights = runner.step(
-        f"hourly-{fold}",
-        compute,
-        settings=[recipe.settings, recipe.climates, [own.tolist() for own in real.cars.values()]],
-        data=[pd.DataFrame(np.vstack([year.rest, year.uses]).T) for year in real.years],
-        code=[compose, examples, loss, network, train, years],
-    )
-    member = HourlyNetwork(recipe.settings.widths)
-    member.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
-    return member.eval()
+        def compute(step: Step) -> Result:
+            library = real._replace(simulated=recipe.simulated)
+            return _weights(
+                train.fit(start, library, stage, seed, teachers, step.progress, step.checkpoint)
+            )
+
+        given = [np.concatenate([*map(np.ravel, _weights(n).values())]) for n in (start, *teachers)]
+        cars = [own.tolist() for own in real.cars.values()]
+        weights = runner.step(
+            f"hourly-{name}",
+            compute,
+            settings=[stage, seed, recipe.climates, [*recipe.unseen_climates], cars],
+            data=[*map(pd.DataFrame, [*given, *(np.c_[y.rest, y.uses.T] for y in real.years)])],
+            code=[compose, examples, loads, loss, network, train, varying, years],
+        )
+        fitted = HourlyNetwork(recipe.widths)
+        fitted.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+        return fitted.eval()
+
+    with seeded(0):
+        untrained = HourlyNetwork(recipe.widths)
+    base, others = fit("base", set(), recipe.base, 0, untrained), {*range(FOLDS)} - {fold}
+    teachers = [
+        fit(f"{fold}-teacher-{number}", others, stage, 10 * fold + number, base)
+        for number, stage in enumerate(recipe.teachers)
+    ]
+    seed = 10 * fold + len(teachers)
+    return fit(str(fold), others, recipe.student, seed, teachers[-1], *teachers)
 
 
-def build(members: Sequence[HourlyNetwork], recipe: Recipe) -> Model:
+def _weights(module: HourlyNetwork) -> Result:
+    return {name: weights.contiguous().numpy() for name, weights in module.state_dict().items()}
+
+
+def build(shipped: HourlyNetwork, members: Sequence[HourlyNetwork], recipe: Recipe) -> Model:
+    """Calibrate the network that saw every site by the `members`, which each left out a fold."""
     odds = calibrate.fit_odds(members, recipe.left_out, recipe.files)
     cases = calibrate.left_out_cases(members, recipe.left_out, odds, recipe.composed)
-    model = calibrate.as_model(members, calibrate.calibrated(odds, cases))
+    model = calibrate.as_model(shipped, calibrate.calibrated(odds, cases))
     return model.with_networks(model.networks, credits=CREDITS, training=[*_described(recipe.real)])
 
 

@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 import wattsplit
 from hourly.compose import Composer, Mix, Site, known
 from hourly.examples import PRESENT, draw_example
-from hourly.graphs import CHANCES, GROUPS, SIGNS, Calibration, as_network
-from hourly.network import OUTPUTS, HourlyNetwork
+from hourly.graphs import GROUPS, SIGNS, Calibration, as_network
+from hourly.network import CHANCES, OUTPUTS, HourlyNetwork
 from hourly.years import COOLING, FRIDGE, HEATING, HOURS, USES, Library, Year
 from wattsplit.appliances import ALWAYS_ON
 from wattsplit.evaluation.calibration import Period, check_period, cut, fit_spread, periods
@@ -29,6 +29,7 @@ from wattsplit.splitting.always_on import with_always_on
 
 LENGTHS = ("day", "month", "whole")
 _METERED = ("rbsa", "precon", "ausgrid", "swisshp", "citylearn", "other")
+_TOO_FEW = ("business", "fridge")  # these would rest on the four real businesses
 _COMPOSED_ONLY = ("ev", "battery")
 _HIDDEN, _TOO_HIGH = (0, 0.01, 0.03, 0.06, 0.1, 0.2), (0.025, 0.05, 0.075)
 _BY_HOUR, _BY_HOUR_GAIN = 0.58, 0.02  # accuracy, and its gain over the monthly mean
@@ -47,13 +48,13 @@ class Case(NamedTuple):
     errors: tuple[float, float, float]  # by the hour, of the monthly mean, and of "always off"
 
 
-def as_model(members: Sequence[HourlyNetwork], calibration: Calibration) -> Model:
+def as_model(network: HourlyNetwork, calibration: Calibration) -> Model:
     groups = {
         name: Group(members=own, spreads=calibration.spreads.get(name, ()))
         for name, own in GROUPS.items()
     }
-    network = as_network(members, calibration)
-    return Model.of([network], method="unet", seed=0, for_homes=True, groups=groups)
+    networks = [as_network(network, calibration)]
+    return Model.of(networks, method="unet", seed=0, for_homes=True, groups=groups)
 
 
 @torch.no_grad()
@@ -69,12 +70,11 @@ def fit_odds(
             rows = torch.tensor(np.pad(example.rows, whole_days, constant_values=np.nan)[None])
             told = np.r_[0 * example.owned[:-1], example.owned[-1] * (rng.random() < 0.7)]
             site = torch.tensor(np.r_[example.site, told][None], dtype=torch.float32)
-            encoded = member.encode(rows, site)
-            odds.append(member.survey(encoded.evidence.sum(2) / encoded.seen.sum(2), site)[1][0])
+            odds.append(member(rows, site, torch.tensor([0])).odds[0])
             shown.append(np.r_[example.shown[:-1], np.nan if told[-1] else example.shown[-1]])
     fitted = {}
     for name, said, true in zip(CHANCES, np.array(odds).T, np.array(shown).T, strict=True):
-        if len(np.unique(true[true == true])) > 1:
+        if name not in _TOO_FEW and len(np.unique(true[true == true])) > 1:
             fit = LogisticRegression().fit(said[true == true, None], true[true == true])
             fitted[name] = round(float(fit.coef_[0, 0]), 3), round(float(fit.intercept_[0]), 3)
     return fitted
@@ -230,5 +230,5 @@ def left_out_cases(
     return [
         case
         for fold, (member, library) in enumerate(zip(members, left_out, strict=True))
-        for case in cases_of(as_model([member], Calibration(odds)), library, fold, composed)
+        for case in cases_of(as_model(member, Calibration(odds)), library, fold, composed)
     ]

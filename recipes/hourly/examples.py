@@ -7,8 +7,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from hourly.compose import Composer, Site, import_only, known, rounded, with_outages
+from hourly.compose import Composer, Site, known
 from hourly.network import TRAITS
+from hourly.varying import mean_w
 from hourly.years import FRIDGE, HEATING, HOURS, SOLAR, WATER_HEATER
 from wattsplit.model.habits import daily_floor, nearby_days, shown_scale, site_habits
 from wattsplit.readings import Array
@@ -18,7 +19,7 @@ from wattsplit.simulate.appliances import between
 WINDOW = 8 * 24
 PRESENT = 0.015  # of the energy through the meter, above which a use counts as found
 _WINDOWS_A_FILE = 2
-_KEPT_FILES, _USES_OF_A_FILE = 600, 12
+_KEPT_FILES, _USES_OF_A_FILE = 800, 20
 
 
 class Example(NamedTuple):
@@ -55,7 +56,7 @@ def as_file(site: Site, composer: Composer, rng: Generator) -> Example | None:
     seen = np.flatnonzero(mains == mains)
     if len(seen) < 500:
         return None
-    length = HOURS if rng.random() < 0.5 else int(24 * between(rng, 1, 364) ** 0.6 * 364**0.4)
+    length = HOURS if rng.random() < 0.42 else int(24 * between(rng, 1, 364) ** 0.6 * 364**0.4)
     length = int(24 * 14 * rng.random() ** 1.5) + 2 if rng.random() < 0.12 else length
     hours = (rng.choice(seen) + np.arange(length)) % HOURS
     mains = mains[hours]
@@ -103,6 +104,30 @@ def as_file(site: Site, composer: Composer, rng: Generator) -> Example | None:
         np.r_[np.where(kinds, owns[0], -abs(owns[0])), owns[1:], np.where(traits, 1, -1)],
         np.r_[shows[0], kinds * shows[0], shows[1:], traits],
     )
+
+
+def import_only(site: Site) -> Site:
+    """Hide the export, and with it that much of the solar."""
+    uses = site.uses.copy()
+    uses[SOLAR] = np.minimum(uses[SOLAR] - site.mains.clip(max=0), 0)
+    return site._replace(uses=uses)
+
+
+def with_outages(rng: Generator, site: Site) -> Site:
+    """Cut the power for a few hours, now and then."""
+    on = np.ones(HOURS, np.float32)
+    for first in rng.integers(HOURS, size=rng.integers(1, 20)):
+        on[first : first + int(between(rng, 1, 12))] = rng.choice([0, 0, 0.2])
+    return site._replace(rest=site.rest * on, uses=site.uses * on, battery=site.battery * on)
+
+
+def rounded(rng: Generator, mains: Array) -> Array:
+    """Return the mains as a coarse register counts it, or with each reading rounded."""
+    step = rng.choice([100, 100, 200, 400, 1000, 1000, 1000])
+    if rng.random() < 0.3 and step < 3 * mean_w(mains):
+        return (mains / step).round() * np.float32(step)
+    counted = np.floor(np.nancumsum(mains, dtype=float) / step + rng.random()) * step
+    return np.where(mains == mains, np.diff(counted, prepend=0), np.nan).astype(np.float32)
 
 
 class Batches:

@@ -1,7 +1,7 @@
-"""Hourly networks, averaged, as the two graphs and the card that a model file holds."""
+"""The hourly network as the two graphs and the card that a model file holds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
@@ -9,7 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hourly.network import (
+    CHANCES,
     CONTEXT,
+    DRAWN,
     LEVELS,
     LOG_WEEKS,
     OUTPUTS,
@@ -32,11 +34,10 @@ GROUPS = {
 }
 APPLIANCES = (*KINDS["heating"], *OUTPUTS[1:-3], "battery")
 SIGNS: dict[str, Sign] = {"solar": "generation", "battery": "both"}
-CHANCES = (*KINDS, *TRAITS)
 # A miss loses a load's whole figure, and `--has-not` undoes a false find. So a miss counts twice,
-# and a load is found from a chance of a third. Fewer users than composed sites are in the south.
-# A home that is taken for a business loses all its parts.
-_FOUND_ABOVE = {"solar": 0.5, "battery": 0.5, "business": 0.8, "south": 0.7}
+# and a load is found from a chance of a third. Fewer users than composed sites have a car, or are
+# in the south. A home that is taken for a business loses all its parts.
+_FOUND_ABOVE = {"ev": 0.4, "solar": 0.5, "battery": 0.5, "business": 0.8, "south": 0.7}
 _STORED_HOURS, _EFFICIENCY = 48, 0.92
 _MISSED_OF_SAID = 0.2  # it is surer of the homes that it trained on than it should be of others
 _ON_W = {"fridge": 50.0}
@@ -56,49 +57,42 @@ class _Surveying(nn.Module):
     slopes: Tensor
     offsets: Tensor
 
-    def __init__(self, members: Sequence[HourlyNetwork], calibration: Calibration) -> None:
+    def __init__(self, network: HourlyNetwork, calibration: Calibration) -> None:
         super().__init__()
-        self.members = nn.ModuleList(members)
+        self.network = network
         slopes, offsets = torch.tensor([calibration.odds.get(n, (1.0, 0.0)) for n in CHANCES]).T
         self.register_buffer("slopes", slopes.clone())
         self.register_buffer("offsets", offsets.clone())
 
     def forward(self, inputs: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
-        evidence, odds = [], []
-        for member in self.members:
-            assert isinstance(member, HourlyNetwork)
-            encoded = member.encode(inputs, site)
-            evidence.append(encoded.evidence.sum(2) / encoded.seen.sum(2).clamp(min=1e-6))
-            odds.append(member.survey(evidence[-1], site)[1])
-        calibrated = torch.stack(odds).mean(0) * self.slopes + self.offsets
-        each = [*calibrated.split(1, 1)]
+        encoded = self.network.encode(inputs, site)
+        evidence = encoded.evidence.sum(2) / encoded.seen.sum(2).clamp(min=1e-6)
+        each = [*(self.network.survey(evidence, site)[1] * self.slopes + self.offsets).split(1, 1)]
         each[CHANCES.index("business")] = _with_size(each[CHANCES.index("business")], site)
-        return torch.cat(evidence, 1), torch.cat(each, 1)
+        return evidence, torch.cat(each, 1)
 
 
 def _with_size(odds: Tensor, site: Tensor) -> Tensor:
     """Add to the log-odds of a business what its size says, and trust that more in a short file.
 
-    No composed business is smaller than 700 W, so the networks cannot know that few real ones are.
+    No composed business is smaller than 700 W, so the network cannot know that few real ones are.
     """
     log_w = torch.log(site[:, :1] + 1) + site[:, LEVELS + SHARES, None]
     trust = (2 * torch.exp(2 * site[:, LOG_WEEKS, None])).clamp(max=1)  # full from two days
-    small, large = (log_w - math.log(700)).clamp(max=0), (log_w - math.log(12_000)).clamp(min=0)
+    drawn = torch.log(site[:, DRAWN, None] + 1) + site[:, LEVELS + SHARES, None]  # less export
+    small, large = (drawn - math.log(700)).clamp(max=0), (log_w - math.log(12_000)).clamp(min=0)
     return trust * odds + (1 - trust) * 3 * (log_w - math.log(5000)) + 5 * small + 3 * large
 
 
 class _Splitting(nn.Module):
-    def __init__(self, members: Sequence[HourlyNetwork]) -> None:
+    def __init__(self, network: HourlyNetwork) -> None:
         super().__init__()
-        self.members = nn.ModuleList(members)
+        self.network = network
 
     def forward(self, inputs: Tensor, vector: Tensor) -> tuple[Tensor, Tensor]:
-        site, evidence, outputs = vector[:, :SITE], vector[:, SITE:], []
-        for member, own in zip(self.members, evidence.chunk(len(self.members), 1), strict=True):
-            assert isinstance(member, HourlyNetwork)
-            signature = member.survey(own, site)[0]
-            outputs.append(member.decode(inputs, site, member.encode(inputs, site), signature))
-        watts, false, missed = (torch.stack(own).mean(0) for own in zip(*outputs, strict=True))
+        network, site = self.network, vector[:, :SITE]
+        signature = network.survey(vector[:, SITE:], site)[0]
+        watts, false, missed = network.decode(inputs, site, network.encode(inputs, site), signature)
         said = functional.avg_pool1d(watts[:, :-1].abs(), 24)
         missed = missed + _MISSED_OF_SAID * said
         watts = _conserving(watts, inputs[:, :1])
@@ -127,16 +121,16 @@ def _conserving(watts: Tensor, mains: Tensor) -> Tensor:
     return torch.cat([before * kept, solar, after * kept, charge, possible], 1)
 
 
-def as_network(members: Sequence[HourlyNetwork], calibration: Calibration) -> OnnxNetwork:
-    """Return the mean of the networks. Their weights are rounded, in place, to pack smaller."""
+def as_network(network: HourlyNetwork, calibration: Calibration) -> OnnxNetwork:
+    """Return the network as graphs. Its weights are rounded, in place, to pack smaller."""
     with torch.no_grad():
-        for weight in (weight for member in members for weight in member.parameters()):
+        for weight in network.parameters():
             weight.copy_(weight.bfloat16())
-    surveying, splitting = _Surveying(members, calibration).eval(), _Splitting(members).eval()
+    surveying, splitting = _Surveying(network, calibration).eval(), _Splitting(network).eval()
     inputs, site = torch.ones(1, len(ROWS), 24 * 14), torch.ones(1, SITE)
     vector = torch.cat([site, surveying(inputs, site)[0].detach()], 1)
     return OnnxNetwork(
-        card(calibration, members[0].widths),
+        card(calibration, network.widths),
         export_graph(splitting, {"inputs": inputs, "site": vector}, ["watts", "doubt"]),
         b"",
         export_graph(surveying, {"inputs": inputs, "site": site}, ["evidence", "odds"]),
@@ -162,7 +156,7 @@ def card(calibration: Calibration, widths: tuple[int, int, int]) -> NetworkCard:
         max_step=HOUR,
         min_seconds=20 * HOUR,
         appliances=tuple(appliances),
-        architecture=Architecture(name="hourly", version=1),
+        architecture=Architecture(name="hourly", version=2),
         context=REACH_HOURS + CONTEXT + _STORED_HOURS,
         stride=24,
         block=24,

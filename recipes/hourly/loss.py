@@ -1,50 +1,73 @@
 """What the hourly network minimises. Errors are shares of each site's own meter."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import avg_pool1d, binary_cross_entropy_with_logits
 
 from hourly.examples import Batch
-from hourly.network import HourlyNetwork
+from hourly.network import CHANCES, GLANCED, OUTPUTS, HourlyNetwork
 
 # For the outputs, then heating and cooling together, and always-on and fridge together. A small
 # use weighs more, or it would be given up for the large ones.
 _WEIGHTS = torch.tensor([0.6, 0.8, 1.4, 1.3, 1.2, 2.0, 1.0, 0.6, 0.6, 0.8, 0.6, 1.0])
+_DEVIANCE, _TRAITS, _GLANCE = 0.15, 0.6, 0.15  # the weights of those terms
+# What can be composed without end is never learnt by heart, so its truth beats any teacher.
+_ENDLESS = "ev", "solar", "charge", "discharge", "battery", "business", "south"
+_TAUGHT = torch.tensor([name not in _ENDLESS for name in (*OUTPUTS, "", "")])[:, None]
+# The teachers' weight in each chance. What looks like a car comes from few homes, unlike the cars.
+_TAUGHT_CHANCES = torch.tensor(
+    [0.6 if name == "ev" else float(name not in (*_ENDLESS, "fridge")) for name in CHANCES]
+)
 
 
-@dataclass(frozen=True)
-class Terms:
-    """The weights of the loss's terms."""
+def loss(network: HourlyNetwork, batch: Batch, teachers: Sequence[HourlyNetwork] = ()) -> Tensor:
+    """With `teachers`, their mean stands for the truth, though not in learning the doubt."""
+    said = network(batch.rows, batch.site, batch.file)
+    size = batch.site[batch.file, :1, None] + 150
+    watts, truth = _with_sums(said.watts) / size, batch.truth / size
+    doubt = _doubt_loss(said.false, said.missed / size, *_where_known(watts, truth))
+    shown = batch.shown
+    if teachers:
+        with torch.no_grad():
+            lessons = [teacher(batch.rows, batch.site, batch.file) for teacher in teachers]
+        taught = _with_sums(torch.stack([own.watts for own in lessons]).mean(0)) / size
+        truth = torch.where(_TAUGHT & ~batch.rows[:, :1].isnan(), taught, truth)
+        odds = torch.stack([own.odds for own in lessons]).mean(0)
+        chances = odds.sigmoid()
+        shown = torch.where(shown == shown, shown, chances).lerp(chances, _TAUGHT_CHANCES)
 
-    hour: float = 1.0  # absolute error, which learns medians
-    window: float = 1.0  # of the energy in eight days, which users pay for
-    deviance: float = 0.15  # Poisson's, which learns means and keeps rare loads alive
-    traits: float = 0.6
+    watts, truth, known = _where_known(watts, truth)
+    error = watts - truth
+    # Absolute error by the hour learns medians; users pay for the energy in the whole window.
+    by_use = error.abs().mean((0, 2)) + error.mean(2).abs().mean(0)
+    deviance = _deviance(watts[:, :9], truth[:, :9]) * _WEIGHTS[:9]
+    daily, counted = (avg_pool1d(own[:, :GLANCED], 24) for own in (truth, known))
+    traits = binary_cross_entropy_with_logits(said.odds, shown.nan_to_num(), 1.0 * ~shown.isnan())
+    return (
+        (by_use * _WEIGHTS).sum()
+        + _DEVIANCE * deviance.sum()
+        + _GLANCE * _deviance(said.glance * counted, daily).sum()
+        + _TRAITS * traits
+        + doubt
+    )
 
 
-def loss(network: HourlyNetwork, batch: Batch, terms: Terms) -> Tensor:
-    site = batch.site[batch.file]
-    encoded = network.encode(batch.rows, site)
-    member = torch.nn.functional.one_hot(batch.file).T.float()
-    evidence = member @ encoded.evidence.sum(2) / (member @ encoded.seen.sum(2))
-    signature, odds = network.survey(evidence, batch.site)
-    watts, false, missed = network.decode(batch.rows, site, encoded, signature[batch.file])
+def _with_sums(watts: Tensor) -> Tensor:
+    return torch.cat([watts, watts[:, :1] + watts[:, 1:2], watts[:, -1:] + watts[:, 5:6]], 1)
 
-    sums = [watts[:, :1] + watts[:, 1:2], watts[:, -1:] + watts[:, 5:6]]
-    known = batch.truth == batch.truth
-    size = site[:, :1, None] + 150
-    said, truth = torch.cat([watts, *sums], 1) * known / size, batch.truth.nan_to_num() / size
-    error = said - truth
-    by_use = terms.hour * error.abs().mean((0, 2)) + terms.window * error.mean(2).abs().mean(0)
-    near, true = said[:, :9].abs() + 0.003, truth[:, :9].abs() + 0.003
-    deviance = (near - true + true * (true / near).log()).mean((0, 2))
-    total = by_use @ _WEIGHTS + terms.deviance * deviance @ _WEIGHTS[:9]
 
-    labelled = (batch.shown == batch.shown).float()
-    traits = binary_cross_entropy_with_logits(odds, batch.shown.nan_to_num(), labelled)
-    return total + terms.traits * traits + _doubt_loss(false, missed / size, said, truth, known)
+def _where_known(said: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return both with 0 where the truth is not known, and 1 for where it is."""
+    known = (truth == truth).float()
+    return said * known, truth.nan_to_num(), known
+
+
+def _deviance(said: Tensor, truth: Tensor) -> Tensor:
+    """Poisson's, which learns means and keeps rare loads alive."""
+    near, true = said.abs() + 0.003, truth.abs() + 0.003
+    return (near - true + true * (true / near).log()).mean((0, 2))
 
 
 def _doubt_loss(
@@ -54,7 +77,7 @@ def _doubt_loss(
     count = false.shape[1]
     said, truth, seen = (
         rows[:, :count].unflatten(2, (-1, 24)).mean(3)
-        for rows in (said.detach().abs(), truth.abs(), known.float())
+        for rows in (said.detach().abs(), truth.abs(), known)
     )
     short = (truth - said).mean(2)
     below, above = short + (said * false).mean(2), short - (missed * seen).mean(2)

@@ -24,13 +24,16 @@ TRAITS = (
     *("heat_pump", "space_heater", "air_conditioner", "water_heater", "ev", "solar", "fridge"),
     *("laundry", "battery", "business", "south"),
 )
+CHANCES = ("heating", *TRAITS)
 LEVELS, SHARES = 16, 19  # as in `Habits`
+DRAWN = LEVELS - 3  # the place of the median week's import
 LOG_WEEKS = LEVELS + SHARES - 3  # the place of a quarter of the log of the length
 SITE = LEVELS + SHARES + 1 + len(TRAITS)  # with the log of its true size over that shown
-CONTEXT = 7 * 24  # hours, at most, that an output looks along its inputs
+CONTEXT = 8 * 24  # hours, at most, that an output looks along its inputs
 _WATT_ROWS = 1 + len(NEARBY) + len(TYPICAL)
 _KNEE_W = 250.0
 _POOLED = 48
+GLANCED = 5  # the first of the outputs
 _LEAK = 0.1
 _MOST_RAW = 9.0  # a rare load that is pushed further down never learns again
 
@@ -41,6 +44,15 @@ class Encoded(NamedTuple):
     days: Tensor
     evidence: Tensor  # [batch, 2 * _POOLED, days], which is 0 in a gap
     seen: Tensor  # [batch, 1, days]: the share with readings
+    glance: Tensor  # [batch, GLANCED, days]: a first guess at each use, over the site's size
+
+
+class Said(NamedTuple):
+    watts: Tensor
+    false: Tensor
+    missed: Tensor
+    glance: Tensor
+    odds: Tensor
 
 
 def _conv(before: int, after: int, size: int = 1, dilation: int = 1) -> nn.Conv2d:
@@ -51,14 +63,14 @@ def _conv(before: int, after: int, size: int = 1, dilation: int = 1) -> nn.Conv2
 
 
 class Block(nn.Module):
-    """A residual convolution. With a ReLU on the trunk, whole levels died in long trainings."""
+    """Two residual layers. With a ReLU on the trunk, whole levels died in long trainings."""
 
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
-        self.conv = _conv(width, width, 3, dilation)
+        self.conv, self.mix = _conv(width, width, 3, dilation), _conv(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.conv(_leaky(x))
+        return x + self.mix(_leaky(self.conv(x)))
 
 
 def _blocks(width: int, *dilations: int) -> nn.Sequential:
@@ -77,6 +89,12 @@ def _squash(watts: Tensor, knee: float = _KNEE_W) -> Tensor:
     return torch.sign(watts) * torch.log(1 + watts.abs() / knee)
 
 
+def _opened(watts: Tensor, hours: int) -> Tensor:
+    """Cut off every peak that is shorter than so many hours."""
+    least = -functional.max_pool1d(-watts, hours, 1, hours // 2)
+    return functional.max_pool1d(least, hours, 1, hours // 2)
+
+
 def _repeat(x: Tensor, times: int) -> Tensor:
     return functional.interpolate(x, scale_factor=(1.0, float(times)))
 
@@ -89,7 +107,7 @@ def _modulate(x: Tensor, settings: Tensor) -> Tensor:
 class HourlyNetwork(nn.Module):
     """Takes `ROWS` `[batch, rows, hours]`, in whole days, and a vector that describes the site."""
 
-    def __init__(self, widths: tuple[int, int, int] = (32, 64, 96), signature: int = 64) -> None:
+    def __init__(self, widths: tuple[int, int, int], signature: int = 64) -> None:
         super().__init__()
         self.widths = hour, quarter, day = widths
         self.site_in = nn.Sequential(nn.Linear(SITE, signature), nn.LeakyReLU(_LEAK))
@@ -108,13 +126,13 @@ class HourlyNetwork(nn.Module):
             nn.Linear(128, signature),
             nn.LeakyReLU(_LEAK),
         )
-        self.head_traits = nn.Linear(signature, len(TRAITS) + 1)
+        self.head_traits = nn.Linear(signature, len(CHANCES))
         self.to_decoder = nn.Linear(signature, 2 * sum(widths))
         self.up_days = _blocks(day, 1)
         self.from_days = _conv(day, quarter)
         self.up_quarters = _blocks(quarter, 6, 1)
         self.from_quarters = _conv(quarter, hour)
-        self.up_hours = _blocks(hour, 24, 2, 1)
+        self.up_hours = _blocks(hour, 24, 1)
         self.head = _conv(hour, 13)
         doubted = len(OUTPUTS) - 1
         self.head_doubt = nn.Sequential(
@@ -145,6 +163,8 @@ class HourlyNetwork(nn.Module):
             _squash(torch.cat([above, change], 1)),
         ]
         local += [functional.softsign(torch.cat([mains - lowest, change], 1) / 40)]
+        short, long = _opened(above, 3), _opened(above, 15)
+        local += [(above - short) / 1500, (short - long) / 1500, functional.softsign(change / 300)]
         slow = [mains, mains - median, mains - mild, mains - least, least - floor, median - floor]
         slow += [mean - floor, most - floor, mean - mild_mean, mild - floor, low - floor]
         slow += [usual - mild_mean, high - floor, 3 * (lowest - floor), floor]
@@ -180,15 +200,18 @@ class HourlyNetwork(nn.Module):
         quarters = self.down_quarters(self.to_quarters(_leaky(hours)))
         days = self.down_days(self.to_days(_leaky(quarters)))
         seen, season = (functional.avg_pool2d(x, (1, 24))[:, :, 0] for x in (slow[:, -1:], season))
-        evidence = _leaky(self.head_evidence(days))[:, :, 0]
-        return Encoded(
-            hours, quarters, days, torch.cat([evidence * seen, evidence * season], 1), seen
-        )
+        found = self.head_evidence(days)[:, :, 0].float()
+        glance, learnt = found.split([GLANCED, _POOLED - GLANCED], 1)
+        glance = functional.softplus(glance / 2 - 2)
+        evidence = torch.cat([glance, _leaky(learnt)], 1)
+        pooled = torch.cat([evidence * seen, evidence * season], 1)
+        return Encoded(hours, quarters, days, pooled, seen, glance)
 
     def survey(self, evidence: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
         """Return the signature, and the log-odds of heating and of each trait."""
-        signature = self.sign(torch.cat([evidence, self.describe(site)], 1))
-        return signature, self.head_traits(signature)
+        glance = torch.log(evidence[:, :GLANCED] + 0.003) / 2 + 1.5
+        signature = self.sign(torch.cat([glance, evidence[:, GLANCED:], self.describe(site)], 1))
+        return signature, self.head_traits(signature).float()
 
     def decode(
         self, rows: Tensor, site: Tensor, encoded: Encoded, signature: Tensor
@@ -201,14 +224,25 @@ class HourlyNetwork(nn.Module):
         quarters = encoded.quarters + _repeat(self.from_days(days), 6)
         quarters = self.up_quarters(_modulate(quarters, for_quarters))
         hours = encoded.hours + _repeat(self.from_quarters(quarters), 4)
-        raw = self.head(_leaky(self.up_hours(_modulate(hours, for_hours))))[:, :, 0].contiguous()
+        raw = self.head(_leaky(self.up_hours(_modulate(hours, for_hours))))
+        raw = raw[:, :, 0].float().contiguous()
         watts = self._divide(_MOST_RAW * torch.tanh(raw / _MOST_RAW), rows, site)
 
         sizes = torch.cat([watts[:, :-1], _or_zero(rows[:, :1])], 1)
         said = functional.avg_pool1d(sizes.detach().abs(), 24)
         judged = torch.cat([days.detach(), _squash(said, 50)[:, :, None] / 2], 1)
-        false, missed = self.head_doubt(judged)[:, :, 0].chunk(2, 1)
+        false, missed = self.head_doubt(judged)[:, :, 0].float().chunk(2, 1)
         return watts, false.sigmoid(), (missed - 3).clamp(max=1).exp() * (said[:, -1:] + 200)
+
+    def forward(self, rows: Tensor, site: Tensor, file: Tensor) -> Said:
+        """Survey and split windows together. `file` is each window's place in `site`."""
+        encoded = self.encode(rows, site[file])
+        evidence, seen = (
+            own.new_zeros(len(site), own.shape[1]).index_add(0, file, own.sum(2))
+            for own in (encoded.evidence, encoded.seen)
+        )
+        signature, odds = self.survey(evidence / seen.clamp(min=1e-6), site)
+        return Said(*self.decode(rows, site[file], encoded, signature[file]), encoded.glance, odds)
 
     @staticmethod
     def _divide(raw: Tensor, rows: Tensor, site: Tensor) -> Tensor:

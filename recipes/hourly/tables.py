@@ -17,8 +17,8 @@ from common import Table, data_folder, percent, show
 import wattsplit
 from hourly import calibrate
 from hourly.build import Recipe
-from hourly.compose import battery, car
 from hourly.graphs import KINDS
+from hourly.loads import battery, car
 from hourly.network import HourlyNetwork
 from hourly.years import (
     COOLING,
@@ -71,7 +71,7 @@ def left_out(members: Sequence[HourlyNetwork], recipe: Recipe) -> list[Model]:
                     f"{held[ran].mean():.0%}, {np.median(width[ran] / true[ran]):.2f}"
                 )
     show("hourly: ranges held, and their width", rows)
-    return [calibrate.as_model([member], own) for member, own in zip(members, fitted, strict=True)]
+    return [calibrate.as_model(member, own) for member, own in zip(members, fitted, strict=True)]
 
 
 def real_homes(models: Sequence[Model]) -> Homes:

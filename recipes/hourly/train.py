@@ -1,66 +1,88 @@
-"""Training one hourly network, on every site but those of a fold."""
+"""Training one hourly network: the base, a teacher, or the student of several teachers."""
 
+import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hourly.compose import Composer, Mix
 from hourly.examples import Batch, Batches
-from hourly.loss import Terms, loss
+from hourly.loss import loss
 from hourly.network import HourlyNetwork
 from hourly.years import Library
 from wattsplit.training import Progress
 from wattsplit.training.checkpoint import Checkpoint
-from wattsplit.training.loop import Schedule, best_device, run_training, seeded
+from wattsplit.training.loop import (
+    Schedule,
+    best_device,
+    ramped,
+    run_training,
+    seeded,
+    short_floats,
+)
 from wattsplit.training.muon import Muon
 
 
 @dataclass(frozen=True)
-class Settings:
-    widths: tuple[int, int, int] = (48, 64, 64)
-    epochs: int = 28
+class Stage:
+    mix: Mix
+    epochs: int
+    rate: float = 1.0  # a factor on the learning rate
+    cools: bool = True  # else the rate is held, for a later stage to go on from
     batches: int = 500  # in an epoch
     windows: int = 40  # in a batch
-    mix: Mix = field(default_factory=Mix)
-    terms: Terms = field(default_factory=Terms)
 
 
 def fit(
-    library: Library, settings: Settings, seed: int, progress: Progress, checkpoint: Path | None
+    start: HourlyNetwork,
+    library: Library,
+    stage: Stage,
+    seed: int,
+    teachers: Sequence[HourlyNetwork],
+    progress: Progress,
+    checkpoint: Path | None,
 ) -> HourlyNetwork:
-    """Train for a fixed time. Nothing is held out, so the last weights are kept."""
+    """Train a copy for a fixed time. Nothing is held out, so the last weights are kept."""
     rng = np.random.default_rng(seed)
-    source = Batches(Composer(library, settings.mix), rng, settings.windows)
+    source = Batches(Composer(library, stage.mix), rng, stage.windows)
+    network, *teachers = (
+        copy.deepcopy(own).to(best_device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        for own in (start, *teachers)
+    )
 
     def batches() -> Iterator[Sequence[Tensor]]:
-        for _ in range(settings.batches):
+        for _ in range(stage.batches):
             yield source.draw()
 
+    def judge(_: nn.Module, batch: Sequence[Tensor]) -> Tensor:
+        with short_floats():
+            return loss(network, Batch(*batch), teachers)
+
+    rate = ramped(0.05, 0.03, 0.005 if stage.cools else 1, 0.97)
+    schedule = Schedule(
+        stage.epochs, rate=lambda done: stage.rate * rate(done), max_gradient=1.0, keep_last=True
+    )
     torch.set_flush_denormal(True)  # which would else halve the speed
-    with seeded(seed):
-        network = HourlyNetwork(settings.widths)
-        network = network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-        run_training(
-            network,
-            _optimisers(network),
-            lambda _, batch: loss(network, Batch(*batch), settings.terms),
-            batches,
-            settings.batches,
-            lambda _: 0.0,
-            Schedule(settings.epochs, rate=_rate, max_gradient=1.0, keep_last=True),
-            progress,
-            Checkpoint(checkpoint, rng) if checkpoint else None,
-        )
+    try:
+        with seeded(seed):
+            run_training(
+                network,
+                _optimisers(network),
+                judge,
+                batches,
+                stage.batches,
+                lambda _: 0.0,
+                schedule,
+                progress,
+                Checkpoint(checkpoint, rng) if checkpoint else None,
+            )
+    finally:
+        torch.set_flush_denormal(False)
     return network.cpu()
-
-
-def _rate(done: float) -> float:
-    """Warm up, hold, and cool down."""
-    return min(0.05 + done / 0.01, 1.0, 0.005 + (1 - done) / 0.8)
 
 
 def _optimisers(network: HourlyNetwork) -> list[torch.optim.Optimizer]:

@@ -22,6 +22,7 @@ from wattsplit.simulate.weather import Weather, drift
 
 HOURS = 52 * 168
 FOLDS = 3
+EVERY_FOLD = -1  # of sites that are never scored, and so are always trained on
 USES = ("heating", "cooling", "water_heater", "ev", "solar", "fridge", "laundry")
 HEATING, COOLING, WATER_HEATER, EV, SOLAR, FRIDGE, LAUNDRY = range(len(USES))
 _COLUMNS = {
@@ -61,6 +62,8 @@ class Library(NamedTuple):
 def fold_of(site: str) -> int:
     """Deal a study's sites to the folds in turn. Neighbours, and single sites, go by their name."""
     study = site.split("_")[0]
+    if study in ("sgsc", "london", "resstock"):
+        return EVERY_FOLD
     if study in ("rbsa", "precon", "ausgrid", "swisshp"):
         names = sorted(path.stem for path in data_folder().glob(f"*/{study}_*.parquet"))
         return names.index(site) % FOLDS
@@ -174,10 +177,7 @@ def _years(site: str, study: str, table: pd.DataFrame, south: bool = False) -> I
         for week in (168, -168):  # short gaps are mended from the weeks beside them
             own = np.where(own[0] == own[0], own, np.roll(own, week, axis=1))
         if np.count_nonzero(own[0] == own[0]) > (0.6 * HOURS if first else 6 * 168):
-            year = _rule_out(Year(site, study, own[0], own[1:], heat_pump))
-            yield year
-            if study in ("sgsc", "ausgrid", "london") and np.isnan(year.uses[:2]).all(axis=1).any():
-                yield from _mild_weeks_only(year)
+            yield _rule_out(Year(site, study, own[0], own[1:], heat_pump))
 
 
 def _weekly(rest: Array) -> Array:
@@ -194,31 +194,18 @@ def _rule_out(year: Year) -> Year:
     def flat(season: NDArray[np.bool_], most: float) -> bool:
         return (season & seen).sum() > 500 and rest[season & seen].mean() < most * mild + 30
 
-    night = rest.reshape(-1, 24)[:, [23, 0, 1, 2, 3, 4]]
+    calm = rest.reshape(52, 168)[_weekly(rest) <= 1.3 * mild]
+    night = calm.reshape(-1, 24)[:, [23, 0, 1, 2, 3, 4]]
     lacks = {
         HEATING: flat(_WINTER, 1.4),
         COOLING: year.study == "london" or flat(_SUMMER, 1.12),
-        WATER_HEATER: np.nanmean((rest - mild - 1000).clip(0)) < 35
+        WATER_HEATER: np.nanmean((calm - mild - 1000).clip(0)) < 35
         and np.nanmean((night - mild - 600).clip(0)) < 15,
     }
     for use, lacking in lacks.items():
         if lacking and np.isnan(uses[use]).all():
             uses[use] = 0 * rest
     return replace(year, uses=uses)
-
-
-def _mild_weeks_only(year: Year) -> Iterator[Year]:
-    """Make a home without heating or cooling out of one's mild weeks, a little busier in winter."""
-    weekly = _weekly(year.rest)
-    order = np.argsort(weekly)[: np.count_nonzero(weekly == weekly)]
-    if len(order) >= 40:
-        rng = np.random.default_rng(crc32(year.site.encode()))
-        weeks = year.rest.reshape(52, 168)[rng.choice(order[2:20], 52)]
-        winter = rng.uniform(0, 0.15) * np.cos(np.arange(52, dtype=np.float32) * 2 * np.pi / 52)
-        uses = year.uses.copy()
-        uses[[HEATING, COOLING]] = 0
-        rest = (weeks * (1 + winter[:, None])).ravel().astype(np.float32)
-        yield _rule_out(replace(year, rest=rest, uses=uses))
 
 
 def simulated_year(seed: int) -> Year:

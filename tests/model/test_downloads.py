@@ -67,7 +67,9 @@ def test_heating_keeps_one_name_and_its_group_has_the_surer_range(loads):
     )
     assert result.kwh_range(named) == result.kwh_range("heating")
     both = groups["heating_and_cooling"]
-    assert both["kwh_low"] < kwh(loads["heat_pump"] + loads["air_conditioner"]) < both["kwh_high"]
+    assert both["kwh"] == pytest.approx(kwh(loads["heat_pump"] + loads["air_conditioner"]), rel=0.3)
+    apart = np.add(result.kwh_range("heating"), result.kwh_range("air_conditioner"))
+    assert apart[0] < both["kwh_low"] < both["kwh"] < both["kwh_high"] < apart[1]
     assert result["air_conditioner"]["2024-01"].mean() < 0.02 * result[named]["2024-01"].mean()
 
 
@@ -123,7 +125,7 @@ def test_a_battery_that_charges_by_night_is_no_water_heater(loads):
     result = wattsplit.split(((rest + by_day / 8 / 0.9) * (TIME.hour < 4)).rename("mains"))
     assert "battery" in result.found
     assert result.energy["share"][["water_heater", "ev", *HEATING]].sum() < 0.15
-    assert result["always_on"].mean() > 20
+    assert result["always_on"].mean() == pytest.approx(190, rel=0.3)
 
 
 def test_a_large_home_keeps_its_heating(loads):

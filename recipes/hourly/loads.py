@@ -1,0 +1,123 @@
+"""A year, by the hour, of the loads that are simulated anew for each composed home."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from hourly.varying import quantile
+from hourly.years import HOURS
+from wattsplit.readings import Array
+from wattsplit.simulate.appliances import between
+
+_CHARGERS_W = {1300: 0.16, 2200: 0.08, 3400: 0.38, 6800: 0.24, 10000: 0.14}
+
+
+def tank(rng: Generator, busy: Array) -> Array:
+    """Return the watts of a water heater whose taps run when the home's other loads are `busy`."""
+    awake = np.sqrt((np.nan_to_num(busy) - quantile(busy, 0.25)).clip(0, 3000))
+    awake = awake + 0.4 * np.roll(awake, -1)
+    hour = np.arange(24)
+    habit = 0.35 + sum(
+        rng.uniform(0, most)
+        * np.exp(-(((hour - rng.normal(usual, 1.3)) / rng.uniform(0.8, 2.5)) ** 2))
+        for usual, most in ((7, 3), (19.5, 1.3))
+    )
+    rate = awake * np.resize(habit, HOURS)
+    rate /= 24 * rate.mean() + 1e-6
+    showers = rng.poisson(rate * between(rng, 0.5, 3.5))
+    taps = rng.poisson(rate * between(rng, 2, 10))
+    drawn = showers * rng.uniform(1100, 2200) * rng.lognormal(0, 0.35, HOURS)
+    drawn += taps * rng.uniform(100, 300) * rng.lognormal(0, 0.6, HOURS)
+    winter = 1 + rng.uniform(0.1, 0.3) * np.cos((np.arange(HOURS) / HOURS - 0.1) * 2 * np.pi)
+    power, deadband = rng.choice([2000, 3000, 3800, 4500, 4500, 4500]), between(rng, 150, 550)
+    lost = ((drawn + between(rng, 35, 110)) * winter).tolist()
+    lacking, heating, watts = 0.0, False, []
+    for wh, left in zip(lost, rng.random(HOURS).tolist(), strict=True):
+        lacking += wh
+        given = (
+            min(lacking, power * (1 if heating else left)) if heating or lacking > deadband else 0
+        )
+        lacking -= given
+        heating = lacking > 0 and given > 0
+        watts.append(given)
+    return np.array(watts, np.float32)
+
+
+def car(rng: Generator, cars: Sequence[NDArray[np.float64]]) -> Array:
+    """Charge a real car's sessions at a new power: at once, or when a timer says so."""
+    hours, wh = cars[int(rng.integers(len(cars)))]
+    period = np.ceil(hours[-1] / 168) * 168
+    repeats = np.arange(-1, HOURS // period + 1)[:, None] * period
+    hours = (hours + repeats + 168 * rng.integers(period // 168)).ravel()
+    hours = hours + rng.normal(0.5, 1.2) + rng.normal(0, 0.3, len(hours))
+    wh = np.tile(wh, len(repeats)) * rng.lognormal(-0.15, 0.3) * rng.lognormal(0, 0.15, len(hours))
+    power = rng.choice(list(_CHARGERS_W), p=list(_CHARGERS_W.values())) * rng.uniform(0.9, 1.12)
+    if power < 4000 and rng.random() < 0.6:  # a small battery is filled more often
+        hours = np.r_[hours, hours + 24 * rng.integers(1, 4) + rng.normal(0, 2, len(hours))]
+        wh = np.minimum(np.r_[wh, rng.permutation(wh) * 0.6], rng.uniform(5000, 15000))
+    if rng.random() < 0.3:
+        timer = rng.choice([21, 22, 23, 24, 24.5, 25, 26, 27])
+        waits = (timer - hours) % 24
+        hours = np.where((waits < 13) & (rng.random(len(hours)) < 0.9), hours + waits, hours)
+    first, last = (rng.uniform(-4, 0.8) * HOURS, HOURS + rng.uniform(-0.5, 6) * HOURS)
+    order = np.argsort(hours)
+    order = order[(hours[order] > first) & (hours[order] < last)]
+    return _runs(hours[order], np.minimum(wh[order] / power, 16)) * np.float32(power)
+
+
+def commutes(rng: Generator) -> NDArray[np.float64]:
+    """Return a year of simulated sessions, as `car_sessions` does."""
+    days, share = np.arange(364), between(rng, 0.12, 1.1)
+    weekend = days % 7 > 4
+    evenings = days[rng.random(364) < share * np.where(weekend, rng.uniform(0.4, 1), 1)]
+    errands = days[rng.random(364) < share * rng.uniform(0, 0.4) * (1 + weekend)]
+    home = rng.normal(rng.normal(19, 2), rng.uniform(0.7, 3.5), len(evenings))
+    hours = np.r_[24 * evenings + home, 24 * errands + rng.normal(13.5, 3, len(errands))]
+    usual = between(rng, 4000, 11000) / min(share, 1) ** 0.6
+    wh = usual * rng.lognormal(0, rng.uniform(0.2, 0.6), len(hours))
+    wh[len(evenings) :] *= 0.6
+    order = np.argsort(hours)
+    return np.stack([hours[order], wh[order].clip(max=usual * rng.uniform(1.1, 3))])
+
+
+def dryer(rng: Generator) -> Array:
+    """Return a simulated dryer's watts, often load after load. It looks much like a car."""
+    busy = between(rng, 0.1, 0.6) * np.where(np.arange(364) % 7 > 4, rng.uniform(1, 2.5), 1)
+    days = np.flatnonzero(rng.random(364) < busy)
+    starts = 24 * days + rng.normal(rng.normal(15, 2.5), 3.5, len(days))
+    for _ in range(2):
+        again = starts[rng.random(len(starts)) < 0.3]
+        starts = np.r_[starts, again + rng.uniform(1, 2.5, len(again))]
+    lengths = rng.uniform(0.6, 1.2) * rng.lognormal(0, 0.3, len(starts))
+    return _runs(np.sort(starts), lengths) * np.float32(rng.uniform(1800, 4500))
+
+
+def _runs(starts: NDArray[np.float64], lengths: NDArray[np.float64]) -> Array:
+    """Return the share of each hour that lies in a run. The starts are in order, in hours."""
+    lengths = np.minimum(lengths, np.diff(starts, append=np.inf))
+    running = np.interp(
+        np.arange(HOURS + 1),
+        np.r_[-1e6, np.c_[starts, starts + lengths].ravel()],
+        np.r_[0, np.c_[lengths.cumsum() - lengths, lengths.cumsum()].ravel()],
+    )
+    return np.diff(running).astype(np.float32)
+
+
+def battery(rng: Generator, mains: Array, has_solar: bool) -> Array:
+    """Return a battery's watts. It holds the mains at 0, and fills from the sun or by night."""
+    capacity, power = between(rng, 4000, 16000), between(rng, 2400, 6000)
+    by_night = not has_solar or rng.random() < 0.4
+    cheap = (np.arange(HOURS) - rng.choice([23, 0, 1, 2])) % 24 < rng.integers(3, 7)
+    leak = rng.choice([0, 0, 10, 30])
+    wanted = (leak - np.nan_to_num(mains)).clip(-power * rng.choice([1, 1, 0.3]), power)
+    if by_night and rng.random() < 0.35:  # it is kept for the dear hours
+        wanted[(wanted < 0) & ((np.arange(HOURS) - rng.uniform(14, 18)) % 24 > 7)] = 0
+    wanted[cheap & by_night] = power * rng.uniform(0.4, 1)
+    stored, watts = 0.0, []
+    for wish in wanted.tolist():
+        flow = min(wish, (capacity - stored) / 0.9) if wish > 0 else max(wish, -stored)
+        stored += 0.9 * flow if flow > 0 else flow
+        watts.append(flow)
+    return np.array(watts, np.float32)
