@@ -1,6 +1,7 @@
 """The built-in model on a utility's download: simulated homes, and real exports new to it."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -186,3 +187,11 @@ def test_there_is_no_air_conditioning_in_a_northern_january(data_dir):
     table = wattsplit.split(wattsplit.read(path, unit="kWh", cumulative=True)).table
     january = table[table.index.month == 1]
     assert january["air_conditioner"].sum() < 0.01 * january["mains"].sum()
+
+
+def test_the_always_on_tile_prices_the_watts_that_it_shows(loads, tmp_path):
+    result = wattsplit.split(loads["rest"] + 200 * (TIME.month >= 9))
+    result.report(tmp_path / "report.html", price=1.0)
+    text = re.sub("<[^>]+>", " ", (tmp_path / "report.html").read_text("utf-8"))
+    watts, money = re.search(r"Always on\s+(\d+)\s+W\s+about ([\d,]+) a year", text).groups()
+    assert float(money.replace(",", "")) == pytest.approx(int(watts) * 8.766, rel=0.02)
