@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 from pydantic import ValidationError
 
-from wattsplit import splitting
+from wattsplit import splitting, wording
 from wattsplit.errors import WattsplitError, needs_extra
 from wattsplit.evaluation import Evaluation, describe_site, evaluate_model
 from wattsplit.files import StrPath
@@ -173,7 +173,8 @@ def train(
     """
     chosen, start = get_method(method), None if start_from is None else _as_model(start_from)
     if start and method != DEFAULT:
-        raise WattsplitError(f"{method} always starts from nothing. Leave out --from or --method.")
+        fix = wording.leave_out("start_from", "method", last="or")
+        raise WattsplitError(f"{method} always starts from nothing. {fix}.")
     try:
         checked = chosen.settings(**settings)
     except ValidationError as error:

@@ -1,11 +1,20 @@
 """The one error that users are meant to see."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class WattsplitError(ValueError):
-    """Bad input. The message is one line that gives the cause and the fix."""
+    """Bad input. The message is one line that gives the cause and the fix.
+
+    It is a `ValueError`. In Python, the fix names arguments, where the command names its flags.
+    """
+
+    @property
+    def cause(self) -> str:
+        """The message's first sentence, without its full stop."""
+        return re.split(r"\. (?=[A-Z])", str(self))[0].removesuffix(".")
 
 
 @contextmanager

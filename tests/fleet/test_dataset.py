@@ -79,7 +79,7 @@ def test_one_file_with_numbers_for_names(run, source, out, rows, kwh_of, failed_
     rows["customer"] = rows.pop("meter").map({name: 10**17 + n for n, name in enumerate(NAMES)})
     rows.to_parquet(source / "all.parquet", index=False)
     run(source=source / "all.parquet")
-    assert "--meter-column" in failed_in(out)["reason"][0]
+    assert "`meter_column`" in failed_in(out)["reason"][0]
     run(source=source / "all.parquet", meter_column="customer")
     assert kwh_of(out) == kwh(rows.assign(meter=rows["customer"].astype(str)))
 
@@ -130,7 +130,7 @@ def test_a_lost_file_costs_no_results_until_that_is_accepted(
     for _ in range(2):
         fleet = run(tariffs=tariffs)
         assert (fleet.kept, fleet.to_dict()["bills"], kwh_of(out)) == (hit, bills, kwh(rows))
-        told = failed_in(out).query("reason.str.contains('--accept-missing')")
+        told = failed_in(out).query("reason.str.contains('accept_missing')")
         assert list(told["file"]) == [file.relative_to(source).as_posix()] * hit
     other = run()  # the earlier results do not fit these settings, and are set aside
     assert (other.meters, other.removed) == (5 - hit, hit)

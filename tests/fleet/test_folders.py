@@ -88,7 +88,7 @@ def test_bad_meters_stop_nobody(run, source, out, three, home, kwh_of, failed_in
     assert kwh_of(out) == three
     assert list(reasons.index) == ["dangling", "empty", "pipe", "short", "torn", "unitless"]
     assert fleet.failed == 6
-    assert "--unit" in reasons["unitless"]
+    assert "unit=" in reasons["unitless"]
     assert "too short" in reasons["short"]
     assert "damaged" in reasons["torn"]
 
@@ -299,8 +299,8 @@ def test_what_would_lose_a_file_is_refused(run, three, tmp_path, own, given, mes
     [
         ({"unit": "litres"}, "no unit"),
         ({"has": ["sauna"]}, "sauna"),
-        ({"workers": 2}, "--workers"),
-        ({"meter_column": "mpan"}, "--meter-column"),
+        ({"workers": 2}, "`workers`"),
+        ({"meter_column": "mpan"}, "`meter_column`"),
         ({"source": "nonsense://bucket"}, "cannot open"),
     ],
 )

@@ -50,7 +50,7 @@ def test_a_dataframe_with_a_zone_is_read_on_the_wall_clock_of_a_meter_without(me
     frame = frame.apply(lambda times: times.dt.tz_localize(ZONE))
     plain = wattsplit.read(meter.table.tz_localize(None))
     assert read_labels(frame, plain, "kiln").marks[0][:2] == ("kiln", pd.Timestamp(RUNS[0][0]))
-    with pytest.raises(WattsplitError, match="--tz"):
+    with pytest.raises(WattsplitError, match="tz="):
         read_labels(frame.apply(lambda times: times.dt.tz_convert("UTC")), plain, "kiln")
 
 
@@ -78,7 +78,7 @@ def test_dates_that_fit_the_meter_both_ways_are_asked_about(tmp_path):
     time = pd.date_range("2024-01-01", "2024-04-01", freq="1h")
     meter = wattsplit.read(pd.Series(500.0 + np.arange(len(time)) % 7, time))
     text = "appliance,start,end\nev,02/03/2024 01:00,02/03/2024 05:00\n"
-    with pytest.raises(WattsplitError, match="--date-order"):
+    with pytest.raises(WattsplitError, match="date_order="):
         labels_in(text, meter, tmp_path)
     assert labels_in(text, meter, tmp_path, date_order="mdy").marks[0].start.month == 2
 

@@ -178,7 +178,7 @@ def test_a_fast_charger_used_once_is_a_load(load):
 
 @pytest.mark.parametrize("limit", [0, -3, "many"])
 def test_the_highest_power_must_be_one(load, limit):
-    with pytest.raises(WattsplitError, match="--max-kw a number above 0"):
+    with pytest.raises(WattsplitError, match="`max_kw` to a number above 0"):
         load({"Power (W)": WATTS}, max_kw=limit)
 
 

@@ -22,14 +22,14 @@ def test_every_choice_shows_what_it_would_mean(load):
     error = question(load, {"Usage": USE})
     meaning = f"{USE.sum():.0f} kWh in September, {USE.sum() / 30:.0f} a day"
     assert error.meanings["kWh"] == meaning
-    assert f"kWh: {meaning}" in str(error)
+    assert f'unit="kWh": {meaning}' in str(error)
     assert list(error.meanings) == error.choices
 
 
 def test_a_choice_that_raises_another_question_says_what_it_assumes(load):
     error = question(load, {"North": USE, "South": USE[::-1] * 2})
     assert error.meanings["North+South"].startswith(f"{3 * USE.sum():.0f} kWh")
-    assert error.meanings["North"].endswith("(if --unit kWh)")
+    assert error.meanings["North"].endswith('(with unit="kWh")')
 
 
 def test_no_choice_doubles_the_total(load):
@@ -65,7 +65,7 @@ def test_stamps_overrules_the_clock(load, header):
     assert load({header: USE * 100}, stamps="end").table.index[0] == TIME[0] - pd.Timedelta("1h")
     late = pd.DataFrame({header: USE * 100}, TIME + pd.Timedelta("1h")).to_csv()
     assert load(late, stamps="start").table.index[0] == TIME[1]
-    with pytest.raises(WattsplitError, match="--stamps start or end"):
+    with pytest.raises(WattsplitError, match="`stamps` to start or end"):
         load(late, stamps="middle")
 
 

@@ -83,16 +83,16 @@ def test_a_missing_phase_is_a_gap_and_the_others_still_count(save):
 
 def test_unclear_files_name_the_option(save):
     files = [save("north.csv", A), save("south.csv", B)]
-    with pytest.raises(WattsplitError, match=r'--meter "north\+south"'):
+    with pytest.raises(WattsplitError, match=r'meter="north\+south"'):
         read(files)
     assert_mains(read(files, meter="north+south"), A + B)
     assert_mains(read(files, meter="south"), B)
-    with pytest.raises(WattsplitError, match="--meter"):
+    with pytest.raises(WattsplitError, match=r"meter=|`meter`"):
         read([files[0], save("phase 1.csv", B)])
 
 
 def test_numbered_channels_are_not_taken_for_phases(save):
-    with pytest.raises(WattsplitError, match="--meter"):
+    with pytest.raises(WattsplitError, match=r"meter=|`meter`"):
         read([save("a.csv", A, "Energy kWh (1)"), save("b.csv", B, "Energy kWh (2)")])
 
 

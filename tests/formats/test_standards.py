@@ -74,7 +74,7 @@ def test_green_button_reads_the_finest_electric_energy_and_nothing_else(load):
 def test_green_button_registers_and_several_meters(load):
     register = channel("B", 1, 50_000 + WH.cumsum(), accumulationBehaviour=1)
     text = feed(channel("A", 1, WH), register, points=(("A", 0), ("B", 0)))
-    with pytest.raises(WattsplitError, match='--meter "A"'):
+    with pytest.raises(WattsplitError, match='meter="A"'):
         load(text)
     assert load(text, meter="B").import_kwh == pytest.approx(WH[1:].sum() / 1000)
 
@@ -132,7 +132,7 @@ def test_nem12_controlled_load_is_in_the_mains_and_a_sub_meter_too(load):
         (NEM12.replace("Wh,30", "Wh,15", 1), "not valid NEM12"),
         (
             NEM12.replace("900\n", stream("E1", nmi="N2") + day(20240613, WH) + "900\n"),
-            '--meter "N1"',
+            'meter="N1"',
         ),
         ("100,NEM13,202407010000,FROM,TO\n900\n", "Ask your retailer for NEM12"),
         (feed(channel("A", 1, WH))[:-400], "cut off"),

@@ -137,7 +137,7 @@ def test_each_way_of_showing_solar_gives_the_grid(load, columns):
     ids=range(13),
 )
 def test_what_the_file_does_not_say_is_asked(load, content, option, answer):
-    with pytest.raises(UnclearError, match=f"--{option.replace('_', '-')}") as caught:
+    with pytest.raises(UnclearError, match=f'Add {option}="') as caught:
         load(content)
     assert caught.value.option == option
     assert load(content, **{option: answer}).import_kwh == pytest.approx(A.sum())

@@ -110,6 +110,6 @@ def test_what_the_meter_counted_is_preferred_to_its_netted_copy(load):
 
 def test_directions_in_code_are_never_added_unasked(load):
     table = {"kWh": TAKEN + GIVEN, "Direction": np.where(GIVEN > 0, "R", "D")}
-    with pytest.raises(UnclearError, match="--meter"):
+    with pytest.raises(UnclearError, match="meter="):
         load(table)
     assert load(table, meter="D").import_kwh == pytest.approx(TAKEN.sum())

@@ -133,6 +133,6 @@ def test_a_link_to_a_file_is_not_taken_for_home_assistant(listen):
     port, heard = listen()
     with pytest.raises(WattsplitError, match="downloads no files"):
         wattsplit.read(f"http://127.0.0.1:{port}/meter.csv")
-    with pytest.raises(WattsplitError, match="Leave out --unit"):
+    with pytest.raises(WattsplitError, match="Leave out `unit`"):
         wattsplit.read(f"http://127.0.0.1:{port}", unit="kW")
     assert heard == []

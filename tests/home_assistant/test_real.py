@@ -422,7 +422,7 @@ def test_a_sensor_can_be_named_and_other_commands_read_it_with_any_token(ha, mon
         app([name, ha.url, "--column", "sensor.mean_power", "--json"], standalone_mode=False)
         answer = json.loads(capsys.readouterr().out)[figure]
         assert (answer["kwh"] if name == "split" else answer) == pytest.approx(kwh.sum())
-    with pytest.raises(WattsplitError, match="with --column"):
+    with pytest.raises(WattsplitError, match="with `column`"):
         wattsplit.split(ha.url)
 
 

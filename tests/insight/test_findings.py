@@ -92,7 +92,7 @@ def test_out_of_hours(known, month, tariff):
     for split, zone in ((utc, "Europe/London"), (known(month), "UTC")):
         (same,) = named("out_of_hours", split, tariff(NIGHT, zone), hours)
         assert same.evidence["kwh"] == pytest.approx(kwh)
-    with pytest.raises(WattsplitError, match="--tz"):
+    with pytest.raises(WattsplitError, match="tz="):
         find_insights(utc, FLAT, hours)
 
 

@@ -131,7 +131,7 @@ def test_a_price_for_times_that_the_series_lacks(split, tariff):
         ("", table("time,A €/MWh,B €/MWh", lambda t, p: f"{t},{p},1"), "column = "),
         ("", FILES["offsets"] + "2024-10-26T03:00:00+02:00,1.00\n", "two prices for 2024-10-26 03"),
         ("", FILES["offsets"].replace(",7.25", ",7.2x5"), "7.2x5"),
-        ("", "time,€/kWh\n01/02/2024 00:00,1\n01/02/2024 01:00,2\n", 'date_order = "dmy"'),
+        ("", "time,€/kWh\n01/02/2024 00:00,1\n01/02/2024 01:00,2\n", 'date_order="dmy"'),
         ("", "price\n1\n2\n", "no time column"),
         ("", "", "empty"),
     ],

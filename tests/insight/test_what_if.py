@@ -200,18 +200,18 @@ def test_solar_at_a_place(known, steady, open_meteo):
     assert east.after["export_kwh"] < 0.4 * east.generated_kwh
     notes = {note.name: note.message for note in south.notes}
     assert "Open-Meteo" in notes["solar_model"] and "unpaid_export" in notes
-    with pytest.raises(WattsplitError, match="--tz"):
+    with pytest.raises(WattsplitError, match="tz="):
         what_if(known(parts), Tariff.flat(0.3), solar=4, place="53.8,-1.5")
 
 
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        ({"battery": -1}, "--battery is -1"),
-        ({"battery": float("nan")}, "--battery is nan"),
+        ({"battery": -1}, "`battery` is -1"),
+        ({"battery": float("nan")}, "`battery` is nan"),
         ({"efficiency": 90}, "0.9 for 90%"),
-        ({"solar": 4}, "either --place NAME or --production FILE"),
-        ({"place": "Leeds"}, "Give --solar KW"),
+        ({"solar": 4}, "either `place` or `production`"),
+        ({"place": "Leeds"}, "Set `solar`"),
         ({"solar": 8, "production": lambda sun: sun}, "peaks at 3.00 kW"),
         ({"solar": 4, "production": lambda sun: sun + 500}, "none at night"),
         ({"solar": 3, "production": lambda sun: 300 - sun}, "production alone"),

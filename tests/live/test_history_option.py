@@ -3,8 +3,14 @@
 import pytest
 
 import wattsplit
-from wattsplit import WattsplitError
+from wattsplit import WattsplitError, wording
 from wattsplit.cli.commands.live import read_history
+
+
+@pytest.fixture(autouse=True)
+def terminal():
+    with wording.used(wording.FLAGS):
+        yield
 
 
 def test_a_missing_unit_names_the_option_that_gives_it(tmp_path, mains):

@@ -335,7 +335,7 @@ def test_a_slow_meter_gets_only_what_can_be_seen_at_its_pace(home, mains):
 
 def test_a_model_that_reads_the_clock_needs_the_zone(rule_model):
     model = rule_model(lambda x: [x[1]], {"clock": "load"}, inputs=("mains", "hour"))
-    with pytest.raises(WattsplitError, match="--tz"):
+    with pytest.raises(WattsplitError, match="tz="):
         Stream(model)
     stream = Stream(model, tz="Asia/Tokyo")
     stream.push(pd.Timestamp("2024-01-01 03:00", tz="UTC"), 100)

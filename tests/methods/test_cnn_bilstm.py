@@ -117,7 +117,7 @@ def test_attention_refuses_what_it_cannot_read(model, workshop, rule_model):
     mains = workshop["mains"]
     with pytest.raises(WattsplitError, match="at most 15 min apart"):
         attention_weights(model, mains.resample("1h").mean())
-    with pytest.raises(WattsplitError, match="--method cnn-bilstm"):
+    with pytest.raises(WattsplitError, match='method="cnn-bilstm"'):
         attention_weights(rule_model(lambda x: x, {"kiln": "load"}), mains)
     network = model.networks[0]
     resized = network.card.model_copy(update={"settings": network.card.settings | {"units": 5}})

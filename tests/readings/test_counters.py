@@ -93,7 +93,7 @@ def test_energy_per_interval_is_not_taken_for_a_counter(kwh):
 
 
 def test_cumulative_is_refused_for_what_is_no_counter():
-    with pytest.raises(WattsplitError, match="Leave out --cumulative"):
+    with pytest.raises(WattsplitError, match="Leave out `cumulative`"):
         counter(RISES, cumulative=True)
 
 

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation import fingerprint, matching_share
 from wattsplit.evaluation.calibration import row_seconds
@@ -52,7 +53,7 @@ def leave_one_site_out(sites: Sequence[Readings]) -> list[Fold]:
         given = "there is only one" if len(sites) == 1 else "these are all the same recording"
         raise WattsplitError(
             f"leave-one-site-out needs two sites or more, and {given}. "
-            "Add a site, or use --protocol time."
+            f"Add a site, or use {wording.option('protocol', 'time')}."
         )
     folds = []
     for test, own in zip(sites, homes, strict=True):

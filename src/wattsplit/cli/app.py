@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from wattsplit import wording
 from wattsplit.cli.commands.benchmark import benchmark
 from wattsplit.cli.commands.check import check
 from wattsplit.cli.commands.compare import compare
@@ -62,11 +63,13 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _program(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     """See where your electricity goes, from the readings of one main meter."""
+    context.with_resource(wording.used(wording.FLAGS))
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.fleet.dataset import joined, read_rows, with_partitions
 from wattsplit.fleet.inputs import FailedMeter, Meter, as_text, is_parquet, meter_column, partitions
@@ -134,7 +135,7 @@ def _up_to_date(
         raise _ReadingsGoneError(
             f"{as_text(meter.missing)} is gone or unreadable, and the meter has lost readings. Its "
             f"earlier result is kept{f' in {REMOVED}/' * (old.settings != job.settings)}. "
-            "Restore the file, or add --accept-missing."
+            f"Restore the file, or set {wording.option('accept_missing')}."
         )
     if readings is None:
         raise WattsplitError("it has no rows of readings. Export a period that has some.")
@@ -174,7 +175,8 @@ def _hash(path: Path) -> str:
 
 def _reason(error: Exception) -> str:
     if isinstance(error, UnclearError) and error.option == "meter":
-        return f"{error} In Parquet, --meter-column names the column that tells meters apart."
+        option = wording.option("meter_column")
+        return f"{error} In Parquet, {option} names the column that tells meters apart."
     if isinstance(error, MemoryError):
         return "it does not fit in a worker's memory. Use fewer workers, or a shorter period."
     return describe(error)

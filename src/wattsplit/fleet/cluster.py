@@ -15,6 +15,7 @@ import dask.config
 from dask.system import CPU_COUNT
 from distributed import Client, Future, KilledWorker, LocalCluster, Security, wait
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.fleet.store import describe
 
@@ -87,7 +88,7 @@ class Cluster:
     def _submit(self, task: Callable[..., Any], batch: Sequence[Any]) -> "Future[Any]":
         with _one_line():
             # One callable, so that Dask does not search the batch for keys and tasks.
-            return self.client.submit(partial(task, batch), pure=False)
+            return self.client.submit(partial(wording.carried(task), batch), pure=False)
 
     def _result(self, future: "Future[Any]") -> Any:
         with _one_line():
@@ -171,7 +172,7 @@ def connect(scheduler: str | None, workers: int | None) -> Iterator[Cluster]:
         except Exception as error:
             raise WattsplitError(
                 f"no Dask scheduler answers at {address}. Give an address such as "
-                "tcp://HOST:8786, or leave out --scheduler to use this machine."
+                f"tcp://HOST:8786. {wording.leave_out('scheduler')} to use this machine."
             ) from error
         with client, client.as_current():
             yield Cluster(client)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.fleet.batch import FleetJob
 from wattsplit.fleet.cluster import Cluster
@@ -119,7 +120,8 @@ def take_inventory(job: FleetJob, files: Sequence[File], cluster: Cluster) -> In
     pieces = [piece for some in surveyed for piece in some]
     if column and not pieces and not any(meter_column(partitions(f.path), column) for f in files):
         raise WattsplitError(
-            f'no Parquet file in {job.source.name} has a column "{column}". Check --meter-column.'
+            f'no Parquet file in {job.source.name} has a column "{column}". '
+            f"Check {wording.option('meter_column')}."
         )
     shared = {piece.file for piece in pieces}
     inventory = Inventory(*meters_of([file for file in files if file not in shared], column))

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath
 from wattsplit.fleet.batch import BatchResult, FleetJob, run_batch
@@ -54,7 +55,10 @@ def split_fleet(
     keeps its earlier result, unless `accept_missing` is set.
     """
     if workers is not None and (scheduler is not None or workers < 1):
-        raise WattsplitError("--workers is for this machine. Give 1 or more, and no --scheduler.")
+        raise WattsplitError(
+            f"{wording.option('workers')} is for this machine. "
+            f"Give 1 or more, and no {wording.option('scheduler')}."
+        )
     Options.checked(**reading)
     check_wanted(names := dict(circuits or {}), mains_only)
     model = model if isinstance(model, Model) else load_model(model)

@@ -5,6 +5,7 @@ from concurrent.futures import Future, wait
 from threading import Thread
 from typing import TypeVar
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.readings import describe_seconds
 
@@ -25,7 +26,7 @@ def in_time(work: Callable[[], T], seconds: int = TIMEOUT_SECONDS) -> T:
         except BaseException as error:
             future.set_exception(error)
 
-    Thread(target=run, daemon=True).start()
+    Thread(target=wording.carried(run), daemon=True).start()
     if not wait([future], seconds).done:
         raise WattsplitError(
             f"it was not done after {describe_seconds(seconds)}. "

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import Options, UnclearError, listed, matching
 from wattsplit.formats.tables.timing import Timing
@@ -130,9 +131,8 @@ def pick_meters(name: str, meters: list[tuple[str, ...]], options: Options) -> l
     ids = [names[0] for names in meters]
     cause = f"holds {len(ids):,} meters:"
     cause = f'has no meter "{options.meter}". It holds' if options.meter else cause
-    question = UnclearError(
-        f'{name} {cause} {listed(ids)}. Add --meter "{ids[0]}", or another.', "meter", ids
-    )
+    fix = wording.choose("meter", {ids[0]: ""}, "another")
+    question = UnclearError(f"{name} {cause} {listed(ids)}. {fix}.", "meter", ids)
     others = {id: [own for own in names if not own.startswith("#")] for id, *names in meters}
     question.names = {
         id: ", ".join(dict.fromkeys(names)) for id, names in others.items() if any(names)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from typing import Any
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.vocabulary import Unit, fold, parse_unit
 from wattsplit.formats.zones import zone_named
@@ -33,13 +35,7 @@ class UnclearError(WattsplitError):
 
 def ask(cause: str, option: str, fixes: dict[str, str]) -> UnclearError:
     """Return a question. `fixes` says when each choice is the right one."""
-    choices = (f"{as_typed(option, choice)} {when}".strip() for choice, when in fixes.items())
-    return UnclearError(f"{cause}. Add {', or '.join(choices)}.", option, fixes)
-
-
-def as_typed(option: str, choice: str) -> str:
-    quote = '"' * (option in ("meter", "column"))
-    return f"--{option.replace('_', '-')} {quote}{choice}{quote}"
+    return UnclearError(f"{cause}. {wording.choose(option, fixes)}.", option, fixes)
 
 
 def check_limit(name: str, count: float, most: int, what: str, fix: str = "") -> None:
@@ -84,43 +80,48 @@ class Options:
     ) -> "Options":
         kind = _one_of("kind", "kind of energy", kind, "counter", "interval")
         if cumulative and kind == "interval":
-            raise WattsplitError("--cumulative says that it is a counter. Leave out --kind.")
+            cause = f"{wording.option('cumulative')} says that it is a counter"
+            raise WattsplitError(f"{cause}. {wording.leave_out('kind')}.")
         kind = "counter" if cumulative else kind
         known = None if unit is None else parse_unit(unit)
         if unit is not None and (known is None or known.quantity != "active"):
-            raise WattsplitError(f'"{unit}" is no unit. Give --unit W, kW, MW, Wh, kWh or MWh.')
+            raise _wrong("unit", unit, "unit", "W, kW, MW, Wh, kWh or MWh")
         if known and kind == "counter" and not known.is_energy:
             raise WattsplitError(
                 f"a counter holds energy, and {known.name} is power. "
-                f"Give --unit {known.name}h, or leave out --cumulative."
+                f"{wording.leave_out('cumulative')}, or set {wording.option('unit')} to {unit}h."
             )
-        order = _one_of("date-order", "date order", date_order, "dmy", "mdy")
+        order = _one_of("date_order", "date order", date_order, "dmy", "mdy")
         zone = zone_named(tz) if isinstance(tz, str) else tz
         if tz is not None and zone is None:
-            raise WattsplitError(f'"{tz}" is no time zone. Give a name such as --tz Europe/Berlin.')
+            raise _wrong("tz", tz, "time zone", "a name such as Europe/Berlin")
         meter, column = (None if text is None else str(text) for text in (meter, column))
         stamps = _one_of("stamps", "edge", stamps, "start", "end")
-        factor = _number(multiplier, -1e9, "multiplier. Give a number such as 40, or -1")
-        limit = _number(max_kw, 0, "power. Give --max-kw a number above 0, such as 12")
+        factor = _number("multiplier", multiplier, -1e9, "multiplier", "such as 40, or -1")
+        limit = _number("max_kw", max_kw, 0, "power", "above 0, such as 12")
         return cls(known, kind, meter, column, zone, order, factor, stamps, limit)
 
     def note(self, name: str, message: str, **evidence: float | int | str) -> None:
         self.findings.append(Finding(name, message, evidence))
 
 
+def _wrong(option: str, value: object, what: str, right: str) -> WattsplitError:
+    return WattsplitError(f'"{value}" is no {what}. Set {wording.option(option)} to {right}.')
+
+
 def _one_of(option: str, what: str, value: str | None, *allowed: str) -> str | None:
     if value is not None and str(value).lower() not in allowed:
-        raise WattsplitError(f'"{value}" is no {what}. Give --{option} {" or ".join(allowed)}.')
+        raise _wrong(option, value, what, " or ".join(allowed))
     return value and value.lower()
 
 
-def _number(given: float | str | None, least: float, what: str) -> float | None:
+def _number(option: str, given: Any, least: float, what: str, like: str) -> float | None:
     if given is None:
         return None
     with suppress(ValueError, TypeError):
         if least <= float(given) <= 1e9 and abs(float(given)) >= 1e-9:
             return float(given)
-    raise WattsplitError(f'"{given}" is no {what}.')
+    raise _wrong(option, given, what, f"a number {like}")
 
 
 def listed(names: Iterable[str], most: int = 6) -> str:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
-from wattsplit.formats.options import Options, UnclearError, as_typed, ask
+from wattsplit.formats.options import Options, UnclearError, ask
 from wattsplit.readings import DAY, MAINS, Readings, describe_seconds
 from wattsplit.readings.assembly.counter_evidence import is_register
 from wattsplit.readings.checks import scale
@@ -75,8 +76,8 @@ def explained(question: UnclearError, attempt: Attempt) -> UnclearError:
     choices = [choice for choice in question.choices if tried.get(choice, True)]
     if not (meanings := {choice: found[1] for choice, found in tried.items() if found}):
         return question
-    told = "; ".join([f"{as_typed(question.option, c)}: {t}" for c, t in meanings.items()][:6])
-    error = UnclearError(f"{question} With {told}.", question.option, choices)
+    told = wording.outcomes(question.option, meanings)
+    error = UnclearError(f"{question}{told}", question.option, choices)
     error.meanings, error.names = meanings, question.names
     return error
 
@@ -96,8 +97,8 @@ def _result(attempt: Attempt, answers: dict[str, Any]) -> tuple[Any, ...]:
     when = f"{first:%B}" if 27 < days < 32 and first.month == last.month else when
     text = f"{_kwh(taken)} kWh in {when}, {_kwh(taken / days)} a day"
     text += f", and {_kwh(readings.export_kwh)} exported" * bool(readings.export_kwh)
-    assumed = [as_typed(option, value) for option, value in answers.items()][1:]
-    return taken, text + f" (if {' '.join(assumed)})" * bool(assumed)
+    assumed = [wording.option(option, value) for option, value in answers.items()][1:]
+    return taken, text + f" (with {' and '.join(assumed)})" * bool(assumed)
 
 
 def _kwh(kwh: float) -> str:

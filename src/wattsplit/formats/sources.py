@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath
 from wattsplit.formats.folders import files_in, readers_of
@@ -125,7 +126,8 @@ def _assemble(name: str, readers: Readers, options: Options) -> Readings:
         options = replace(options, overrule=True, findings=[], used=set())
         channels = join(read_each(readers(), options), options)
     if options.meter is not None and "meter" not in options.used:
-        raise WattsplitError(f'{name} has no meter "{options.meter}". Leave out --meter.')
+        fix = wording.leave_out("meter")
+        raise WattsplitError(f'{name} has no meter "{options.meter}". {fix}.')
     readings = from_channels(multiplied(channels, options.multiplier), name, options.zone)
     findings = (*options.findings, *readings.findings)
     return replace(readings, findings=findings, meter=options.meter or "")

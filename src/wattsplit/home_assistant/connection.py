@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.tls import trusting
 
@@ -60,7 +61,9 @@ class Server:
             ) from None
         secure = url.scheme in ("https", "wss")
         if ca_file and not secure:
-            raise WattsplitError("--ca-file is for TLS. Begin the address with https://.")
+            raise WattsplitError(
+                f"{wording.option('ca_file')} is for TLS. Begin the address with https://."
+            )
         if not (token := os.environ.get(TOKEN, "").strip()):
             raise WattsplitError(
                 f"{TOKEN} is not set. In Home Assistant, open your profile, then Security, "
@@ -110,7 +113,8 @@ class Server:
         if isinstance(error, ssl.SSLCertVerificationError):
             return (
                 f"the certificate of {self} is not trusted: {error.verify_message.rstrip('.')}. "
-                "Use the host name that it was made for, and give its authority as --ca-file."
+                "Use the host name that it was made for, "
+                f"and give its authority as {wording.option('ca_file')}."
             )
         if isinstance(error, OSError) and not isinstance(error, ssl.SSLError):
             return (

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.home_assistant.connection import RefusedError
 from wattsplit.home_assistant.ids import BATTERY, GENERATED, statistic_id
@@ -97,7 +98,8 @@ def read_setup(recorder: Recorder, sensors: Sequence[str] = ()) -> Setup:
     if not grid.plus + grid.minus:
         raise WattsplitError(
             "the Energy dashboard has no grid meter with statistics. Add one in its settings, "
-            f"or name the meter's energy or power sensor with --sensor.{_candidates(recorder)}"
+            f"or name the meter's energy or power sensor with {wording.option('sensor')}."
+            f"{_candidates(recorder)}"
         )
     by_id = {entry["stat_consumption"]: entry for entry in settings[_DEVICES]}
     devices = _devices([by_id[id] for id in usable(by_id, "energy")], recorder)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from wattsplit import formats
+from wattsplit import formats, wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats import Source
 from wattsplit.readings import Readings
@@ -45,14 +45,11 @@ def _read_address(scheme: str, host: str, page: str, options: dict[str, Any]) ->
     if unused := [
         name for name, value in options.items() if value and name not in ("column", "tz")
     ]:
-        flag = unused[0].replace("_", "-")
-        raise WattsplitError(f"Home Assistant says how its meters are read. Leave out --{flag}.")
+        fix = wording.leave_out(unused[0])
+        raise WattsplitError(f"Home Assistant says how its meters are read. {fix}.")
     server, sensors = Server.at(f"{scheme}://{host}"), (options.get("column") or "").split("+")
-    try:
+    with wording.renamed(sensor="column", ca_file="SSL_CERT_FILE"):
         return read_meter(server, Folder.of(server), [name.strip() for name in sensors if name])[0]
-    except WattsplitError as error:
-        message = str(error).replace("--sensor", "--column")
-        raise WattsplitError(message.replace("as --ca-file", "in SSL_CERT_FILE")) from None
 
 
 read = _with_addresses(formats.read)

@@ -16,6 +16,7 @@ import pandas as pd
 import typer
 from pydantic import Field, ValidationError
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.files import atomic_output, take_lock
 from wattsplit.home_assistant.connection import Server
@@ -80,7 +81,8 @@ class Folder:
             (self.path / "readings").mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             raise WattsplitError(
-                f"cannot make {self.path}: {error.strerror}. Give another --state."
+                f"cannot make {self.path}: {error.strerror}. "
+                f"Give another {wording.option('state')}."
             ) from error
         if not (lock := take_lock(self.path / "lock")):
             raise WattsplitError(f"another wattsplit is using {self.path}. Stop that one first.")

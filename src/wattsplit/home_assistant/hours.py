@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.home_assistant.dashboard import Meter, Setup
 from wattsplit.home_assistant.recorder import WH, Recorder
@@ -106,7 +107,7 @@ class Hours:
         if not sound.any():
             raise WattsplitError(
                 f"{(*grid.plus, *grid.minus)[0]} has no reading for each hour, and a split needs "
-                "that. Name a sensor that is read more often with --sensor."
+                f"that. Name a sensor that is read more often with {wording.option('sensor')}."
             )
         registers = {
             IMPORT: taken.clip(lower=0) - given.clip(upper=0),

@@ -7,6 +7,7 @@ from datetime import UTC, tzinfo
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.live.timeline import MainsRows, MainsStretch
 from wattsplit.model import Model, Network, OnnxNetwork
@@ -52,8 +53,7 @@ class Estimator:
         cards = [network.card for network in model.networks]
         if zone is None and any(set(c.inputs) & set(CALENDAR) and not c.zone for c in cards):
             raise WattsplitError(
-                "the model reads the local clock, and knows no time zone. "
-                "Add --tz, such as --tz Europe/Berlin."
+                f"the model reads the local clock, and knows no time zone. {wording.add_zone()}."
             )
         self._longest = max(card.step for card in cards)
         # The furthest [s] that a reading bears on a row: balancing mixes a network's whole step.

@@ -8,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 from pydantic import JsonValue, ValidationError
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.live.estimating import Estimator, Learnt
 from wattsplit.live.timeline import MainsRows, MainsStretch
@@ -109,7 +110,11 @@ class Learner:
         readings = self._estimator.readings(pieces, name or "the meter")
         profile = find_profile(readings, self._model, self._has, self._has_not, self._site)
         if not profile.home:
-            log.info("This looks like no home, so no appliance is sought. See --unit and --site.")
+            log.info(
+                "This looks like no home, so no appliance is sought. Check that the readings "
+                "are read in the right unit, or set %s.",
+                wording.option("site", "home"),
+            )
         # For less than a day, a main meter may well only export.
         for finding in check_meter(readings).findings if readings.span_seconds >= DAY else ():
             if finding.name not in self._noted:

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath, atomic_output
 from wattsplit.model.card import FORMAT_VERSION, Card
@@ -129,7 +130,7 @@ def _open(path: Path, trusted: bool) -> Model:
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError) as error:
         raise WattsplitError(
             f"{path} is damaged or is no wattsplit model ({_cause(error)}). "
-            "Copy it again, or make one with `wattsplit train`."
+            f"Copy it again, or make one with {wording.command('train')}."
         ) from error
     return Model(card, networks, (path,))
 

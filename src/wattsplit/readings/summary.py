@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.readings.columns import MAINS, METER_INPUTS
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.runs import runs
@@ -26,8 +27,8 @@ def summarise(readings: Readings) -> dict[str, Any]:
     ]
     findings = [*readings.findings, *_gaps(readings, watts)]
     if not has_mains:
-        message = f"{readings.name} has only appliances. To read one as the meter, add --column."
-        findings.append(Finding("no_mains", message))
+        fix = f"{wording.add('column')} to read one as the meter"
+        findings.append(Finding("no_mains", f"{readings.name} has only appliances. {fix}."))
     return {
         "name": readings.name,
         "files": [str(path) for path in readings.sources],

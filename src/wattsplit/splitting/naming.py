@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from wattsplit import wording
 from wattsplit.appliances import kind_of, label
 from wattsplit.errors import WattsplitError
 from wattsplit.model import Model
@@ -57,7 +58,9 @@ def with_names_of(named: Model, model: Model) -> Model:
 def _part(split: Split, name: str) -> Part:
     part = split.parts.get(name)
     if part and part.measured:
-        raise WattsplitError(f"{name} is measured in the file. Rename it with --circuit.")
+        raise WattsplitError(
+            f"{name} is measured in the file. Rename it with {wording.option('circuits')}."
+        )
     if not part or not can_be_named(part):
         choices = [own for own in split.found if can_be_named(split.parts[own])]
         raise WattsplitError(

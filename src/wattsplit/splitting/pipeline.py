@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.model.answering import averaged, providers
 from wattsplit.model.archive import BUILTIN, Model
@@ -246,11 +247,14 @@ def known_names(
             raise WattsplitError(
                 f"the model knows no appliance {name!r}. Choose from: "
                 f"{', '.join(own[0] for own in spelling.values())}; "
-                "or show it one with `wattsplit teach`."
+                f"or show it one with {wording.command('teach')}."
             )
     owned, lacking = ([own for n in names for own in spelling[name_key(n)]] for names in given)
     if both := [name for name in owned if name in lacking]:
-        raise WattsplitError(f"{both[0]} is named in both --has and --has-not. Keep one.")
+        raise WattsplitError(
+            f"{both[0]} is both ruled in ({wording.option('has')}) "
+            f"and ruled out ({wording.option('has_not')}). Keep one."
+        )
     return owned, lacking
 
 
@@ -302,7 +306,7 @@ def _check(readings: Readings, model: Model, observed: Counter[int]) -> list[Fin
         step = min(step for step in observed if step > max_step)
         raise WattsplitError(
             f"{readings.name} has a reading every {describe_seconds(step)}, and {needs}. "
-            "Get finer readings, or train a model at this step with `wattsplit train`."
+            f"Get finer readings, or train a model at this step with {wording.command('train')}."
         )
     if usable < MIN_SECONDS or count < MIN_READINGS:
         raise WattsplitError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from wattsplit import wording
 from wattsplit.readings import Finding, Readings
 from wattsplit.readings.resample import Floats
 from wattsplit.splitting.part import Part
@@ -41,8 +42,8 @@ def business_remark(readings: Readings, site: Site | None) -> Finding:
     return Finding(
         "not_a_home",
         f"{readings.name} {seems} a business, so no household appliances are looked for. To "
-        "split its loads, train a model on sub-meters with `wattsplit train`."
-        + ("" if site else " If it is a home, add --site home."),
+        f"split its loads, train a model on sub-meters with {wording.command('train')}."
+        + ("" if site else f" {wording.add('site', 'home')} if it is a home."),
     )
 
 

@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.appliances import kind_of
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation.calibration import row_seconds
@@ -59,7 +60,7 @@ def spelt(labels: Labels, model: Model) -> Labels:
     if (count := len({mark.appliance for mark in marks} | {*logs})) > MAX_APPLIANCES:
         raise WattsplitError(
             f"{labels.name} names {count} appliances, and {MAX_APPLIANCES} can be taught at once. "
-            "Teach some first, or use `wattsplit train --from`."
+            "Teach some first, and the others to that model."
         )
     return replace(labels, marks=marks, logs=logs)
 
@@ -141,8 +142,8 @@ def _check_clock(name: str, marks: Sequence[slice], site: Site) -> None:
     if (shift := hours[most.argmax()]) and most.max() > 3 * chance:
         raise WattsplitError(
             f"the marked runs of {name} show in the mains {abs(shift)} h "
-            f"{'later' if shift > 0 else 'earlier'} than marked. Correct their times, or give the "
-            "site's time zone, as in --tz Europe/Berlin."
+            f"{'later' if shift > 0 else 'earlier'} than marked. {wording.add_zone()}, "
+            "or correct their times."
         )
 
 

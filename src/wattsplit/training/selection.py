@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.model.card import MAX_APPLIANCES
 from wattsplit.readings import MAINS, Finding, Readings, describe_seconds
@@ -23,7 +24,7 @@ def choose_steps(
     if not any(site.appliances for site in readings):
         raise WattsplitError(
             f"{meters[0].name} has no sub-meters to learn from. Add a column of watts for each "
-            "appliance, or use `wattsplit split`, which needs none."
+            f"appliance, or use {wording.command('split')}, which needs none."
         )
     keys = set(map(name_key, wanted))
     teaching = [s for s in meters if any(not keys or name_key(n) in keys for n in s.appliances)]
@@ -64,7 +65,7 @@ def choose_names(wanted: Sequence[str], metered: list[str], logged: list[str]) -
     if len(names) > MAX_APPLIANCES:
         raise WattsplitError(
             f"there are {len(names)} appliances, and a model takes {MAX_APPLIANCES}. "
-            "Choose some with --appliances."
+            f"Choose some with {wording.option('appliances')}."
         )
     return names
 
@@ -77,7 +78,7 @@ def report_losses(
         yield Finding(
             "not_learnt",
             f"Not learnt: {', '.join(left_out)}. No site meters them beside its mains. To learn "
-            "one from a plug's log alone, name it in --appliances.",
+            f"one from a plug's log alone, name it in {wording.option('appliances')}.",
         )
     for site in readings:
         if lost := sum(share for own, share in _step_shares(site).items() if own > max_step):

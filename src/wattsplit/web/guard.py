@@ -9,9 +9,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from wattsplit import wording
 from wattsplit.web import limits
 from wattsplit.web.access import COOKIE, Access
-from wattsplit.web.wording import for_page, from_page
+from wattsplit.web.wording import for_page, from_page, wording_for
 
 UPLOAD_PATH = "/api/splits"
 _UPLOADING = re.compile(rf"POST {UPLOAD_PATH}|PUT {UPLOAD_PATH}/[^/]+/files/[^/]+")
@@ -56,7 +57,8 @@ class Guard:
             self.access.check_token(request)
             if uploading and self.uploads > limits.UPLOADS_AT_ONCE:
                 raise HTTPException(429, "too many uploads at once. Wait for one to finish.")
-            await self.app(scope, self._limited(request, receive, uploading), send_guarded)
+            with wording.used(wording_for(request)):
+                await self.app(scope, self._limited(request, receive, uploading), send_guarded)
         except HTTPException as error:
             await refusal(request, error)(scope, receive, send_guarded)
         finally:

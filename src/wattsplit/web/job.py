@@ -12,7 +12,7 @@ from typing import Any
 
 from fastapi import UploadFile
 
-from wattsplit import api
+from wattsplit import api, wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats import UnclearError, read
 from wattsplit.insight import Tariff, what_if
@@ -228,7 +228,9 @@ class Job:
             report = replace(report, savings=saved)
         if settings.battery or settings.solar:
             if tariff is None:
-                raise WattsplitError("what would pay depends on your prices. Add --price.")
+                raise WattsplitError(
+                    f"what would pay depends on your prices. {wording.add('price')}."
+                )
             given = settings.model_dump(include=EQUIPMENT, exclude_none=True)
             if settings.solar:
                 production = self.beside.get("production")

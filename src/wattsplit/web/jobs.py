@@ -9,6 +9,7 @@ from typing import Self
 
 from starlette.exceptions import HTTPException
 
+from wattsplit import wording
 from wattsplit.web import limits
 from wattsplit.web.home import Home, HomeJob
 from wattsplit.web.job import Defaults, Job
@@ -124,7 +125,7 @@ class Jobs:
 
     def _queue(self, job: Job, work: Callable[[], None]) -> None:
         job.wait_for_turn()
-        self._waiting[job] = work
+        self._waiting[job] = wording.carried(work)
         self._changed.notify()
 
     def _work(self) -> None:

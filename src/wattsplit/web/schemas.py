@@ -167,8 +167,6 @@ class Status(BaseModel):
     def for_page(self) -> "Status":
         """Return it in the page's words, and without the result, which the page does not read."""
         if question := self.question:
-            meanings = {choice: for_page(text) for choice, text in question.meanings.items()}
-            message = for_page(question.message, question.option)
-            question = question.model_copy(update={"message": message, "meanings": meanings})
+            question = question.model_copy(update={"message": for_page(question.message)})
         error = self.error and for_page(self.error)
         return self.model_copy(update={"question": question, "error": error, "result": None})

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import UploadFile
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats import UnclearError
 from wattsplit.formats.containers.text import to_utf8
@@ -29,9 +30,7 @@ def written(prices: Prices, zone: str | None) -> TariffFile:
     if (prices.night_price is None) != (prices.night_hours is None):
         raise WattsplitError("a night price and its hours go together. Give both, or neither.")
     if prices.night_hours and not zone:
-        raise UnclearError(
-            "the night hours need the site's clock. Add --tz, such as --tz Europe/Berlin.", "tz"
-        )
+        raise UnclearError(f"the night hours need the site's clock. {wording.add_zone()}.", "tz")
     Tariff.flat(prices.price)  # which refuses a price that cannot be one
     top = {"format_version": 1, "name": "Your prices", "currency": prices.currency}
     tables: dict[str, dict[str, Any]] = {

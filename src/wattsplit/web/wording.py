@@ -4,6 +4,8 @@ import re
 
 from starlette.requests import Request
 
+from wattsplit.wording import FLAGS, Form, Wording
+
 # The page's fields by their settings. The forms take their labels from here too.
 LABELS = {
     "price": "Price of one kWh",
@@ -62,24 +64,23 @@ CHOICES = {
     "stamps": {"start": "The start of its interval", "end": "The end of its interval"},
     "site": {"home": "A home", "business": "A business"},
 }
-_SAME_FIELD = {"cumulative": "kind", "has_not": "has", "tariffs": "tariff"}
+PAGE = Form(
+    {"cumulative": "kind", "has_not": "has", "tariffs": "tariff", "circuits": "circuit"},
+    LABELS,
+    {
+        option: {value: label.partition(": ")[0] for value, label in values.items()}
+        for option, values in CHOICES.items()
+    },
+)
+# Advice that a user of the page cannot follow.
 _PHRASES = {
-    r" With --[a-z-]+ .*: .*kWh in .*": "",  # the page shows it beside each choice
     r" /openapi\.json describes each request\.": "",
-    r"\(if --": "(with --",
-    r"(--[a-z-]+) [A-Z]{2,}\b": r"\1",  # --place NAME
-    r"(such as|as in) --[a-z-]+ ": r"\1 ",
     r"Give a TOML text file, as in examples/tariffs.*": "Type the prices, or give a saved tariff.",
     r", export a shorter period, or start the server .*": ", or export a shorter period.",
     r"with `wattsplit teach`": "by marking its runs",
-    r",? (?:or use|with) `wattsplit train[^`]*`": "",
+    r",? with `wattsplit train`": "",
     r"`other`": "Everything else",
 }
-_ONLY_LISTS_CHOICES = r' Add --\w+ (?:"[^"]*", or another|\w+ or --unit \w+, or whichever it is)\.'
-_VALUE = r'"[^"]*"|-?\d[\d.:-]*(?<![.:-])|[kM]?Wh?\b|' + "|".join(
-    rf"{value}\b" for option, values in CHOICES.items() if option != "unit" for value in values
-)
-_OPTION = re.compile(rf"(?:\b([Aa]dd|[Gg]ive|[Ll]eave out) |(?<![^ (]))--([a-z-]+)(?: ({_VALUE}))?")
 
 
 def from_page(request: Request) -> bool:
@@ -87,35 +88,16 @@ def from_page(request: Request) -> bool:
     return request.headers.get("wattsplit-words") == "page"
 
 
-def for_page(message: str, asked: str = "") -> str:
-    """Reword a message. `asked` is the setting whose choices are shown under it."""
-    if asked:
-        message = re.sub(_ONLY_LISTS_CHOICES, "", message)
+def wording_for(request: Request) -> Wording:
+    """Return how options are named in the answer to a request, and in the work that it starts."""
+    return PAGE if from_page(request) or not request.url.path.startswith("/api/") else FLAGS
+
+
+def for_page(message: str) -> str:
+    """Return a message without advice for a terminal. A setting that begins it gets its label."""
     for pattern, words in _PHRASES.items():
         message = re.sub(pattern, words, message)
-    if (place := re.match(r"([a-z_]+)(\.\d+[\w.]*)?: ", message)) and (label := _label(place[1])):
-        message = f"{label}: {message[place.end() :]}"
-    named = {asked}
-
-    def reword(found: re.Match[str]) -> str:
-        verb, option, value = found[1] or "", found[2].replace("-", "_"), found[3]
-        if not (label := _label(option)):
-            return found[0]
-        value = value and CHOICES.get(option, {}).get(value, value).partition(": ")[0]
-        if verb.lower() == "leave out":
-            words = f"clear {label}"
-        elif not value:
-            words = f"fill in {label}" if verb else label
-        elif option in named:
-            words = f"choose {value}" if verb else value
-        else:
-            words = f"set {label} to {value}" if verb else f"{label} at {value}"
-            named.add(option)
-        return words[0].upper() + words[1:] if verb[:1].isupper() else words
-
-    return _OPTION.sub(reword, message)
-
-
-def _label(setting: str) -> str | None:
-    label = LABELS.get(_SAME_FIELD.get(setting, setting))
-    return label and f"“{label}”"
+    place = re.match(r"([a-z_]+)(\.\d+[\w.]*)?: ", message)
+    if place and PAGE.names.get(place[1], place[1]) in LABELS:
+        return f"{PAGE.option(place[1])}: {message[place.end() :]}"
+    return message

@@ -138,7 +138,7 @@ def test_a_damaged_folder_names_the_cause(tmp_path, name, content, message):
 def test_a_data_set_folder_asks_which_house(tmp_path):
     for number in (1, 2, 10):
         redd(tmp_path / f"house_{number}", watts=number)
-    with pytest.raises(WattsplitError, match=r'3 houses: "1", "2", "10". Add --meter'):
+    with pytest.raises(WattsplitError, match=r'3 houses: "1", "2", "10". Add meter='):
         wattsplit.read(tmp_path)
     with pytest.raises(WattsplitError, match='no one house "1,2"'):
         wattsplit.read(tmp_path, meter="1,2")

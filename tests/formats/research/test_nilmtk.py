@@ -112,7 +112,7 @@ def test_meter_chooses_the_building(tmp_path):
     path = tmp_path / "set.h5"
     for number in (1, 2, 10):
         simple(path, watts=100 * number, number=number)
-    with pytest.raises(WattsplitError, match=r'"1", "2", "10". Add --meter "1"'):
+    with pytest.raises(WattsplitError, match=r'"1", "2", "10". Add meter="1"'):
         wattsplit.read(path)
     with pytest.raises(WattsplitError, match='no one house "3"'):
         wattsplit.read(path, meter="3")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wattsplit import wording
 from wattsplit.cli.console import err, plain
 from wattsplit.cli.options import HasNotOption, HasOption, ModelOption, SiteOption, names, number
 from wattsplit.errors import WattsplitError
@@ -124,14 +125,14 @@ def read_history(path: Path, unit: str | None, zone: tzinfo | None) -> "Readings
     from wattsplit.home_assistant.door import read
 
     try:
-        return read(path, unit=unit, tz=zone)
+        with wording.renamed(unit="history_unit"):
+            return read(path, unit=unit, tz=zone)
     except WattsplitError as error:
-        message = str(error)
-        if re.search(r"--(?!unit|tz)[a-z]", message):
-            message += " Do so in `wattsplit split FILE -o history.parquet`, and give that file."
-        else:
-            message = message.replace("--unit", "--history-unit")
-        raise WattsplitError(message) from error
+        if not re.search(r"--(?!history-unit|tz)[a-z]", str(error)):
+            raise
+        raise WattsplitError(
+            f"{error} Do so in `wattsplit split FILE -o history.parquet`, and give that file."
+        ) from error
 
 
 def _default_state(device_id: str) -> Path:

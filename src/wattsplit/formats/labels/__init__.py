@@ -64,11 +64,11 @@ def read_labels(
         if error.option == "date_order":
             raise
         raise WattsplitError(
-            f"{str(error).partition('. Add --')[0]}. For a plug's log, name the appliance and the "
+            f"{error.cause}. For a plug's log, name the appliance and the "
             'unit in the header, such as "kettle (W)". Marked runs need appliance, start and end.'
         ) from error
     except NoReadingsError as error:
-        raise WattsplitError(f"{str(error).partition('. ')[0].rstrip('.')}. {_WHAT}") from error
+        raise WattsplitError(f"{error.cause}. {_WHAT}") from error
     return _logs(plugs, meter, appliance, stem_of(path.name) if path else None)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import Options, UnclearError, listed
 from wattsplit.formats.tables.cells import as_text, holds_numbers, sample
@@ -126,7 +127,7 @@ def _marks(
     if columns.name is None and not appliance:
         raise WattsplitError(
             f"{sheet.name} does not say which appliance ran. "
-            "Add a column `appliance`, or give --appliance NAME."
+            f"Add a column `appliance`, or name it with {wording.option('appliance')}."
         )
     texts = [[(c or "").strip() for c in as_text(cells).to_pylist()] for cells in sheet.columns]
     starts = _times(sheet, columns.start, None, options)
@@ -178,11 +179,8 @@ def _on(meter: Readings, stamps: Stamps) -> pd.DatetimeIndex:
     """Return stamps as the meter would write them."""
     times, zone = to_index(stamps.ticks, stamps.zone), pd.DatetimeIndex(meter.table.index).tz
     if zone is None and str(stamps.zone) == "UTC":
-        raise UnclearError(
-            f"the runs are marked in UTC, and {meter.name} does not say its time zone. "
-            "Add it, as in --tz Europe/Berlin.",
-            "tz",
-        )
+        cause = f"the runs are marked in UTC, and {meter.name} does not say its time zone"
+        raise UnclearError(f"{cause}. {wording.add_zone()}.", "tz")
     if zone is None:
         return times.tz_localize(None)
     return localised(times, zone) if stamps.zone is None else times.tz_convert(zone)

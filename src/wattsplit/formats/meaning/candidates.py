@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.formats.fields import Field, Fields
 from wattsplit.formats.meaning.weighing import rows_apart
 from wattsplit.formats.options import NoReadingsError, Options, listed
@@ -21,7 +22,7 @@ def candidates(name: str, fields: Fields, options: Options) -> Fields:
     if not active:
         raise NoReadingsError(
             f"{name} has no electric power or energy among {listed(f.label for f in fields)}. "
-            "If one of them is, add --column and --unit."
+            f"If one of them is, set {wording.option('column')} and {wording.option('unit')}."
         )
     united = {field.meaning.flow for field in active if field.meaning.unit}
     if united & {None, "import", "mains", "consumption"}:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.fields import Field, Fields
 from wattsplit.formats.meaning.main_meter import GENERATION, Roles, choose_meter
@@ -91,11 +92,9 @@ def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
     unstated = [field for field in roles if not field.meaning.unit]
     kinds = {frozenset(field.meaning.concepts & {"power", "energy"}) for field in unstated}
     if kinds >= {frozenset(["power"]), frozenset(["energy"])}:
-        raise UnclearError(
-            f"{name} has no units, and mixes power with energy in "
-            f"{listed(field.label for field in unstated)}. Name the meter's with --column.",
-            "column",
-        )
+        cause = f"has no units, and mixes power with energy in {listed(f.label for f in unstated)}"
+        fix = f"Name the meter's with {wording.option('column')}"
+        raise UnclearError(f"{name} {cause}. {fix}.", "column")
     channels = []
     for field, column in roles.items():
         unit = _unit(name, field, options)
@@ -139,7 +138,7 @@ def _unit(name: str, field: Field, options: Options) -> Unit:
         if own:
             message = (
                 f'{name} gives "{field.label}" in {own.name}. '
-                f"It was read in {options.unit.name}, as --unit says."
+                f"It was read in {options.unit.name}, as {wording.option('unit')} says."
             )
             options.note("unit_overruled", message)
         return options.unit
@@ -155,10 +154,10 @@ def _unit(name: str, field: Field, options: Options) -> Unit:
     else:
         what, units = "the unit of", ["kWh", "kW"] if typical < 30 else ["W", "Wh"]
     odd = re.search(r"(?i)(?<![a-z])k?w(?:att|h|min|s?\b)", field.label)
-    scaled = " For any other unit, add --multiplier too." if odd else ""
+    scaled = f" For any other unit, set {wording.option('multiplier')} too." if odd else ""
     raise UnclearError(
         f'{name} does not say {what} "{field.label}" (typical reading {typical:.6g}{every}). '
-        f"Add --unit {units[0]} or --unit {units[1]}, or whichever it is.{scaled}",
+        f"{wording.choose('unit', dict.fromkeys(units[:2], ''), 'whichever it is')}.{scaled}",
         "unit",
         [*units, "W", "kW", "Wh", "kWh", "MW", "MWh"],
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.formats.fields import Field, Fields
 from wattsplit.formats.meaning import registers, signs, solar
 from wattsplit.formats.meaning.candidates import candidates
@@ -97,8 +98,8 @@ def _picked(name: str, fields: Fields, options: Options) -> Roles:
         names = [(field.label, *field.names, short_label(field.label)) for field in narrowed]
         found, less = _difference(wanted, names)
         if not found and option == "column":
-            known = listed((field.label for field in narrowed), 12)
-            raise NoReadingsError(f'{name} has no column "{wanted}". Give --column one of {known}.')
+            fix = f"Give {wording.option(option)} one of {listed((f.label for f in narrowed), 12)}"
+            raise NoReadingsError(f'{name} has no column "{wanted}". {fix}.')
         if found:
             options.used.add(option)
             taken, given = [narrowed[at] for at in found], [narrowed[at] for at in less]

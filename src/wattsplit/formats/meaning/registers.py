@@ -7,6 +7,7 @@ from operator import and_
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.formats.fields import Field, Fields
 from wattsplit.formats.options import Options, UnclearError, listed
 from wattsplit.readings.resample import Floats
@@ -53,12 +54,10 @@ def add_up(name: str, fields: Fields, options: Options, sure: bool = False) -> F
     unlike = len({(f.is_counter, f.in_rows or len(f.values)) for f in fields}) > 1  # so no parts
     if pair := sums(fields[:1], fields[1:2]):  # nor is one a multiple of the other
         unlike |= bool(pair[0] @ pair[1] > 0.9999 * np.prod(np.linalg.norm(pair, axis=1)))
-    raise UnclearError(
-        f"{name} does not say which is the main meter: {listed(f.label for f in fields)}. Add "
-        f'--{option} "{labels[0]}", or another; A+B adds parts, and A-B takes B as export.',
-        option,
-        labels + both[unlike:],
-    )
+    cause = f"{name} does not say which is the main meter: {listed(f.label for f in fields)}"
+    fix = wording.choose(option, {labels[0]: ""}, "another")
+    message = f"{cause}. {fix}; A+B adds parts, and A-B takes B as export."
+    raise UnclearError(message, option, labels + both[unlike:])
 
 
 def _follow_on(fields: Fields) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.fields import Field, Fields
 from wattsplit.formats.options import Options, ask
@@ -64,9 +65,8 @@ def as_counted(name: str, field: Field, unit: Unit, meter: Fields, options: Opti
     """Return a field of the meter as a counter or as intervals; ask if neither clearly wins."""
     if options.kind == "counter" and (not unit.is_energy or all(map(_is_no_counter, meter))):
         cause = "rises and falls as a load does" if unit.is_energy else f"is power in {unit.name}"
-        raise WattsplitError(
-            f'{name}: "{field.label}" {cause}, so it is no counter. Leave out --cumulative.'
-        )
+        fix = wording.leave_out("cumulative")
+        raise WattsplitError(f'{name}: "{field.label}" {cause}, so it is no counter. {fix}.')
     if options.kind:
         return replace(field, counter=options.kind == "counter" and not _is_no_counter(field))
     if not unit.is_energy or field.counter is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import Options, UnclearError, listed, matching
 from wattsplit.formats.research import dat, nilmtk, refit
@@ -27,7 +28,7 @@ def read_research(paths: Sequence[Path], options: Options) -> list[Readings]:
     if options.kind == "counter" or options.column or options.stamps or scaled:
         raise WattsplitError(
             f"{where} is research data, whose layout is known and in watts. "
-            "Leave out --unit, --cumulative, --column, --stamps and --multiplier."
+            f"{wording.leave_out('unit', 'cumulative', 'column', 'stamps', 'multiplier')}."
         )
     picked = _pick(where, houses, options)
     return [check_meter(house.read(options.zone), options.max_kw) for house in picked]
@@ -63,7 +64,6 @@ def _pick(where: str, houses: list[House], options: Options) -> list[House]:
     if len(set(ids)) < len(ids):
         ids = [house.ids[-1] for house in houses]
     cause = f'has no one house "{wanted}". It holds' if wanted else f"holds {len(ids)} houses:"
-    more = "another, a list with commas, or all" if options.plugs else "or another"
-    raise UnclearError(
-        f'{where} {cause} {listed(ids, 30)}. Add --meter "{ids[0]}", {more}.', "meter", ids
-    )
+    more = "another, a list with commas, or all" if options.plugs else "another"
+    fix = wording.choose("meter", {ids[0]: ""}, more)
+    raise UnclearError(f"{where} {cause} {listed(ids, 30)}. {fix}.", "meter", ids)

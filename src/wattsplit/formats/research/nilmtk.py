@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.appliances import standard_name
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.research import refit
@@ -67,7 +68,7 @@ def _read(path: Path, key: str, zone: tzinfo | None) -> Readings:
         if not phases or not all(phases):
             raise WattsplitError(
                 f"{name} has no power readings that its metadata marks as the site meter's. "
-                "Choose another building with --meter, or convert the data set again."
+                f"Choose another building with {wording.option('meter')}, or convert it again."
             )
         loads: dict[str, list[Load]] = defaultdict(list)
         names = _appliances(building, meters, data_set)

@@ -6,6 +6,7 @@ from datetime import date
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import Options, ask
 from wattsplit.formats.vocabulary import entries, fold, section
@@ -90,7 +91,7 @@ def _date_order(
     if shown and options.date_order not in (None, shown[0]):
         raise WattsplitError(
             f'{name} has the date "{proof[shown[0]]}", which is not {options.date_order}. '
-            f"Give --date-order {shown[0]}, or leave it out."
+            f"Set {wording.option('date_order')} to {shown[0]}, or leave it out."
         )
     options.orders_seen.update(shown)
     spelt = re.search(r"(dd|tt|jj|gg)\Wmm|(mm\Wdd)", header.lower())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.insight.billing.octopus import read_rates
 from wattsplit.readings.resample import Floats
@@ -65,13 +66,13 @@ def read_prices(
         starts, ends, values = read_rates(path.name, to_utf8(path.name, document.data), column)
         return PriceSeries(path, starts, ends, values * _scale(path.name, _PENCE, [], unit))
     try:
-        sheets = sheets_in(document, options)
-        sheet, units = _without_units(max(sheets, key=lambda sheet: len(sheet.columns[0])))
-        fields = read_table(sheet, options)[0]
+        with wording.used(wording.PYTHON):  # the options are the series' keys, spelt alike in TOML
+            sheets = sheets_in(document, options)
+            sheet, units = _without_units(max(sheets, key=lambda sheet: len(sheet.columns[0])))
+            fields = read_table(sheet, options)[0]
         field = _choose(path.name, fields, column)
-    except WattsplitError as error:  # the reader's options are settings of the series here
-        message = re.sub(r"--date-order (\w+)", r'date_order = "\1"', str(error))
-        raise WattsplitError(message.replace("a meter file", "a table")) from None
+    except WattsplitError as error:
+        raise WattsplitError(str(error).replace("a meter file", "a table")) from None
     if field.spoilt:
         raise WattsplitError(f'{path.name} has "{field.spoilt[0][:40]}" for a price. Correct it.')
     if not (unit or units) and any(pair <= set(map(_words, fields)) for pair in _OCTOPUS):

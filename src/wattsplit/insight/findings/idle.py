@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.appliances import spoken
 from wattsplit.errors import WattsplitError
 from wattsplit.insight.findings.study import Insight, Study, describe_watts
@@ -58,13 +59,13 @@ def out_of_hours(study: Study, hours: OpeningHours) -> Iterator[Insight]:
     if study.in_utc:
         raise WattsplitError(
             f"{study.split.readings.name} is stamped in UTC, so its opening hours cannot be "
-            "placed. Add the site's zone, such as --tz Europe/Berlin."
+            f"placed. {wording.add_zone()}."
         )
     usage = study.usage
     if not usage.seen @ usage.timed:
         raise WattsplitError(
             f"{study.split.readings.name} has readings over an hour apart, which cannot be "
-            "divided by opening hours. Get finer ones, or leave out --opening-hours."
+            f"divided by opening hours. {wording.leave_out('opening_hours')}, or get finer ones."
         )
     closed = closed_share(study, hours)
     kwh = float(usage.imported @ closed)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.insight.billing.bills import round_lines
 from wattsplit.insight.billing.notes import notes_on
@@ -56,20 +57,21 @@ def what_if(
     """
     for name, value, least, most, example in (
         ("battery", battery, 0, _MOST, "its usable kWh, such as 10"),
-        ("battery-kw", battery_kw, 1e-3, _MOST, "its power in kW, such as 5"),
+        ("battery_kw", battery_kw, 1e-3, _MOST, "its power in kW, such as 5"),
         ("efficiency", efficiency, 0.1, 1, "the round trip's share, such as 0.9 for 90%"),
         ("solar", solar, 0, _MOST, "the panels' rated kW, such as 4"),
-        ("production-kw", production_kw, 1e-3, _MOST, "that system's rated kW, such as 4"),
+        ("production_kw", production_kw, 1e-3, _MOST, "that system's rated kW, such as 4"),
         ("tilt", tilt, 0, 90, "degrees from flat, 0 to 90"),
         ("azimuth", azimuth, 0, 360, "degrees from north: 90 is east, and 180 south"),
         ("cost", cost, 0, 1e12, "the price of the equipment, such as 6000"),
     ):
         if value is not None and not least <= value <= most:
-            raise WattsplitError(f"--{name} is {value:g}. Give {example}.")
+            raise WattsplitError(f"{wording.option(name)} is {value:g}. Give {example}.")
     if (place is not None) + (production is not None) != bool(solar):
         raise WattsplitError(
             "solar needs its size and one source of sunshine. "
-            "Give --solar KW with either --place NAME or --production FILE."
+            f"Set {wording.option('solar')}, and either {wording.option('place')} or "
+            f"{wording.option('production')}."
         )
     study = Study.of(split, tariff)
     before, usage = study.pricing, study.usage

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError, needs_extra
 from wattsplit.insight.findings.study import Study
 from wattsplit.insight.schedule import YEAR_DAYS
@@ -83,7 +84,8 @@ def from_production(study: Study, source: "Source", rated_kw: float, assumed: bo
     if not (_LEAST_PEAK_IF_ASSUMED if assumed else _LEAST_PEAK) <= peak_kw / rated_kw <= _MOST_PEAK:
         raise WattsplitError(
             f"{output.name} peaks at {peak_kw:,.2f} kW, unlike the output of {rated_kw:g} kW "
-            "of panels. Give the size of its system with --production-kw, or check its unit."
+            f"of panels. Give the size of its system with {wording.option('production_kw')}, "
+            "or check its unit."
         )
     zone = pd.DatetimeIndex(output.table.index).tz if output.zone else None
     kwh, notes = _in_slots(study, output, watts / rated_kw, zone, output.name)
@@ -101,9 +103,8 @@ def _read_production(source: "Source") -> tuple[Readings, Floats]:
     try:
         output = read_site(source)[0]
     except UnclearError as error:  # the options that it names are the meter's
-        cause = str(error).split(". ")[0].rstrip(".")
         raise WattsplitError(
-            f'{cause}. Give the production two columns, "time" (like 2025-06-01 12:00) and '
+            f'{error.cause}. Give the production two columns, "time" (like 2025-06-01 12:00) and '
             '"solar (W)" or "solar (kWh)".'
         ) from None
     names = [name for name in output.appliances if name in ("solar", "pv")] or output.appliances
@@ -131,7 +132,7 @@ def _in_slots(
     if study.in_utc if getattr(output.table.index, "tz", None) is None else zone is None:
         raise WattsplitError(
             f"{study.split.readings.name} cannot be lined up with {name}, since the site's clock "
-            "is unknown. Add its zone, such as --tz Europe/Berlin."
+            f"is unknown. {wording.add_zone()}."
         )
     own = Slots.of(output, zone)
     kwh, known = np.zeros((2, len(own.wall)))

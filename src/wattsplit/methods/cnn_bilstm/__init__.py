@@ -10,6 +10,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats import Source, read
 from wattsplit.methods import Method
@@ -124,7 +125,8 @@ def attention_weights(model: Model, meter: Source) -> pd.DataFrame:
     network = next((n for n in model.networks if n.card.architecture == ARCHITECTURE), None)
     if network is None:
         raise WattsplitError(
-            f"this model's method is {model.card.method}. Train one with --method cnn-bilstm."
+            f"this model's method is {model.card.method}. "
+            f"Train one with {wording.option('method', 'cnn-bilstm')}."
         )
     readings, module = read(meter), restore(network, build)
     card, layers = network.card, module.network.layers

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.readings import Array
 from wattsplit.training.sites import Site
@@ -46,7 +47,8 @@ def cluster(name: str, power: Array, count: int | None, seed: int) -> LoadStates
     if not len(points):
         raise WattsplitError(
             f"gated-seq2seq needs readings of {name!r} at the same times as a mains, and has none. "
-            "Leave it out with --appliances, or use the method unet, which learns from plugs' logs."
+            f"Leave it out of {wording.option('appliances')}, "
+            "or use the method unet, which learns from plugs' logs."
         )
     both = ~np.isnan(points).any(axis=1)
     points = points[both] if both.mean() >= 0.5 else points[:, :1]
@@ -67,8 +69,8 @@ def find_states(
     """Cluster each load's training rows. `counts` fixes the number of states of some."""
     if unknown := [name for name in counts if name not in names]:
         raise WattsplitError(
-            f"--states names {unknown[0]!r}, which is not among the loads to learn. "
-            f"Choose from: {', '.join(names)}."
+            f"{wording.option('states')} names {unknown[0]!r}, which is not among the loads to "
+            f"learn. Choose from: {', '.join(names)}."
         )
     rows = (np.concatenate([_power(s, name)[s.trainable] for s in sites]) for name in names)
     pairs = zip(names, rows, strict=True)

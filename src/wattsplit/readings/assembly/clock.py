@@ -7,6 +7,7 @@ from datetime import tzinfo
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.readings.assembly.adding import add_columns, with_gap_energy
 from wattsplit.readings.assembly.ordering import in_order
@@ -64,7 +65,7 @@ def from_channels(
     if zone is None:
         message = (
             f"{name} names no time zone, so its times stay as the wall clock showed them. "
-            "Add --tz, such as --tz Europe/Berlin, to fix them."
+            f"{wording.add_zone()}, to fix them."
         )
         findings.append(Finding("no_zone", message))
     return replace(readings, findings=tuple({f.message: f for f in findings}.values()))
@@ -76,7 +77,7 @@ def _own_zone(channels: Sequence[Channel], name: str) -> tzinfo | None:
     if named and len(named) < len(zones):
         raise WattsplitError(
             f"{name} mixes stamps that have a time zone with stamps that have none. "
-            "Add --tz, such as --tz Europe/Berlin."
+            f"{wording.add_zone()}."
         )
     return next((zone for zone in named if str(zone) != "UTC"), named[0] if named else None)
 

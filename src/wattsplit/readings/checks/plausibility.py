@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.readings.checks.faults import LEAST_PEAK_W, has_readings, spikes
 from wattsplit.readings.checks.scale import check_one_unit, sample_of
@@ -38,7 +39,8 @@ def check_meter(readings: Readings, max_kw: float | None = None) -> Readings:
         if np.median(np.abs(mains)) > _MOST_WATTS:
             raise WattsplitError(
                 f"{name} would mean {np.median(mains):.2g} W, which no site draws. "
-                "Check its unit (--unit), and which column is the meter (--column)."
+                f"Check its unit ({wording.option('unit')}), "
+                f"and which column is the meter ({wording.option('column')})."
             )
         hours = wall // HOUR_US % 24
         found = {finding.name: finding for finding in _oddities(readings, mains, hours)}
@@ -59,7 +61,7 @@ def _oddities(readings: Readings, watts: Floats, hours: Ticks) -> Iterator[Findi
     if not size.any():
         yield Finding("all_zero", f"{name} reads zero throughout.")
     elif size.max() < LEAST_PEAK_W and readings.span_seconds >= 6 * 3600:
-        message = f"{name} never passes {size.max():.2g} W. If its unit is wrong, add --unit."
+        message = f"{name} never passes {size.max():.2g} W. {wording.add('unit')} if it is misread."
         yield Finding("very_low", message, {"most_watts": float(size.max())})
     elif could_be_yield and _follows_the_sun(readings, size, hours):
         message = f"{name} runs only by day, so it looks like a solar register, not the main meter."

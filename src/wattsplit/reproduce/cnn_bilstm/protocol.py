@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from wattsplit import wording
 from wattsplit.appliances import kind_of
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation import Tally
@@ -39,7 +40,7 @@ def open_house(data: Path, name: str, quick: bool) -> Readings:
     if (path := find_site(data, name)) is None:
         raise WattsplitError(
             f"{data} holds no {name}.parquet or REDD's house_{name[-1]}. "
-            "Give the folder that does with --data."
+            f"Give the folder that does with {wording.option('data')}."
         )
     site = read(path)
     needed = [MAINS, *(appliance for appliance, house in HOUSES.items() if house == name)]

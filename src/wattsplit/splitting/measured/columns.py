@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattsplit import wording
 from wattsplit.appliances import ALWAYS_ON, KINDS, circuit_name, plain_kind
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import listed
@@ -35,7 +36,7 @@ def parse_names(options: Iterable[str] | None) -> dict[str, str | None]:
     for option in options or ():
         column, _, name = option.rpartition("=")
         if not column.strip():
-            raise WattsplitError(f'"{option}" names no circuit. Give --circuit "COLUMN=NAME".')
+            raise WattsplitError(f'"{option}" names no circuit. Write it as "COLUMN=NAME".')
         names[column.strip()] = name.strip() or None
     return names
 
@@ -59,7 +60,7 @@ def checked_names(readings: Readings, model: Model, names: Names) -> dict[str, s
                 + (
                     choice
                     if readings.appliances
-                    else "It has only the main meter, so leave out --circuit."
+                    else f"It has only the main meter. {wording.leave_out('circuits')}."
                 )
             )
         name = " ".join((name or "").split())

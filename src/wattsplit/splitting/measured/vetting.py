@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.appliances import KINDS
 from wattsplit.errors import WattsplitError
 from wattsplit.model import Model
@@ -28,7 +29,8 @@ class Vetted(NamedTuple):
 
 def check_wanted(names: Names, mains_only: bool) -> None:
     if mains_only and names:
-        raise WattsplitError("--mains-only ignores every circuit. Leave out --circuit.")
+        cause = f"{wording.option('mains_only')} ignores every circuit"
+        raise WattsplitError(f"{cause}. {wording.leave_out('circuits')}.")
 
 
 def find_circuits(meter: Meter, model: Model, names: Names, mains_only: bool) -> Vetted:
