@@ -108,3 +108,14 @@ def test_a_command_stopped_while_writing_leaves_no_file(folder, stop):
     assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == 128 + stop
     assert not list((folder / "out").iterdir())
+
+
+def test_help_groups_every_command_and_cuts_off_no_sentence(cli):
+    from wattsplit.cli.app import app
+
+    text = cli("--help").stdout
+    assert "\nStart here:\n  demo " in text
+    assert "\nResearch:\n  benchmark " in text
+    for command in app.registered_commands:
+        sentence = command.callback.__doc__.partition("\n\n")[0]
+        assert "".join(sentence.split()) in "".join(text.split())

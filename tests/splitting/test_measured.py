@@ -49,7 +49,7 @@ def test_a_sub_meter_is_an_exact_part_and_the_rest_is_split_as_a_meter_of_its_ow
     np.testing.assert_allclose(result["water_heater"], HEATER)
     assert result.parts["water_heater"].source == "measured"
     assert result.kwh_range("water_heater") == pytest.approx((kwh(HEATER),) * 2)
-    week = result.kwh_range("water_heater", "2024-04-08", "2024-04-15")
+    week = result.kwh_range("water_heater", "2024-04-08", "2024-04-14")
     assert week == pytest.approx((kwh(HEATER["2024-04-08":"2024-04-14"]),) * 2)
     alone = wattsplit.split(REST, has_not=["water_heater"], site="home")
     columns, names = ["kwh", "kwh_low", "kwh_high"], alone.found

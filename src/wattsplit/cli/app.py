@@ -2,10 +2,14 @@
 
 import signal
 import sys
-from typing import Annotated
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
+import wattsplit
 from wattsplit import wording
 from wattsplit.cli.commands.benchmark import benchmark
 from wattsplit.cli.commands.check import check
@@ -25,39 +29,45 @@ from wattsplit.cli.commands.what_if import what_if
 from wattsplit.cli.console import err, out, plain
 from wattsplit.errors import WattsplitError
 
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Start here": (demo, serve, split, check),
+    "Costs and savings": (compare, what_if),
+    "Fit it to your site": (name, teach, train, evaluate),
+    "Keep it running": (home_assistant, live, fleet),
+    "Research": (benchmark, reproduce),
+}
+
+
+class _Grouped(TyperGroup):
+    """Lists the commands under their headings, each with the whole of its first paragraph."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width, groups = max(map(len, self.commands)), defaultdict(list)
+        for title, own in self.commands.items():
+            summary = " ".join((own.help or "").partition("\n\n")[0].split())
+            groups[getattr(own, "rich_help_panel", "")].append((title.ljust(width), summary))
+        for heading, rows in groups.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_Grouped,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="For a command's options, type: wattsplit COMMAND --help",
 )
-_COMMANDS = (
-    demo,
-    check,
-    split,
-    compare,
-    what_if,
-    serve,
-    fleet,
-    name,
-    teach,
-    train,
-    evaluate,
-    home_assistant,
-    live,
-    benchmark,
-    reproduce,
-)
-for command in _COMMANDS:
-    app.command()(command)
+for heading, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=heading)(command)
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        out.print(f"wattsplit {version('wattsplit')}")
+        out.print(f"wattsplit {wattsplit.__version__}")
         raise typer.Exit
 
 

@@ -20,21 +20,32 @@ from wattsplit.splitting.part import offered
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """Scores per appliance, pooled over the sites, for the model and for "always off"."""
+    """Scores per appliance, pooled over the sites, for the model and for "always off".
+
+    Attributes:
+        tallies: The sums from which each appliance's scores follow.
+        always_off_tallies: The same for an estimate of 0 W.
+        on_w: The power in W above which each appliance counts as running.
+        trained_on: For each site that the model was trained on, the share of its hours.
+        findings: Notes, such as why an appliance or a site has no score.
+        unscored_sites: The places of such sites among those given, from 0.
+    """
 
     tallies: dict[str, Tally]
     always_off_tallies: dict[str, Tally]
     on_w: dict[str, float]
-    trained_on: dict[str, float]  # for each site that the model has seen: the share of its hours
+    trained_on: dict[str, float]
     findings: tuple[Finding, ...] = ()
-    unscored_sites: tuple[int, ...] = ()  # their places among those given; a finding says why
+    unscored_sites: tuple[int, ...] = ()
 
     @property
     def scores(self) -> dict[str, Scores]:
+        """Each appliance's scores."""
         return {name: tally.scores(self.on_w[name]) for name, tally in self.tallies.items()}
 
     @property
     def always_off(self) -> dict[str, Scores]:
+        """The scores that an estimate of 0 W gets."""
         return {name: off.scores(self.on_w[name]) for name, off in self.always_off_tallies.items()}
 
     @property
@@ -151,7 +162,7 @@ def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
         if faulty:
             message = (
                 f"{site.name} has sub-meters that lag, spike or exceed the mains. They are scored "
-                "as recorded; `wattsplit check` lists them."
+                "as recorded; the command `wattsplit check` lists them."
             )
             findings.append(Finding("faulty_submeters", message))
         if unscored := [name for name in site.appliances if name not in on_w]:

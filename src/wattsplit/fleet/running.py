@@ -48,11 +48,29 @@ def split_fleet(
 ) -> Fleet:
     """Split every meter in a folder or a Parquet data set, and bring `out` up to date with it.
 
-    `source` and `out` are paths or fsspec URLs. The work runs on the Dask scheduler at `scheduler`,
-    or on `workers` local processes, by default one for each core. The first of `tariffs` prices the
-    parts. `reading` takes the options of `wattsplit.read`. A meter that fails raises nothing: see
-    the result's `failed`. One that has lost readings with a file of the last run fails too, and
-    keeps its earlier result, unless `accept_missing` is set.
+    Args:
+        source: The folder or data set, as a path or an fsspec URL.
+        out: The folder for the results, likewise.
+        model: A model or its file. The default is the built-in model for homes.
+        tariffs: Each meter is billed under all of them. The first prices the parts.
+        has: Appliances that every site owns.
+        has_not: Appliances that none does.
+        site: `"home"` or `"business"` for all. By default the model judges each.
+        circuits: As for `split`, for the meters that have those columns.
+        mains_only: Whether to ignore every column but the main meter.
+        meter_column: In Parquet, the column that tells meters apart.
+        accept_missing: Whether to split a meter that has lost readings with a file of the last
+            run. Otherwise it fails, and keeps its earlier result.
+        scheduler: The address of a Dask scheduler to run on.
+        workers: Or else the number of local processes. The default is one for each core.
+        progress: Called now and then with the share of the work that is done, from 0 to 1.
+        **reading: The options of `wattsplit.read`, for every meter.
+
+    Returns:
+        The run's counts and the fleet's sums. A meter that fails raises nothing: see `failed`.
+
+    Raises:
+        WattsplitError: An argument is wrong, or the source, `out` or the cluster cannot be used.
     """
     if workers is not None and (scheduler is not None or workers < 1):
         raise WattsplitError(

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import Any
+from typing import Any, TypedDict
 
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
@@ -19,10 +19,13 @@ class NoReadingsError(WattsplitError):
 
 
 class UnclearError(WattsplitError):
-    """The file does not say something. `option` is the argument of `read` that would.
+    """The source does not say something, and an argument of `read` must.
 
-    `meanings` says what the file comes to under each of the `choices`, where that is known, and
-    `names` what else the file calls one.
+    Attributes:
+        option: That argument's name.
+        choices: Its likely values.
+        meanings: What the source comes to under each choice, where that is known.
+        names: What else the source calls a choice.
     """
 
     def __init__(self, message: str, option: str = "", choices: Iterable[str] = ()) -> None:
@@ -42,6 +45,21 @@ def check_limit(name: str, count: float, most: int, what: str, fix: str = "") ->
     if count > most:
         cause = f"{name} has {math.ceil(count):,} {what}, and the limit is {most:,} {what}"
         raise WattsplitError(f"{cause}. {fix or 'Export less at a time'}.")
+
+
+class ReadOptions(TypedDict, total=False):
+    """The options of `wattsplit.read`, which describes them."""
+
+    unit: str | None
+    cumulative: bool
+    meter: str | None
+    column: str | None
+    tz: str | tzinfo | None
+    date_order: str | None
+    multiplier: float | None
+    stamps: str | None
+    kind: str | None
+    max_kw: float | None
 
 
 @dataclass(frozen=True)

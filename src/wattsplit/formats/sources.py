@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import tzinfo
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 import pyarrow as pa
@@ -18,54 +18,26 @@ from wattsplit.formats.folders import files_in, readers_of
 from wattsplit.formats.joining import join
 from wattsplit.formats.meaning.multipliers import multiplied
 from wattsplit.formats.meaning.name_hints import name_hints
-from wattsplit.formats.options import Options, UnclearError, check_limit
+from wattsplit.formats.options import Options, ReadOptions, UnclearError, check_limit
 from wattsplit.formats.overlaps import ChannelSet
 from wattsplit.formats.plug_log import read_plug_log
 from wattsplit.formats.questions import check_result, explained
 from wattsplit.formats.registry import Reader, interpret, read_each
 from wattsplit.formats.research import read_research
 from wattsplit.formats.tables.typed import read_frame
+from wattsplit.inputs import Foreign, OpenFile, made_plain
 from wattsplit.readings import MAINS, Readings
 from wattsplit.readings.assembly.clock import from_channels
 from wattsplit.readings.checks.plausibility import check_meter
 from wattsplit.readings.limits import MAX_FILES
 
-Source = Readings | pd.Series | pd.DataFrame | StrPath | Sequence[StrPath]
+Source = Readings | pd.Series | pd.DataFrame | Foreign | StrPath | Sequence[StrPath | OpenFile]
 Readers = Callable[[], Iterable[Reader[ChannelSet]]]
 
 
-def read(
-    source: Source,
-    *,
-    unit: str | None = None,
-    cumulative: bool = False,
-    meter: str | None = None,
-    column: str | None = None,
-    tz: str | tzinfo | None = None,
-    date_order: str | None = None,
-    multiplier: float | None = None,
-    stamps: str | None = None,
-    kind: str | None = None,
-    max_kw: float | None = None,
-) -> Readings:
-    """Return the readings of one site, as mean watts on a regular clock.
-
-    `source` is a file as it was downloaded, several files, a folder (`mains.*` and a file for each
-    load), a Series of watts indexed by time, or a DataFrame. The options say what a file does
-    not; without one that is needed, `UnclearError` names it.
-
-    - `unit`: W, kW, MW, Wh, kWh or MWh.
-    - `cumulative`: the values are a running total.
-    - `meter`, `column`: which of several to read. `"A+B"` adds two.
-    - `tz`: the site's time zone, such as `"Europe/Berlin"`.
-    - `date_order`: `"dmy"` or `"mdy"`.
-    - `multiplier`: what to multiply the meter's readings by; -1 if they count import as negative.
-    - `stamps`: `"start"` or `"end"`, for the edge of its interval that each stamp marks.
-    - `kind`: `"counter"` or `"interval"`, for energy that could be either.
-    - `max_kw`: the most that the site can draw or export. Readings beyond it are gaps.
-    """
-    given = {name: value for name, value in locals().items() if name != "source"}
-    return _sites(source, given, plugs=False)[0]
+def read(source: Source, **options: Unpack[ReadOptions]) -> Readings:
+    """Return the readings of one site: all that `wattsplit.read` does, but for addresses."""
+    return _lasting_sites(source, {**options}, plugs=False)[0]
 
 
 def read_site(source: Source, **options: Any) -> list[Readings]:
@@ -73,7 +45,13 @@ def read_site(source: Source, **options: Any) -> list[Readings]:
 
     A long log of plugs (`appliance`, `device`, `time`, `watts`) gives Readings for each device.
     """
-    return _sites(source, options, plugs=True)
+    return _lasting_sites(source, options, plugs=True)
+
+
+def _lasting_sites(source: Source, given: dict[str, Any], plugs: bool) -> list[Readings]:
+    with made_plain(source) as plain:
+        sites = _sites(plain.source, given, plugs)
+    return [replace(s, sources=plain.lasting(s.sources)) if plain.originals else s for s in sites]
 
 
 def _sites(source: Source, given: dict[str, Any], plugs: bool) -> list[Readings]:
@@ -149,7 +127,7 @@ def _paths(source: object) -> list[Path]:
     if not paths or len(paths) < len(given):
         raise WattsplitError(
             f"cannot read this {type(source).__name__}. "
-            "Give a path, a list of paths, or a pandas Series or DataFrame indexed by time."
+            "Give a path, an open file, a list of those, or a table of pandas, Polars or Arrow."
         )
     return list(dict.fromkeys(paths))
 

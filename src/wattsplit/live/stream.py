@@ -38,22 +38,31 @@ FUTURE = "its stamp lies in the future, so a clock or a time zone is wrong"
 
 
 class Stream:
-    """Splits a main meter as its readings arrive.
+    """Splits a main meter as its readings arrive. Close it, or use it in a `with` block.
 
     `power` is provisional and up to date. `energy` is final: it follows within `delay` seconds,
     once the networks have seen what came next, and never falls.
 
-    - `model`, `has`, `has_not`, `site`: as for `split`.
-    - `state`: a file that keeps the counters and readings from one run to the next.
-    - `history`: earlier readings, to know the site at once. The state keeps them. `profile` fixes
-      the profile instead.
-    - `phases`: how many series add up to the mains.
-    - `timeout`: the seconds for which a reading holds if no other follows. By default it follows
-      the meter's own pace, up to hourly readings, and is at least 300.
-    - `delay`: `"full"` waits as long as the networks look ahead, and then equals `split`.
-    - `step`: the seconds in a row; by default the shortest step of a network, and at most a minute.
-    - `tz`: the site's time zone, for a model that reads the clock.
-    - `on_final`: called with the rows that were just counted, laid out like `Split.table`.
+    Args:
+        model: A model or its file. The default is the built-in model for homes.
+        state: A file that keeps the counters and readings from one run to the next.
+        history: Earlier readings, to know the site at once. The state keeps them.
+        profile: A split's `profile`, to use in place of one that is learnt from the readings.
+        has: Appliances that the site is known to own.
+        has_not: Appliances that it is known to lack.
+        site: `"home"` or `"business"`. By default the model judges which it is.
+        phases: How many series add up to the mains.
+        timeout: The seconds for which a reading holds if no other follows. By default it follows
+            the meter's own pace, up to hourly readings, and is at least 300.
+        delay: The seconds until energy is final. `"full"` waits as long as the networks look
+            ahead, and then equals `split`.
+        step: The seconds in a row; by default the shortest step of a network, and at most 60.
+        tz: The site's time zone, for a model that reads the clock.
+        on_final: Called with the rows that were just counted, laid out like `Split.table`.
+
+    Raises:
+        WattsplitError: An argument is out of range, or the model, the history or the state
+            cannot be opened.
     """
 
     def __init__(
@@ -105,10 +114,20 @@ class Stream:
             raise
 
     def push(self, time: Time, watts: float, phase: int = 0) -> str | None:
-        """Take one reading, at a zone-aware or Unix time. NaN says that there is no value.
+        """Take one reading.
 
-        Returns None, or the reason why the reading was left out. One that is repeated changes
-        nothing, and one that is late counts as long as its time is not yet final.
+        One that is repeated changes nothing, and a late one counts if its time is not yet final.
+
+        Args:
+            time: When it was read: a zone-aware time, or Unix seconds.
+            watts: The power in W, negative for export. NaN says that there is no value.
+            phase: Which of the `phases` it is of, from 0.
+
+        Returns:
+            None, or the reason why the reading was left out.
+
+        Raises:
+            WattsplitError: The time has no zone, or the power is no number.
         """
         seconds, watts = to_seconds(time), to_watts(watts)
         check_range("the phase", phase, 0, len(self._meter.ticks) - 1, Integral)
@@ -131,9 +150,13 @@ class Stream:
         return None
 
     def extend(self, watts: pd.Series | pd.DataFrame) -> None:
-        """Push a Series indexed by time, or a table with a column for each phase, oldest first.
+        """Take many readings, oldest first. Those left out, other than as late, are logged.
 
-        Readings that are left out, other than as late, are logged.
+        Args:
+            watts: Power in W, indexed by zone-aware time: a Series, or a column for each phase.
+
+        Raises:
+            WattsplitError: The times have no zone, or the columns are not one of numbers a phase.
         """
         seconds, rows = to_rows(watts, len(self._meter.ticks))
         causes = Counter(

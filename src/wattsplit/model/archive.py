@@ -29,11 +29,19 @@ _SURVEY = "network-{}.survey.onnx"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """One or more networks, and the card that describes them."""
+    """One or more networks, and the card that describes them.
+
+    Get one from `load_model`, `train`, `teach` or `Split.named`.
+
+    Attributes:
+        card: Its method, appliances, held-out scores, training data and credits.
+        networks: What computes the estimates.
+        sources: The files that it came from, which no output may overwrite.
+    """
 
     card: Card
     networks: tuple[Network, ...]
-    sources: tuple[Path, ...] = field(default=())  # the files that it came from
+    sources: tuple[Path, ...] = field(default=())
     other_judges: Judges | None = None  # in place of the built-in ones, for a recipe; never saved
 
     @classmethod
@@ -51,6 +59,7 @@ class Model:
 
     @property
     def appliances(self) -> list[str]:
+        """The names of the appliances that it knows."""
         return list(self.card.appliances)
 
     @property
@@ -84,7 +93,14 @@ class Model:
         return hashlib.sha256(b"".join([self.card.model_dump_json().encode(), *graphs])).hexdigest()
 
     def save(self, path: StrPath) -> None:
-        """Write the model to exactly `path`. The same model always gives the same bytes."""
+        """Write the model to a file, whole or not at all. The same model gives the same bytes.
+
+        Args:
+            path: The file's exact name, which by custom ends in `.wattsplit`.
+
+        Raises:
+            WattsplitError: `path` is an input or cannot be written, or the model is a baseline's.
+        """
         members = {_CARD: self.card.model_dump_json(indent=2).encode()}
         for number, network in enumerate(self.networks):
             if not isinstance(network, OnnxNetwork):
@@ -104,7 +120,14 @@ class Model:
 
 
 def load_model(path: StrPath | None = None) -> Model:
-    """Open a model file, or the built-in model. No code in it runs, and no other file is read."""
+    """Open a model file. No code in it runs, and no other file is read.
+
+    Args:
+        path: The file. The default is the built-in model for homes.
+
+    Raises:
+        WattsplitError: The file is missing, damaged, too large, or from a later wattsplit.
+    """
     return builtin_model() if path is None else _open(Path(path), trusted=False)
 
 

@@ -14,7 +14,13 @@ from wattsplit.readings.resample import Floats, Grid, total
 
 @dataclass(frozen=True)
 class Finding:
-    """Something that the user should know: a stable name, a sentence and the evidence."""
+    """Something that the user should know.
+
+    Attributes:
+        name: Its kind, such as `no_zone`. Programs may rely on it.
+        message: A sentence or two for people.
+        evidence: The figures behind it.
+    """
 
     name: str
     message: str
@@ -56,12 +62,20 @@ def stretches_on(grids: Sequence[Grid]) -> tuple[Stretch, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Readings:
-    """One meter's readings, with those of any sub-meters.
+    """One meter's readings, with those of any sub-meters. `read` returns it.
 
-    `table` holds mean watts, generation negative and NaN in gaps, indexed by the start of each
-    interval. The index is zone-aware, or wall-clock time where the source names no zone.
-    `stretches` cover its rows in order, each on a regular clock. A new one begins where the step
-    changes, and after a gap too long to be worth rows of NaN.
+    Attributes:
+        table: Mean watts, generation negative and NaN in gaps, indexed by the start of each
+            interval. The index is zone-aware, or wall-clock time where the source names no zone.
+        stretches: Cover the rows in order, each on a regular clock. A new one begins where the
+            step changes, and after a gap too long to be worth rows of NaN.
+        name: What messages call the source.
+        sources: The files that were read, which no output may overwrite.
+        findings: Notes on what was found in the source, and what was mended.
+        origins: How each series in the source was read.
+        gap_import_kwh: Energy that was metered but is in no row: a counter ran on across a gap.
+        gap_export_kwh: The same for export.
+        meter: The meter that was chosen, where the source holds several.
     """
 
     table: pd.DataFrame
@@ -70,9 +84,9 @@ class Readings:
     sources: tuple[Path, ...] = ()
     findings: tuple[Finding, ...] = ()
     origins: tuple[Origin, ...] = ()
-    gap_import_kwh: float = 0.0  # metered, but in no row: a counter ran on across a gap
+    gap_import_kwh: float = 0.0
     gap_export_kwh: float = 0.0
-    meter: str = ""  # the one that was chosen, where the source holds several
+    meter: str = ""
 
     @property
     def zone(self) -> str | None:

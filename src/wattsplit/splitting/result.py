@@ -1,8 +1,10 @@
 """The result of a split."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from datetime import date, datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -31,16 +33,24 @@ _EXACT = 0.001  # of a measured figure: a narrower range is not worth showing
 class Split:
     """A meter's readings, divided among its appliances.
 
-    `table` has the meter's own rows: `mains`, each part that can be seen at its step, and `other`,
-    in watts. An appliance that was not found is all zeros.
+    Attributes:
+        table: The meter's own rows, indexed by the start of each interval. Its columns are `mains`,
+            each part that can be seen at this step, and `other`, in mean watts. Generation is
+            negative, and an appliance that was not found is all zeros.
+        readings: What was split.
+        model: What split it.
+        profile: What was decided about the site from all its readings.
+        parts: What is known of each column of `table` after `mains`, by its name.
+        unseen: The appliances for which the readings are too far apart.
+        findings: Notes on the readings and the split.
     """
 
     table: pd.DataFrame
     readings: Readings
     model: Model
     profile: SiteProfile
-    parts: dict[str, Part]  # the columns of `table` after `mains`
-    unseen: tuple[Part, ...] = ()  # appliances for which the readings are too far apart
+    parts: dict[str, Part]
+    unseen: tuple[Part, ...] = ()
     findings: tuple[Finding, ...] = ()
 
     def __getitem__(self, part: str) -> pd.Series:
@@ -82,6 +92,7 @@ class Split:
 
     @cached_property
     def part_groups(self) -> dict[str, PartGroup]:
+        """The sums of parts that have ranges of their own, by name."""
         return groups_of(self.model, self.profile, self.parts)
 
     @cached_property
@@ -188,7 +199,19 @@ class Split:
         return remarks + ([] if part.by_hour else ["good by the month, not by the hour"])
 
     def kwh_range(self, part: str, start: Any = None, end: Any = None) -> tuple[float, float]:
-        """Return the 90% range of a part's or a group's energy [kWh], by default in all."""
+        """Return the low and high ends of the 90% range of a part's energy, in kWh.
+
+        It covers the rows of `table.loc[start:end]`. A time with no zone is on the table's clock.
+
+        Args:
+            part: The name of a part, or of a group such as `"heating"`.
+            start: The first time, as a string, date or timestamp. By default, the first row's.
+            end: The last time. As in pandas's `table.loc[start:end]` it is included, and
+                `"2025-03-31"` or `"2025-03"` takes in that whole day or month.
+
+        Raises:
+            WattsplitError: The part has no figure, or a time cannot be read.
+        """
         ranges = self._within(start, end)
         if part not in ranges.index:
             raise WattsplitError(
@@ -197,17 +220,18 @@ class Split:
         return float(ranges["kwh_low"][part]), float(ranges["kwh_high"][part])
 
     def ranges(self, start: Any = None, end: Any = None) -> pd.DataFrame:
-        """Return each part's `kwh`, `kwh_low` and `kwh_high` in the rows that begin in a period."""
+        """Return each part's `kwh`, `kwh_low` and `kwh_high` in the rows of `table.loc[start:end]`.
+
+        The period is given as for `kwh_range`.
+        """
         return self._within(start, end).iloc[: len(self.parts)]
 
     def _within(self, start: Any, end: Any) -> pd.DataFrame:
         if start is None and end is None:
             return self._whole
-        rows = (
-            None if time is None else int(self.table.index.searchsorted(self._stamp(time)))
-            for time in (start, end)
-        )
-        return self.ledger.ranges(slice(*rows))
+        first = 0 if start is None else self._rows_before(as_stamp(start), "left")
+        last = len(self.table) if end is None else self._rows_before(_last_instant(end), "right")
+        return self.ledger.ranges(slice(first, max(first, last)))
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -215,11 +239,17 @@ class Split:
         columns = {str(part): values.to_numpy() for part, values in self.table.items()}
         return Ledger(self.readings, columns, self.parts, self.part_groups)
 
-    def _stamp(self, time: Any) -> pd.Timestamp:
-        stamp, zone = as_stamp(time), pd.DatetimeIndex(self.table.index).tz
-        if stamp.tz is None and zone is not None:
-            return stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-        return stamp if zone is not None else stamp.tz_localize(None)
+    def _rows_before(self, time: pd.Timestamp, side: Literal["left", "right"]) -> int:
+        """Count the rows that begin before a time; for the `right` side, also those at it."""
+        index, left = pd.DatetimeIndex(self.table.index), side == "left"
+        if index.tz is None:
+            time = time.tz_localize(None)
+        elif time.tz is None:
+            skipped: Any = "shift_forward" if left else "shift_backward"
+            time = time.tz_localize(index.tz, ambiguous=left, nonexistent=skipped)
+        stamps = (index.tz_convert(None) if index.tz else index).to_numpy()
+        whole = time.to_datetime64().astype(stamps.dtype)
+        return int(stamps.searchsorted(whole, side if whole == time.to_datetime64() else "right"))
 
     @cached_property
     def mains_kwh(self) -> float:
@@ -264,7 +294,14 @@ class Split:
         }
 
     def save(self, path: StrPath) -> None:
-        """Write `table` as Parquet or CSV, as the name's ending says."""
+        """Write `table` to a file, whole or not at all.
+
+        Args:
+            path: A name that ends in `.parquet` or `.csv`.
+
+        Raises:
+            WattsplitError: It has another ending, is an input, or cannot be written.
+        """
         write_table(self.table, path, (*self.readings.sources, *self.model.sources))
 
     def __repr__(self) -> str:
@@ -279,6 +316,15 @@ def as_stamp(time: Any) -> pd.Timestamp:
         stamp = None
     if not isinstance(stamp, pd.Timestamp):  # NaT is none
         raise WattsplitError(f'{time!r} is no time. Write it like "2024-04-09 18:00".')
+    return stamp
+
+
+def _last_instant(time: Any) -> pd.Timestamp:
+    """Return the end of what a time names: "2024-04" is a month, "2024-04-09 18:00" a minute."""
+    stamp = as_stamp(time)
+    if isinstance(time, str | date) and not isinstance(time, datetime):
+        with suppress(ValueError):  # such as "now"
+            return pd.Period(str(time)).end_time.tz_localize(stamp.tz)
     return stamp
 
 

@@ -21,7 +21,10 @@ def evaluate(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Score a model against sub-meters, beside "always off". --report draws both over time."""
+    """Score a model against sub-meters, beside "always off".
+
+    --report draws the estimates and the sub-meters over time.
+    """
     from wattsplit import api
     from wattsplit.evaluation import overall
     from wattsplit.formats import read_site

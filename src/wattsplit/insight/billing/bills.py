@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from wattsplit.errors import WattsplitError
 from wattsplit.insight.billing.cents import apportion, to_cents
 from wattsplit.insight.billing.notes import notes_on
 from wattsplit.insight.billing.pricing import LINES, Pricing
 from wattsplit.insight.billing.tariff import Tariff
+from wattsplit.insight.billing.tariff_file import TariffSource, as_tariffs
 from wattsplit.readings import Finding
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Ticks
@@ -77,12 +79,26 @@ class Bill:
         return f"Bill under {self.tariff.name}: {total}\n{self.parts[list(COSTS)]}"
 
 
-def bill(split: Split, tariff: Tariff) -> Bill:
-    """Return what the split's period costs, and each part's share of it.
+def bill(split: Split, tariff: TariffSource | None = None, *, price: float | None = None) -> Bill:
+    """Return what a split's period costs, and each part's share of it.
 
     Each row's import is shared among its loads by energy, and its export among its sources.
     A part of a billing period pays its share of whatever is monthly.
+
+    Args:
+        split: What `wattsplit.split` returned.
+        tariff: A `Tariff`, the path of its file, or the price of one kWh.
+        price: The price of one kWh, in place of `tariff`.
+
+    Returns:
+        The bill's lines and total in the tariff's currency, by part and by billing period.
+
+    Raises:
+        WattsplitError: There is not just one tariff, or it cannot be read or price this period.
     """
+    if len(given := as_tariffs(tariff, price)) != 1:
+        raise WattsplitError("a bill is under one tariff. Give one, or the price of one kWh.")
+    tariff = given[0]
     pricing, readings = Pricing.of(split, tariff), split.readings
     lines = round_lines(pricing)
     parts, gap_cents = _parts(pricing, lines)

@@ -47,7 +47,25 @@ class Change(Record):
 
 
 class Tariff(Record):
-    """What a site pays and is paid. Prices are for one kWh, in whole units of the currency."""
+    """What a site pays and is paid. Prices are for one kWh, in whole units of the currency.
+
+    Get one from `load_tariff` or `Tariff.flat`.
+
+    Attributes:
+        name: What bills call it.
+        zone: The time zone of its hours and dates.
+        currency: A symbol or code, such as `£` or `EUR`.
+        billing_day: The day of the month on which a billing period begins.
+        holidays: Dates that are priced as Sundays.
+        imports: The prices of energy from the grid.
+        exports: The prices that are paid for energy to it.
+        standing: The fixed charge.
+        minimum: The least that a billing period costs.
+        demand: Charges on the highest power, for each kW.
+        credits: Fixed sums that are taken off the bill.
+        net_metering: How export is set against import, if it is.
+        changes: New prices, each from a date on.
+    """
 
     model_config = ConfigDict(populate_by_name=True)
 
@@ -69,7 +87,14 @@ class Tariff(Record):
 
     @classmethod
     def flat(cls, price: float) -> "Tariff":
-        """Return the tariff with one price for each kWh imported, and nothing else."""
+        """Return the tariff with one price for each kWh imported, and nothing else.
+
+        Args:
+            price: That of one kWh, such as 0.30.
+
+        Raises:
+            WattsplitError: The price is negative, absurdly high or no number.
+        """
         if not (math.isfinite(price) and 0 <= price <= MAX_AMOUNT):
             raise WattsplitError(f"the price is {price:g}. Give that of one kWh, such as 0.30.")
         name = f"{price + 0.0:.10g} a kWh"
@@ -138,6 +163,7 @@ class Tariff(Record):
 
     @property
     def tzinfo(self) -> tzinfo | None:
+        """Its time zone, if it names one."""
         return None if self.zone is None else find_zone(self.zone)
 
     @property

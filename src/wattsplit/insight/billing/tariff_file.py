@@ -4,7 +4,9 @@ import os
 import re
 import tomllib
 from collections.abc import Sequence
+from decimal import Decimal
 from difflib import get_close_matches
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,8 @@ from wattsplit.files import StrPath
 from wattsplit.insight.billing import rules
 from wattsplit.insight.billing.tariff import FORMAT_VERSION, Change, Tariff
 
-Tariffs = Tariff | StrPath | Sequence[Tariff | StrPath] | None
+TariffSource = Tariff | StrPath | float  # a tariff, its file, or the price of one kWh
+Tariffs = TariffSource | Sequence[TariffSource] | None
 MAX_BYTES = 1 << 18
 _TABLES: dict[str, type[BaseModel]] = {
     "": Tariff,
@@ -36,7 +39,14 @@ _TABLES: dict[str, type[BaseModel]] = {
 
 
 def load_tariff(path: StrPath) -> Tariff:
-    """Read a tariff's file. A series of prices that it names is looked for beside it."""
+    """Read a tariff's file.
+
+    Args:
+        path: A TOML file. A series of prices that it names is looked for beside it.
+
+    Raises:
+        WattsplitError: The file is missing or is no tariff. The message points at the fault.
+    """
     path = Path(path).expanduser()
     try:
         if not path.is_file():
@@ -48,11 +58,23 @@ def load_tariff(path: StrPath) -> Tariff:
     return _parse(data, path.name, {"file": path})
 
 
+def as_tariff(tariff: TariffSource) -> Tariff:
+    """Return a tariff, its file or the price of one kWh as a tariff."""
+    if isinstance(tariff, Tariff):
+        return tariff
+    if isinstance(tariff, str | os.PathLike):
+        return load_tariff(tariff)
+    if isinstance(tariff, Real | Decimal) and not isinstance(tariff, bool):
+        return Tariff.flat(float(tariff))
+    raise WattsplitError(
+        f"{tariff!r:.60} is no tariff. Give the price of one kWh, such as 0.30, or a tariff's file."
+    )
+
+
 def as_tariffs(tariff: Tariffs, price: float | None) -> list[Tariff]:
-    """Return any tariffs or their files, and then any flat price, as tariffs."""
-    given = [tariff] if isinstance(tariff, Tariff | str | os.PathLike) else tariff or ()
-    tariffs = [each if isinstance(each, Tariff) else load_tariff(each) for each in given]
-    return tariffs if price is None else [*tariffs, Tariff.flat(price)]
+    """Return any tariffs, and then any flat price, as tariffs."""
+    given = tariff if isinstance(tariff, Sequence) and not isinstance(tariff, str) else [tariff]
+    return [as_tariff(each) for each in (*given, price) if each is not None]
 
 
 def parse_tariff(data: bytes, name: str = "the tariff") -> Tariff:

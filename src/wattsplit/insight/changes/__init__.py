@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from wattsplit.insight.billing.tariff import Tariff
+from wattsplit.insight.billing.tariff_file import TariffSource
 from wattsplit.insight.changes.abnormal import AbnormalDays, abnormal_days
 from wattsplit.insight.changes.loads import load_changes
 from wattsplit.insight.changes.months import MonthChange, month_changes
@@ -13,7 +13,13 @@ from wattsplit.splitting import Split
 
 @dataclass(frozen=True)
 class Changes:
-    """Each item has a `message`. The abnormal days come in order of size."""
+    """What changed within a split's period. It is false if nothing did. Each item has a `message`.
+
+    Attributes:
+        months: Months that differ from those that they are set against.
+        loads: Loads whose use changed.
+        days: Abnormal days, the largest first.
+    """
 
     months: list[MonthChange]
     loads: list[Insight]
@@ -27,7 +33,18 @@ class Changes:
         return asdict(self)
 
 
-def find_changes(split: Split, tariff: Tariff | None = None) -> Changes:
-    """Return what changed in a split's period. A tariff adds what each load's change costs."""
+def find_changes(split: Split, tariff: TariffSource | None = None) -> Changes:
+    """Return what changed within a split's period.
+
+    Args:
+        split: What `wattsplit.split` returned.
+        tariff: A `Tariff`, its file or the price of one kWh, for what each load's change costs.
+
+    Returns:
+        The months that differ, the loads that changed and the abnormal days.
+
+    Raises:
+        WattsplitError: The tariff cannot be read, or cannot price this period.
+    """
     study = Study.of(split, tariff)
     return Changes(month_changes(study), load_changes(study), abnormal_days(study))

@@ -1,6 +1,6 @@
 """Everything that a split shows, in one list."""
 
-from wattsplit.insight.billing.tariff import Tariff
+from wattsplit.insight.billing.tariff_file import TariffSource
 from wattsplit.insight.findings.drift import drifts
 from wattsplit.insight.findings.idle import always_on, out_of_hours
 from wattsplit.insight.findings.load_shifting import shifts
@@ -13,12 +13,24 @@ from wattsplit.splitting import Split
 
 
 def find_insights(
-    split: Split, tariff: Tariff | None = None, opening_hours: OpeningHours | str | None = None
+    split: Split,
+    tariff: TariffSource | None = None,
+    opening_hours: OpeningHours | str | None = None,
 ) -> list[Insight]:
-    """Return the findings that the split's ranges support.
+    """Return what a split shows that is worth knowing, as far as its ranges support it.
 
-    Drift comes first, then what could be saved, the most money first, then what only describes.
-    `opening_hours` is written like `"mon-fri 08:00-18:00; sat 09:00-13:00"`.
+    Args:
+        split: What `wattsplit.split` returned.
+        tariff: A `Tariff`, its file or the price of one kWh. Without it, no money is given.
+        opening_hours: When a business is open, like `"mon-fri 08:00-18:00; sat 09:00-13:00"`.
+
+    Returns:
+        Findings, each with a `message`. Drift comes first, then what could be saved, the most
+        money first, then what only describes.
+
+    Raises:
+        WattsplitError: The tariff or the hours cannot be read, or the readings cannot be divided
+            by those hours.
     """
     hours = OpeningHours.parse(opening_hours) if isinstance(opening_hours, str) else opening_hours
     study = Study.of(split, tariff)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from wattsplit.appliances import spoken
 from wattsplit.insight.findings.study import Amount, Insight, Study, describe_watts
@@ -125,7 +126,7 @@ def _recent(study: Study, drift: Drift) -> Ticks:
 
 def _range(study: Study, part: Part, at: Ticks) -> tuple[float, float]:
     start, end = study.slots.stamps(study.slots.edges[[at[0], at[-1] + 1]])
-    return study.split.kwh_range(part.name, start, end)
+    return study.split.kwh_range(part.name, start, end - pd.Timedelta(microseconds=1))
 
 
 def _report(study: Study, drift: Drift, part: Part | None, amount: Amount, advice: str) -> Insight:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wattsplit.insight.billing.pricing import Pricing
-from wattsplit.insight.billing.tariff import Tariff
+from wattsplit.insight.billing.tariff_file import TariffSource, as_tariff
 from wattsplit.insight.daily import Daily
 from wattsplit.insight.findings.steps import Step, steps_in
 from wattsplit.insight.patterns import Runs, find_runs
@@ -58,8 +58,10 @@ class Study:
     _runs: dict[Part, Runs] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, split: Split, tariff: Tariff | None) -> "Study":
-        return cls(Pricing.of(split, tariff or Tariff.flat(1)), tariff is not None)
+    def of(cls, split: Split, tariff: TariffSource | None) -> "Study":
+        return cls(
+            Pricing.of(split, as_tariff(1 if tariff is None else tariff)), tariff is not None
+        )
 
     @property
     def split(self) -> Split:

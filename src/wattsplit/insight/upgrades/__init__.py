@@ -11,7 +11,7 @@ from wattsplit.errors import WattsplitError
 from wattsplit.insight.billing.bills import round_lines
 from wattsplit.insight.billing.notes import notes_on
 from wattsplit.insight.billing.pricing import LINES, Pricing
-from wattsplit.insight.billing.tariff import Tariff
+from wattsplit.insight.billing.tariff_file import TariffSource, as_tariff
 from wattsplit.insight.findings.study import Study
 from wattsplit.insight.upgrades.answer import WhatIf
 from wattsplit.insight.upgrades.battery import Battery, Dispatch, with_battery
@@ -29,7 +29,7 @@ _MOST = 1e6  # kW or kWh
 
 def what_if(
     split: Split,
-    tariff: Tariff,
+    tariff: TariffSource,
     *,
     battery: float = 0.0,
     battery_kw: float | None = None,
@@ -42,18 +42,30 @@ def what_if(
     production_kw: float | None = None,
     cost: float | None = None,
 ) -> WhatIf:
-    """Return what the split's period would have cost with a battery, solar panels or both.
+    """Return what a split's period would have cost with a battery, solar panels or both.
 
-    - `battery`: its usable kWh. `battery_kw`: its power, by default half of that.
-    - `efficiency`: the share of what goes into the battery that comes out again.
-    - `solar`: the panels' rated kW. They need a `place` or a `production`.
-    - `place`: a town or a position, whose sunshine is asked of Open-Meteo over the internet.
-      `tilt` is in degrees from flat, and `azimuth` from north, by default to the equator.
-    - `production`: a system's output, as anything that `read` takes. `production_kw` is the size
-      of that system, if it is not `solar`.
-    - `cost`: of all the new equipment, for the payback.
+    With no size, the bill stays as it is, and the result's `sizes` tries batteries that suit.
 
-    With no size, the bill stays as it is, and `sizes` tries batteries that suit the site.
+    Args:
+        split: What `wattsplit.split` returned.
+        tariff: A `Tariff`, its file or the price of one kWh.
+        battery: The battery's usable energy, in kWh.
+        battery_kw: Its power, in kW. The default is half of its kWh.
+        efficiency: The share of what goes into the battery that comes out again.
+        solar: The panels' rated power, in kW. They need a `place` or a `production`.
+        place: A town or a position, whose sunshine is asked of Open-Meteo over the internet.
+        tilt: The panels' slope, in degrees from flat.
+        azimuth: Their direction, in degrees from north. The default faces the equator.
+        production: A solar system's output, as anything that `read` takes.
+        production_kw: That system's rated power in kW, if it is not `solar`.
+        cost: The price of all the new equipment, for the payback.
+
+    Returns:
+        The bill before and after, the saving, and the same for some other sizes.
+
+    Raises:
+        WattsplitError: A figure is out of range, the panels lack a source of sunshine, an input
+            cannot be read, or the readings are over an hour apart.
     """
     for name, value, least, most, example in (
         ("battery", battery, 0, _MOST, "its usable kWh, such as 10"),
@@ -73,7 +85,7 @@ def what_if(
             f"Set {wording.option('solar')}, and either {wording.option('place')} or "
             f"{wording.option('production')}."
         )
-    study = Study.of(split, tariff)
+    study = Study.of(split, tariff := as_tariff(tariff))
     before, usage = study.pricing, study.usage
     seen = usage.seen * usage.timed
     if not seen.any():
