@@ -17,7 +17,7 @@ from wattsplit.files import StrPath
 from wattsplit.formats import ReadOptions, Source, UnclearError, read_site
 from wattsplit.home_assistant.door import read
 from wattsplit.inputs import Foreign, made_plain
-from wattsplit.methods import DEFAULT, get_method
+from wattsplit.methods import DEFAULT, Method, get_method
 from wattsplit.model import Model, load_model
 from wattsplit.readings import Readings, check_submeters
 from wattsplit.readings.names import spelt_as
@@ -237,7 +237,7 @@ def train(
     sites: Sites,
     appliances: Sequence[str] | None = None,
     *,
-    method: str = DEFAULT,
+    method: str | Method = DEFAULT,
     start_from: Model | StrPath | None = None,
     seed: int = 0,
     progress: Callable[[float], None] = lambda done: None,
@@ -249,7 +249,7 @@ def train(
         sites: One site or a list, each as `read` takes or returns it, with the mains and a column
             for each appliance. Smart plugs' logs may be among them.
         appliances: Those to learn. The default is all that the sites meter.
-        method: The name of a method, such as `"cnn-bilstm"` or `"gated-seq2seq"`.
+        method: A `Method` or its name, such as `"cnn-bilstm"` or `"gated-seq2seq"`.
         start_from: A model or its file, to go on from. Its other appliances stay as they are.
         seed: From 0 to 2**32 - 1. The same seed gives the same model on the same kind of CPU.
         progress: Called now and then with the share of the work that is done, from 0 to 1.
@@ -262,8 +262,11 @@ def train(
         WattsplitError: A site cannot be read or has too little to learn from, or the method, an
             appliance or a setting is unknown.
     """
-    chosen, start = get_method(method), None if start_from is None else _as_model(start_from)
-    if start and method != DEFAULT:
+    start = None if start_from is None else _as_model(start_from)
+    chosen, method = (
+        (get_method(method), method) if isinstance(method, str) else (method, method.title)
+    )
+    if start and chosen is not get_method(DEFAULT):
         fix = wording.leave_out("start_from", "method", last="or")
         raise WattsplitError(f"{method} always starts from nothing. {fix}.")
     try:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import wattsplit
 from wattsplit import WattsplitError, methods
-from wattsplit.benchmark import run_benchmark, slice_time
+from wattsplit.benchmark import Protocol, run_benchmark, slice_time
 from wattsplit.model import NetworkCard
 from wattsplit.model.card import Record
 from wattsplit.readings import from_table
@@ -139,7 +139,9 @@ def test_a_copy_of_the_test_site_is_never_trained_on(copy, seen):
     sites = [named("a", home(0)), named("copy", copy(home(0))), named("b", home(1))]
     result = run_benchmark(sites, ["spy"], protocol=LOSO, seeds=1)
     trained_on = [[site.name for site in data.sites] for data in seen]
-    assert trained_on == [["b"], ["b"], ["a", "copy"]] == list(result.training.values())
+    assert list(result.training.values()) == [["b"], ["b"], ["a", "copy"]]
+    assert trained_on[:-1] in ([["b"]], [["b"], ["b"]])  # at one step, the two share a training
+    assert trained_on[-1] == ["a", "copy"]
     assert "same_recording" in {finding.name for finding in result.findings}
 
 
@@ -285,6 +287,76 @@ def test_the_method_in_the_docs_works_as_one_file(tmp_path, monkeypatch, request
     table = home().assign(fridge=lambda table: table["mains"] / 4)
     result = run_benchmark(table, ["fixed-share"], appliances=["fridge"], seeds=1)
     assert result.summary()["fixed-share"]["accuracy"]["mean"] == pytest.approx(1, abs=1e-4)
+
+
+def steady(watts, **options):
+    return methods.Method(lambda data, *_: Steady(data.card, watts), Settings, **options)
+
+
+def test_a_method_may_be_given_as_an_object():
+    result = run_benchmark(home(), [steady(0, name="none"), "weekly-profile"], seeds=1)
+    assert list(result.summary()) == ["always-off", "none", "weekly-profile"]
+    assert result.runs[1].tallies == result.runs[0].tallies
+    errors = run_benchmark(home(), {"a": steady(0), "b": steady(30)}, seeds=1).summary()
+    assert errors["a"]["mae_w"] != errors["b"]["mae_w"]
+    with pytest.raises(WattsplitError, match="two methods are called"):
+        run_benchmark(home(), [steady(0), steady(30)])
+    assert wattsplit.train(home(), method=steady(0, name="none")).card.method == "none"
+
+
+def test_a_method_with_no_source_file_is_run_and_never_kept(tmp_path):
+    notebook = {"__name__": "notebook", "Steady": Steady}
+    exec("def fit(data, *_): return Steady(data.card, watts)", notebook)
+    errors = set()
+    for notebook["watts"] in (0, 30):
+        method = methods.Method(notebook["fit"], Settings)
+        errors.add(run_benchmark(home(), method, seeds=1, cache=tmp_path).table["mae_w"].iloc[-1])
+    assert len(errors) == 2
+
+
+def test_the_builtin_model_faces_the_same_appliances_and_rows():
+    sites = {}
+    for seed, name in enumerate("ab"):
+        table = simulate_home(3, 60, seed)
+        own = {"washer_dryer": table["washing_machine"], "urn": table["kettle"]}
+        sites[name] = table[["mains", "fridge"]].assign(**own)
+    sites["b"].iloc[-50:-40, 0] = np.nan
+    result = run_benchmark(sites, ["builtin"], protocol=Protocol(train=["a"], test=["b"]), seeds=2)
+    off, _, own = result.runs
+    kwh = wattsplit.split(sites["b"]["mains"]).energy["kwh"]
+    expected = {"fridge": kwh["fridge"], "washer_dryer": kwh["washing_machine"] + kwh["dryer"]}
+    assert min(expected.values()) > 0
+    said = {name: scores["estimated_kwh"] for name, scores in own.scores.items()}
+    assert said == pytest.approx(expected | {"urn": 0}, rel=1e-4)
+    assert own.tallies["urn"] == off.tallies["urn"]
+    assert "builtin has no urn at b" in repr(result)
+    assert result.summary()["builtin"]["trained_on_site"] is False
+    assert json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_a_ready_model_says_when_it_knows_the_test_site_from_any_period():
+    model = wattsplit.train(home().iloc[:600], method="weekly-profile")
+    result = run_benchmark({"a": home(), "b": home(1)}, {"mine": model}, seeds=1)
+    assert [result.summary(s)["mine"]["trained_on_site"] for s in ("a", "b", None)] == [1, 0, 1]
+    assert "mine was trained on a, so" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("name", "known"),
+    [
+        ("REDD house_2", True),
+        ("redd.h5 building6", True),
+        ("CLEAN_House20.csv", True),
+        ("refit.h5 building19", True),
+        ("refit.h5 building20", False),
+        ("REDD house_1", False),
+        ("UK-DALE house_2", False),
+        ("my house 2.csv", False),
+    ],
+)
+def test_the_builtin_model_knows_its_houses_as_their_publishers_name_them(name, known):
+    result = run_benchmark(named(name, home(step=3600, days=7)), ["builtin"], seeds=1)
+    assert result.runs[-1].trained_on_site is known
 
 
 def test_the_weekly_profile_of_a_real_factory_is_hard_to_beat(data_dir):

@@ -1,4 +1,7 @@
 import json
+import os
+import re
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -41,6 +44,34 @@ def test_a_failure_is_reported_after_the_other_results_are_safe(sites, tmp_path,
     assert [line for line in result.stderr.splitlines() if "error" in line] == [
         "error: weekly-profile failed on b.parquet: ZeroDivisionError: division by zero"
     ]
+
+
+def test_the_manuals_protocol_and_installed_method_run(cli, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "research.md").read_text("utf-8")
+    (code,) = [
+        block for block in re.findall(r"(?s)```python\n(.*?)```", manual) if "METHOD" in block
+    ]
+    protocol, project = re.findall(r"(?s)```toml\n(.*?)```", manual)
+    (tmp_path / "fixed_share.py").write_text(code)
+    (record := tmp_path / "mine-1.0.dist-info").mkdir()  # as pip would write it
+    (record / "METADATA").write_text("Name: mine\nVersion: 1.0\n")
+    points = project.replace("project.entry-points.", "").replace('"', "")
+    (record / "entry_points.txt").write_text(points + "broken = fixed_share:NOTHING\n")
+    (tmp_path / "spring.toml").write_text(protocol)
+    for seed, name in enumerate(("north", "south")):
+        simulate_home(9, 300, seed).reset_index().to_parquet(tmp_path / f"{name}.parquet")
+    paths = os.pathsep.join([str(tmp_path), *filter(None, [os.environ.get("PYTHONPATH")])])
+
+    def run(methods):
+        options = "--protocol", tmp_path / "spring.toml", "--methods", methods, "--seeds", 1
+        return cli("benchmark", *options, env=os.environ | {"PYTHONPATH": paths})
+
+    result = run("fixed-share")
+    assert result.returncode == 0, result.stderr
+    assert "Protocol: spring;" in result.stdout
+    assert result.stdout.count("\nfixed-share ") == 3
+    (line,) = run("broken").stderr.splitlines()
+    assert "cannot be imported from fixed_share:NOTHING" in line
 
 
 def test_an_unwritable_output_is_refused_before_any_work(cli, tmp_path):

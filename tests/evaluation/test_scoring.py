@@ -30,6 +30,16 @@ def test_scores_match_a_worked_example():
     )
 
 
+def test_sae_and_nde_match_a_worked_example_and_count_each_appliance_alike():
+    large = Tally.of(np.array([300.0, 400, 0]), np.array([300.0, 100, 160]), 50, step=10)
+    small = Tally.of(np.array([-10.0, 0]), np.array([0.0, 0]), 5)
+    idle = Tally.of(np.zeros(2), np.ones(2), 5)
+    assert [large.figures(50)[name] for name in ("sae", "nde")] == pytest.approx([0.2, 340 / 500])
+    assert [idle.figures(5)[name] for name in ("sae", "nde")] == [None, None]
+    means = overall([large, small, idle])
+    assert (means["sae"], means["nde"]) == pytest.approx((0.6, 0.84))
+
+
 def test_an_appliance_that_never_runs_has_no_f1_and_is_left_out_of_the_mean():
     idle = Tally.of(np.zeros(4), np.zeros(4), 10)
     found = Tally.of(np.array([99.0, 99]), np.array([99.0, 0]), 10)

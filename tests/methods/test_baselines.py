@@ -19,7 +19,14 @@ from wattsplit.readings import from_table
 from wattsplit.splitting import estimate
 from wattsplit.training.data import prepare
 
-LEARNERS = ["weekly-profile", "combinatorial", "boosting", "autoencoder", "seq2point"]
+LEARNERS = [
+    "weekly-profile",
+    "combinatorial",
+    "boosting",
+    "autoencoder",
+    "seq2point",
+    "transformer",
+]
 
 
 def site(seed=0, rows=600, step="1h"):
@@ -68,6 +75,7 @@ def test_always_off_gives_zero():
         ("boosting", {}, 600, 0.05),
         ("autoencoder", {"epochs": 5}, 4000, 0.6),
         ("seq2point", {"epochs": 2}, 2400, 0.35),
+        ("transformer", {"epochs": 1}, 2400, 0.35),
     ],
 )
 def test_a_baseline_finds_a_plain_load_in_new_readings(name, settings, rows, most):
@@ -102,7 +110,7 @@ def test_an_appliance_that_a_site_does_not_meter_is_not_taken_for_off(name):
     assert np.allclose(estimated(network, site(2, rows=48))["heater"], 2000, atol=10)
 
 
-@pytest.mark.parametrize("name", ["boosting", "autoencoder", "seq2point"])
+@pytest.mark.parametrize("name", ["boosting", "autoencoder", "seq2point", "transformer"])
 def test_chunks_join_without_seams(name):
     network = fitted(name, data_of(site(rows=200), appliances=["heater"]))
     chunked = replace(network, card=network.card.model_copy(update={"chunk": 99}))

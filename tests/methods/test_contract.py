@@ -15,6 +15,7 @@ from wattsplit.splitting import estimate
 from wattsplit.training.data import prepare
 
 EPOCHS = {"unet": 2, "seq2point": 1, "cnn-bilstm": 4, "autoencoder": 3, "gated-seq2seq": 30}
+EPOCHS["transformer"] = 1
 EVERY = pytest.mark.parametrize("method", method_names())
 SAVED = pytest.mark.parametrize("method", [m for m in method_names() if get_method(m).saves])
 CUT = 56 * 96

@@ -53,7 +53,7 @@ def test_the_papers_settings_are_kept():
     settings = gated.PAPER
     assert not (settings.anneal or settings.hide or settings.swap)
     assert (settings.optimiser, settings.rate, settings.momentum) == ("sgd", 0.001, 0.99)
-    assert (settings.epochs, settings.batch_days) == (50, 1)
+    assert (settings.output, settings.epochs, settings.batch_days) == ("joint", 50, 1)
 
 
 def test_the_gate_tells_loads_apart_by_electrical_inputs(model):

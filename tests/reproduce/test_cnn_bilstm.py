@@ -80,14 +80,14 @@ def test_a_house_that_cannot_serve_is_refused(tmp_path, table, message):
 
 
 def test_a_smoke_run_writes_everything_and_resumes(tmp_path):
-    for name in ("redd_1", "redd_6"):
+    for name in set(HOUSES.values()):
         house(name).reset_index().to_parquet(tmp_path / f"{name}.parquet")
     command = ["reproduce", "cnn-bilstm", "--data", f"{tmp_path}", "-o", f"{tmp_path}/out"]
     first = CliRunner().invoke(app, [*command, "--quick"], catch_exceptions=False)
     assert "with no F1: space_heater, stove" in first.stdout
     assert "smoke run" in first.stdout
     folder = tmp_path / "out" / "quick"
-    drawn = {"normalised_redd_1", "normalised_redd_6", "losses", "traces", "attention"}
+    drawn = {*(f"normalised_{name}" for name in HOUSES.values()), "losses", "traces", "attention"}
     assert {path.stem for path in folder.glob("*.png")} == drawn
 
     table = pd.read_csv(folder / "table_ii.csv")

@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 from wattsplit import WattsplitError
+from wattsplit.experiments.sites import find_site
 from wattsplit.reproduce.plotting import label, new_figure
-from wattsplit.reproduce.sites import find_site
 from wattsplit.reproduce.workspace import Workspace
 
 

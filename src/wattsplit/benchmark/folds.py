@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
@@ -23,8 +24,18 @@ class Fold:
 
     training: tuple[Readings, ...]
     test: Readings
+    site: Readings  # all that there is of the test site
     findings: tuple[Finding, ...] = ()
     on_w: dict[str, float] = field(default_factory=dict)  # what all methods get, once it is settled
+    max_step: float = np.inf  # likewise, the coarsest readings [s] that are scored
+
+    @property
+    def scorable(self) -> NDArray[np.bool_]:
+        """Whether each row of the test site is scored."""
+        rows = self.test.table[MAINS].notna().to_numpy(copy=True)
+        for stretch in self.test.stretches:
+            rows[stretch.rows] &= stretch.step <= self.max_step
+        return rows
 
 
 def slice_time(readings: Readings, start: float = -np.inf, end: float = np.inf) -> Readings:
@@ -43,12 +54,12 @@ def slice_time(readings: Readings, start: float = -np.inf, end: float = np.inf) 
 def by_time(sites: Sequence[Readings]) -> list[Fold]:
     """Give each site a model of its own, trained on its past and tested on what follows."""
     cuts = [(site, _cut(site)) for site in sites]
-    return [Fold((slice_time(site, end=cut),), slice_time(site, start=cut)) for site, cut in cuts]
+    return [Fold((slice_time(s, end=cut),), slice_time(s, start=cut), s) for s, cut in cuts]
 
 
 def leave_one_site_out(sites: Sequence[Readings]) -> list[Fold]:
     """Test on each site in turn, trained on all that are not the same recording."""
-    homes = _homes(sites)
+    homes = recordings(sites)
     if len(set(homes)) < 2:
         given = "there is only one" if len(sites) == 1 else "these are all the same recording"
         raise WattsplitError(
@@ -65,8 +76,9 @@ def leave_one_site_out(sites: Sequence[Readings]) -> list[Fold]:
         )
         findings = (Finding("same_recording", message),) if twins else ()
         if max(site.step for site in training) < test.step:
-            training = [_averaged(site, test.step) for site in training]
-        folds.append(Fold(tuple(training), test, findings))
+            # No model splits a coarser meter than it was trained on.
+            training = [averaged(site, test.step) for site in training]
+        folds.append(Fold(tuple(training), test, test, findings))
     return folds
 
 
@@ -91,7 +103,7 @@ def _cut(site: Readings) -> int:
     return int(starts[row])
 
 
-def _homes(sites: Sequence[Readings]) -> list[int]:
+def recordings(sites: Sequence[Readings]) -> list[int]:
     """Number the sites, so that files linked by shared hours of one recording share a number."""
     clocks, zoned = [sites], [site for site in sites if pd.DatetimeIndex(site.table.index).tz]
     if 0 < len(zoned) < len(sites):  # a copy may have lost its zone
@@ -106,7 +118,7 @@ def _homes(sites: Sequence[Readings]) -> list[int]:
     return homes
 
 
-def _averaged(site: Readings, step: int) -> Readings:
-    """Average a site to the test meter's step, since no model splits a coarser meter."""
+def averaged(site: Readings, step: int) -> Readings:
+    """Return a site's means over each `step` seconds."""
     means = site.table.resample(f"{step}s", origin="epoch").mean()
     return replace(from_table(means, site.name), sources=site.sources)

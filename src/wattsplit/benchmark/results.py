@@ -21,21 +21,36 @@ Figures = Mapping[str, float | None]
 
 @dataclass(frozen=True)
 class Trial:
-    """One method, trained with one seed and tested on one site."""
+    """One method, trained with one seed and tested on one site.
+
+    Attributes:
+        method: The name of the method, or of a model that came trained.
+        site: The name of the test site.
+        seed: That of the training.
+        tallies: The sums from which each appliance's `scores` follow.
+        on_w: The power in W above which each appliance counts as running.
+        training_seconds: The wall time of the method's `fit`. None for a model that came trained.
+        training_cpu_seconds: The same in CPU time.
+        readings: How many the test meter has.
+        split_cpu_seconds: The CPU time of splitting them.
+        trained_on_site: For a model that came trained, whether it had learnt from the test site.
+    """
 
     method: str
     site: str
     seed: int
     tallies: dict[str, Tally]
     on_w: dict[str, float]
-    training_seconds: float
-    training_cpu_seconds: float
-    readings: int  # of the test meter
+    training_seconds: float | None
+    training_cpu_seconds: float | None
+    readings: int
     split_cpu_seconds: float
+    trained_on_site: bool | None = None
 
     @property
     def scores(self) -> dict[str, dict[str, float | None]]:
-        return {n: tally.scores(self.on_w[n]).model_dump() for n, tally in self.tallies.items()}
+        """Each appliance's scores."""
+        return {n: tally.figures(self.on_w[n]) for n, tally in self.tallies.items()}
 
 
 @dataclass(frozen=True)
@@ -53,7 +68,18 @@ class Failure:
 
 @dataclass(frozen=True, repr=False)
 class Benchmark:
-    """Every run of every method. `training` names, for each site tested, what was learnt from."""
+    """Every run of every method. `run_benchmark` returns it.
+
+    Attributes:
+        protocol: The protocol's name, with "(adapted)" if the run departed from it.
+        seeds: How often each method was trained.
+        epochs: The limit on training, if one was given.
+        training: For each site tested, the names of those that were learnt from.
+        runs: Those that gave scores.
+        failures: Those that did not.
+        findings: Notes, such as what could not be scored.
+        sources: The files that were read, which no output may overwrite.
+    """
 
     protocol: str
     seeds: int
@@ -71,15 +97,20 @@ class Benchmark:
             {"method": run.method, "site": run.site, "seed": run.seed, "appliance": name}
             | scores
             | _costs([run])
+            | _seen([run])
             for run in self.runs
             for name, scores in run.scores.items()
         ]
         return pd.DataFrame(rows)
 
     def summary(self, site: str | None = None) -> dict[str, dict[str, Any]]:
-        """Return each method's figures at a site, or pooled over all, as mean and spread.
+        """Return each method's figures, each as its `mean` and its `spread` over the seeds.
 
-        A seed that failed at any of those sites is left out, so that all methods face the same.
+        A seed that failed at any of the sites is left out, so that all methods face the same.
+
+        Args:
+            site: The name of one test site, for which each of the `appliances` is given too. The
+                default pools all sites.
         """
         sites = list(self.training) if site is None else [site]
         grouped: dict[str, dict[int, list[Trial]]] = defaultdict(lambda: defaultdict(list))
@@ -90,7 +121,7 @@ class Benchmark:
         for method, seeds in grouped.items():
             if whole := [runs for runs in seeds.values() if len(runs) == len(sites)]:
                 figures = [overall(_pooled(runs).values()) | _costs(runs) for runs in whole]
-                result[method] = {"seeds": len(whole), **_over_seeds(figures)}
+                result[method] = {"seeds": len(whole), **_over_seeds(figures), **_seen(whole[0])}
                 if site is not None:
                     each = [run.scores for (run,) in whole]
                     result[method]["appliances"] = {
@@ -113,6 +144,7 @@ class Benchmark:
                 {"method": run.method, "site": run.site, "seed": run.seed}
                 | overall(run.tallies.values())
                 | _costs([run])
+                | _seen([run])
                 | {"appliances": run.scores}
                 for run in self.runs
             ],
@@ -133,8 +165,10 @@ class Benchmark:
 
     def __repr__(self) -> str:
         means = {
-            method: {name: figure["mean"] for name, figure in figures.items() if name != "seeds"}
-            for method, figures in self.summary().items()
+            method: {
+                name: figure["mean"] for name, figure in own.items() if isinstance(figure, dict)
+            }
+            for method, own in self.summary().items()
         }
         table = pd.DataFrame.from_dict(means, orient="index", dtype=float).round(3).to_string()
         failed = dict.fromkeys(map(str, self.failures))
@@ -160,10 +194,21 @@ def _costs(runs: Sequence[Trial]) -> dict[str, float | None]:
     split_seconds = sum(run.split_cpu_seconds for run in runs)
     readings = sum(run.readings for run in runs)
     return {
-        "training_seconds": fmean(run.training_seconds for run in runs),
-        "training_cpu_seconds": fmean(run.training_cpu_seconds for run in runs),
+        "training_seconds": _mean(run.training_seconds for run in runs),
+        "training_cpu_seconds": _mean(run.training_cpu_seconds for run in runs),
         "readings_per_cpu_second": readings / split_seconds,
     }
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _seen(runs: Sequence[Trial]) -> dict[str, Any]:
+    """Return whether a model that came trained knew any of these sites. A method has no entry."""
+    ready = runs[0].trained_on_site is not None
+    return {"trained_on_site": any(run.trained_on_site for run in runs)} if ready else {}
 
 
 def _over_seeds(figures: Sequence[Figures]) -> dict[str, Figures]:
@@ -172,7 +217,7 @@ def _over_seeds(figures: Sequence[Figures]) -> dict[str, Figures]:
     for name in figures[0]:
         values = [value for seed in figures if (value := seed[name]) is not None]
         result[name] = {
-            "mean": fmean(values) if values else None,
+            "mean": _mean(values),
             "spread": stdev(values) if len(values) > 1 else None,
         }
     return result

@@ -37,6 +37,7 @@ class Tally:
     absolute_truth: float = 0.0
     truth: float = 0.0
     estimate: float = 0.0
+    squared_truth: float = 0.0
 
     @classmethod
     def of(cls, truth: Floats, estimate: Floats, on_w: float, step: int = 1) -> "Tally":
@@ -46,7 +47,7 @@ class Tally:
         on, said = np.abs(truth) > on_w, np.abs(estimate) > on_w
         error = np.abs(estimate - truth)
         terms = (known, on, said, on & said, error, error**2, np.abs(truth), truth, estimate)
-        return cls(*(float(term.sum()) * step for term in terms))
+        return cls(*(float(term.sum()) * step for term in (*terms, truth**2)))
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -67,19 +68,37 @@ class Tally:
             hours=self.seconds / 3600,
         )
 
+    def figures(self, on_w: float) -> dict[str, float | None]:
+        """Return the scores, and the two errors that papers compare by.
+
+        `sae`, the signal aggregate error, is |estimated - true energy| / |true energy|. `nde`, the
+        normalised disaggregation error, is sqrt(sum of error**2 / sum of truth**2), as in NILMTK.
+        """
+        squared = _ratio(self.squared_error, self.squared_truth)
+        return self.scores(on_w).model_dump() | {
+            "sae": _ratio(abs(self.estimate - self.truth), abs(self.truth)),
+            "nde": squared and squared**0.5,
+        }
+
 
 def overall(tallies: Iterable[Tally]) -> dict[str, float | None]:
-    """Return `f1` and `mae_w` as means over appliances; the other two weigh them by energy."""
+    """Return means over appliances. `accuracy` and `energy_error` weigh them by their energy."""
     tallies = list(tallies)
-    each = [tally.scores(0) for tally in tallies]
-    f1 = [scores.f1 for scores in each if scores.f1 is not None]
+    each = [tally.figures(0) for tally in tallies]
+
+    def mean(name: str) -> float | None:
+        defined = [value for figures in each if (value := figures[name]) is not None]
+        return _ratio(sum(defined), len(defined))
+
     total = sum(tallies, Tally())
     missed = sum(abs(tally.estimate - tally.truth) for tally in tallies)
     return {
-        "f1": _ratio(sum(f1), len(f1)),
-        "mae_w": _ratio(sum(scores.mae_w for scores in each), len(each)),
+        "f1": mean("f1"),
+        "mae_w": mean("mae_w"),
         "accuracy": total.scores(0).accuracy,
         "energy_error": _ratio(missed, total.absolute_truth),
+        "sae": mean("sae"),
+        "nde": mean("nde"),
     }
 
 

@@ -51,18 +51,18 @@ class Evaluation:
     @property
     def table(self) -> pd.DataFrame:
         """A row for each appliance; an undefined score is NaN."""
-        rows = {name: scores.model_dump() for name, scores in self.scores.items()}
+        rows = {name: tally.figures(self.on_w[name]) for name, tally in self.tallies.items()}
         for name, off in self.always_off.items():
             rows[name] |= {"always_off_mae_w": off.mae_w, "always_off_rmse_w": off.rmse_w}
         return pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("appliance")
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `wattsplit evaluate --json` prints."""
-        off = self.always_off
+        on_w, off = self.on_w, self.always_off_tallies
         return {
             "appliances": {
-                name: scores.model_dump() | {"always_off": off[name].model_dump()}
-                for name, scores in self.scores.items()
+                name: tally.figures(on_w[name]) | {"always_off": off[name].figures(on_w[name])}
+                for name, tally in self.tallies.items()
             },
             "overall": overall(self.tallies.values())
             | {"always_off": overall(self.always_off_tallies.values())},

@@ -15,10 +15,11 @@ from wattsplit.cli.console import (
     print_json,
     print_table,
     progress_bar,
+    say,
 )
-from wattsplit.cli.options import EpochsOption, JsonOption, SitesArgument, names
+from wattsplit.cli.options import EpochsOption, JsonOption, names
 from wattsplit.cli.reading import with_read_options
-from wattsplit.methods import DEFAULT, method_names
+from wattsplit.methods import DEFAULT, own_method_names
 
 if TYPE_CHECKING:
     from wattsplit.benchmark import Benchmark
@@ -28,6 +29,8 @@ _SCORES = {
     "mae_w": ("MAE\nW", ",.1f"),
     "accuracy": ("\naccuracy", ".3f"),
     "energy_error": ("energy\nerror", ".2f"),
+    "sae": ("\nSAE", ".2f"),
+    "nde": ("\nNDE", ".2f"),
 }
 _COSTS = {
     "training_cpu_seconds": ("train\nCPU s", ",.1f"),
@@ -37,18 +40,34 @@ _COSTS = {
 
 @with_read_options
 def benchmark(
-    sites: SitesArgument,
+    sites: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="SITE...",
+            help="Readings of the mains and of each appliance. "
+            "With a protocol that names its sites: the folder or file that holds them.",
+        ),
+    ] = None,
     methods: Annotated[
-        str, typer.Option(metavar="A,B", help=f"Any of {', '.join(method_names())}.")
+        str,
+        typer.Option(
+            metavar="A,B",
+            help=f"Any of {', '.join(own_method_names())}, or an installed package's. "
+            "Also builtin, or a model's file, which are scored as they are.",
+        ),
     ] = DEFAULT,
     protocol: Annotated[
         str,
         typer.Option(
-            metavar="NAME",
+            metavar="NAME|FILE",
             help="time: train on a site's first 80%, test on the rest. "
-            "leave-one-site-out: test on each site, trained on the others.",
+            "leave-one-site-out: test on each site, trained on the others. "
+            "redd, ukdale: the usual houses of those data sets. Or a TOML file of your own.",
         ),
     ] = "time",
+    adapt: Annotated[
+        bool, typer.Option("--adapt", help="Run a protocol although the data falls short of it.")
+    ] = False,
     seeds: Annotated[int, typer.Option(metavar="N", help="Train each method this often.")] = 3,
     appliances: Annotated[
         str | None, typer.Option(metavar="A,B", help="Score only these. The default is all.")
@@ -65,20 +84,24 @@ def benchmark(
     reading: dict[str, Any],
 ) -> None:
     """Compare methods on sub-metered sites, beside "always off"."""
-    from wattsplit.benchmark import run_benchmark
+    from wattsplit.benchmark import PROTOCOLS, load_protocol, run_benchmark
     from wattsplit.benchmark.results import check_results_output
     from wattsplit.formats import read_site
 
+    places = sites or []
     if output:
-        check_results_output(output, sites)
-    readings = [site for path in sites for site in read_site(path, **reading)]
+        check_results_output(output, places)
+    plan = None if protocol in PROTOCOLS else load_protocol(protocol)
+    named = plan.read_sites(places, **reading) if plan else {}
+    readings = [*named.values()] if plan else [s for p in places for s in read_site(p, **reading)]
     if output:
         check_results_output(output, [path for site in readings for path in site.sources])
     with progress_bar("Benchmarking") as progress:
         result = run_benchmark(
-            readings,
+            named if plan else readings,
             names([methods]),
-            protocol=protocol,
+            protocol=plan or protocol,
+            adapt=adapt,
             seeds=seeds,
             appliances=names([appliances or ""]),
             epochs=epochs,
@@ -98,7 +121,7 @@ def benchmark(
 
 def _print_benchmark(result: "Benchmark") -> None:
     seeds = f"mean ± standard deviation over {result.seeds} seeds"
-    out.print(f"Protocol: {result.protocol}; {seeds if result.seeds > 1 else 'one seed'}.")
+    say(f"Protocol: {result.protocol}; {seeds if result.seeds > 1 else 'one seed'}.")
     for site in result.training:
         if summary := result.summary(site):
             appliances = ", ".join(next(iter(summary.values()))["appliances"])
@@ -112,10 +135,16 @@ def _print_summary(title: str, summary: Mapping[str, Mapping[str, Any]], seeds: 
     out.print(f"\n{plain(title)}", soft_wrap=True)
     rows = []
     for method, figures in summary.items():
-        row = [method if figures["seeds"] == seeds else f"{method} ({figures['seeds']} of {seeds})"]
+        row = [_label(method, figures, seeds)]
         row += [_with_spread(figures[name], spec) for name, (_, spec) in _SCORES.items()]
         rows.append(row + [figure(figures[n]["mean"], spec) for n, (_, spec) in _COSTS.items()])
     print_table(["", *(heading for heading, _ in (_SCORES | _COSTS).values())], rows)
+
+
+def _label(method: str, figures: Mapping[str, Any], seeds: int) -> str:
+    if "trained_on_site" in figures:  # a model that came trained, and so has one run
+        return method + " (trained here)" * figures["trained_on_site"]
+    return method if figures["seeds"] == seeds else f"{method} ({figures['seeds']} of {seeds})"
 
 
 def _with_spread(value: Mapping[str, float | None], spec: str) -> str:

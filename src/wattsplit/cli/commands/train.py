@@ -33,7 +33,10 @@ def train(
         str | None, typer.Option(metavar="A,B", help="Learn only these. The default is all.")
     ] = None,
     method: Annotated[
-        str, typer.Option(metavar="NAME", help="unet, cnn-bilstm or gated-seq2seq.")
+        str,
+        typer.Option(
+            metavar="NAME", help="unet, cnn-bilstm, gated-seq2seq, or an installed package's."
+        ),
     ] = DEFAULT,
     start: Annotated[
         str | None,

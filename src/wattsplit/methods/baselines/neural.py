@@ -74,6 +74,34 @@ class Seq2Point(nn.Sequential):
                     nn.init.zeros_(layer.bias)
 
 
+class Transformer(nn.Module):
+    """The layers of BERT4NILM (Yue, Witzig, Jorde and Jacobsen, 2020), at a quarter of its width.
+
+    It maps windows of the mains `[windows, 1, 99]` to one appliance's, as `Autoencoder` does.
+    Between the pooling and the transposed convolution, each pair of readings is one token.
+    """
+
+    def __init__(self, width: int = 64) -> None:
+        super().__init__()
+        self.embed = nn.Conv1d(1, width, 5, padding=2, padding_mode="replicate")
+        self.positions = nn.Parameter(0.02 * torch.randn(_HALF + 1, width))
+        self.encode = nn.Sequential(
+            nn.LayerNorm(width),
+            *(
+                nn.TransformerEncoderLayer(width, 2, 4 * width, 0.0, "gelu", batch_first=True)
+                for _ in range(2)
+            ),
+        )
+        self.expand = nn.ConvTranspose1d(width, width, 4, stride=2, padding=1)
+        self.read = nn.Sequential(nn.Linear(width, width // 2), nn.Tanh(), nn.Linear(width // 2, 1))
+
+    def forward(self, windows: Tensor) -> Tensor:
+        even = nn.functional.pad(windows, (0, 1), "replicate")
+        squares = self.embed(even).square().unflatten(2, (-1, 2)).sum(3)
+        tokens = (squares + 1e-8).sqrt().mT + self.positions  # L2 pooling, with a slope at 0
+        return self.read(self.expand(self.encode(tokens).mT).mT).mT[..., :WINDOW]
+
+
 @dataclass(frozen=True)
 class Scale:
     """Standardises watts, with figures from the training blocks."""
@@ -147,7 +175,7 @@ def _train(
     rng: np.random.Generator,
     progress: Progress,
 ) -> nn.Module:
-    """Train with Adam on the mean squared error, as published."""
+    """Train with Adam on the mean squared error."""
     count = min(math.ceil(len(learn.rows) / _BATCH), _MAX_BATCHES)
     # Half the windows are drawn where the appliance runs, so that a rare one is in every batch.
     # Their weights undo that, so the loss is still the plain mean over time.
@@ -188,3 +216,4 @@ def _run(network: nn.Module, windows: Tensor) -> Tensor:
 
 AUTOENCODER = _method(Autoencoder, WINDOW, default_epochs=20)
 SEQ2POINT = _method(Seq2Point, 1, default_epochs=10)
+TRANSFORMER = _method(Transformer, WINDOW, default_epochs=10)

@@ -62,7 +62,9 @@ class Settings(Record):
     encoding: Encoding = "steps"
 
 
-PAPER = Settings(optimiser="sgd", rate=0.001, anneal=False, batch_days=1, hide=0, swap=0)
+PAPER = Settings(
+    output="joint", optimiser="sgd", rate=0.001, anneal=False, batch_days=1, hide=0, swap=0
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,17 +12,17 @@ from wattsplit import wording
 from wattsplit.appliances import kind_of
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation import Tally
+from wattsplit.experiments.sites import find_site
 from wattsplit.formats import read
 from wattsplit.readings import MAINS, Array, Readings, check_submeters, describe_seconds, from_table
-from wattsplit.reproduce.sites import find_site
 from wattsplit.training.data import TrainingData, prepare
 
 STEP = 10
 SHUFFLED, BY_TIME = "shuffled", "by time"
-# No house runs all six, and these two are the fewest that do.
+# No house runs all six. House 6 has a heater too, but of only some 140 W.
 HOUSES = {
     "dishwasher": "redd_1",
-    "space_heater": "redd_6",
+    "space_heater": "redd_5",
     "stove": "redd_6",
     "fridge": "redd_1",
     "microwave": "redd_1",

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from wattsplit.experiments.sites import find_site
 from wattsplit.formats import read
 from wattsplit.methods import DEFAULT
 from wattsplit.methods.gated_seq2seq import PAPER
@@ -19,7 +20,6 @@ from wattsplit.reproduce.gated_seq2seq.runs import (
     run_rival,
     true_states,
 )
-from wattsplit.reproduce.sites import find_site
 from wattsplit.reproduce.workspace import Workspace
 from wattsplit.simulate import station
 
