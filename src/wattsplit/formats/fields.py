@@ -34,6 +34,7 @@ class Field:
     counter: bool | None = None  # where a standard says, or its fellows show
     account: str = ""  # the supply's id, where a standard gives it
     markers: tuple[float, ...] = ()  # numbers that stood for a missing reading
+    turned: bool = False  # its values have the other sign in the file
 
     @cached_property
     def evidence_of_counter(self) -> float:
@@ -41,9 +42,11 @@ class Field:
         if self.counter is not None or (self.meaning.unit and not self.meaning.unit.is_energy):
             return np.inf if self.counter else -np.inf
         ticks, values = self.in_order(self.rows.ticks), self.in_order(self.values)
+        values = -values if self.turned else values
         one_way = self.meaning.has("consumption", "import", "export")
-        named = self.meaning.has("dial", "daily")
-        return evidence_in_time(ticks, self.rows.zone, values, one_way) + 2.5 * named
+        wh = self.meaning.unit.scale if self.meaning.unit else np.nan
+        found = evidence_in_time(ticks, self.rows.zone, values, one_way, wh)
+        return found + 2.5 * self.meaning.has("dial", "daily")
 
     @property
     def is_counter(self) -> bool:

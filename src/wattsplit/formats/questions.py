@@ -18,6 +18,7 @@ from wattsplit.readings.columns import METER
 from wattsplit.readings.types import Origin
 
 Attempt = Callable[[dict[str, Any]], Readings]  # reads the source again, with these options too
+_LARGER = {"W": ["kW", "kWh"], "Wh": ["kWh"], "kW": ["MW"], "kWh": ["MWh"]}
 _MOST_TRIED = 10  # choices; each costs a reading of the file
 
 
@@ -44,8 +45,8 @@ def _other_units(readings: Readings, unit: str) -> tuple[str, ...]:
     wall, watts = scale.sample_of(readings)
     if unit in ("W", "kW") and is_register(wall, watts):
         return "moves as a counter does", "kWh", "Wh"
-    if unit in ("W", "Wh") and scale.looks_too_small(readings, wall, watts):
-        return "looks a thousand times too small", "k" + unit, "kWh"
+    if unit in _LARGER and scale.looks_too_small(readings, wall, watts):
+        return "looks a thousand times too small", *_LARGER[unit]
     large = unit in ("kW", "kWh") and scale.looks_too_large(readings, wall, watts)
     return ("looks a thousand times too large", unit[1:]) if large else ()
 

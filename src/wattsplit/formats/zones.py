@@ -12,6 +12,7 @@ from wattsplit.readings.steps import SECOND_US, Ticks
 from wattsplit.readings.wallclock import on_wall
 
 _OFFSET = r"(?i)(?:utc|gmt)? ?([+\-\u2212])(\d{1,2})(?::?(\d\d))?(?::00)?"
+_all_zones = cache(available_timezones)
 
 
 def offset_seconds(text: str) -> int | None:
@@ -27,20 +28,14 @@ def fixed_zone(seconds: int) -> tzinfo:
     return timezone(timedelta(seconds=seconds)) if seconds else UTC
 
 
-@cache
-def _zone_names() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
-
-
 def zone_named(name: str) -> tzinfo | None:
     """Return the zone with this name, in any letter case, or with this offset."""
     name = name.strip()
     if name in entries(section("calendar")["zones"]):  # listing all zones opens hundreds of files
         return ZoneInfo(name)
-    if name.upper() != "UTC" and (proper := _zone_names().get(name.lower())):
-        return ZoneInfo(proper)
-    seconds = offset_seconds(name)
-    return None if seconds is None else fixed_zone(seconds)
+    if name.upper() != "UTC" and (same := [z for z in _all_zones() if z.lower() == name.lower()]):
+        return ZoneInfo(same[0])
+    return None if (seconds := offset_seconds(name)) is None else fixed_zone(seconds)
 
 
 def zone_in(text: str) -> tzinfo | None:
@@ -60,12 +55,9 @@ def zone_with_offsets(utc: Ticks, offsets: Ticks) -> tzinfo:
         return fixed_zone(int(offsets[0]))
     every = 1 + len(utc) // 2000
     utc, offsets = utc[::every].copy(), offsets[::every]
-    best: tuple[float, tzinfo] = (0.98, UTC)  # a stamp at the change itself may have either offset
-    for name in entries(section("calendar")["zones"]):
-        wall = on_wall(utc, ZoneInfo(name))
-        share = float(np.mean(wall - utc == offsets * SECOND_US)) + 1 / len(utc)
-        if share > 1:
-            return ZoneInfo(name)
-        if share > best[0]:
-            best = share, ZoneInfo(name)
-    return best[1]
+    shares: dict[tzinfo, float] = {UTC: 0.98}  # a stamp at the change may have either offset
+    for zone in map(ZoneInfo, entries(section("calendar")["zones"])):
+        shares[zone] = np.mean(on_wall(utc, zone) - utc == offsets * SECOND_US) + 1 / len(utc)
+        if shares[zone] > 1:
+            break
+    return max(shares, key=lambda zone: shares[zone])

@@ -76,10 +76,9 @@ def _table(source: Any, options: Options) -> Sheet | None:
     """Return the first table in a file, if it is one that could hold marks."""
     if isinstance(source, pd.DataFrame):
         return read_frame(source, "the labels")
-    if not isinstance(source, Path) or not source.is_file():
-        return None
     with suppress(NoReadingsError, StopIteration):  # as a plug's log, it may still be read
-        return sheets_in(next(open_documents(source)), options)[0]
+        if isinstance(source, Path) and source.is_file():
+            return sheets_in(next(open_documents(source)), options)[0]
     return None
 
 

@@ -35,7 +35,8 @@ class Mark(NamedTuple):
     end: pd.Timestamp
 
     def __str__(self) -> str:
-        return f"{self.appliance} from {_show(self.start)} to {_show(self.end)}"
+        start, end = (f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00") for time in self[1:])
+        return f"{self.appliance} from {start} to {end}"
 
 
 class Columns(NamedTuple):
@@ -51,7 +52,7 @@ def find_columns(sheet: Sheet) -> Columns | None:
     kinds = list(map(_kind, sheet.header, sheet.columns))
     timed = [at for at, kind in enumerate(kinds) if kind in ("date", "clock")]
     start = [at for at in timed if meaning_of(sheet.header[at]).has("start")]
-    end = [at for at in timed if at not in start and _says_end(sheet.header[at])]
+    end = [at for at in timed if at not in start and meaning_of(sheet.header[at]).has("end")]
     plain = [at for at in timed if at not in start + end]
     if not (start or end) and [kinds[at] for at in plain] == ["date", "date"]:
         start, end, plain = plain[:1], plain[1:], []
@@ -109,16 +110,12 @@ def _kind(header: str, cells: pa.Array) -> str | None:
         return "date"
     texts = sample(cells)
     kinds = [kind for text in texts if (kind := kind_of(text))]
-    says_time = meaning_of(header).has("start", "time", "day") or _says_end(header)
+    says_time = meaning_of(header).has("start", "end", "time", "day")
     if kinds and (says_time or 2 * len(kinds) > len(texts)):
         return max(sorted(set(kinds)), key=kinds.count)
     if texts and holds_numbers(cells) and not re.match(r"\W*[^\W\d]", texts[0]):
         return "date" if says_time and number_scale(texts) else None
     return "text" if texts else None
-
-
-def _says_end(header: str) -> bool:
-    return meaning_of(header).has("end") or bool(re.search(r"stop|finish|\boff\b", fold(header)))
 
 
 def _marks(
@@ -184,7 +181,3 @@ def _on(meter: Readings, stamps: Stamps) -> pd.DatetimeIndex:
     if zone is None:
         return times.tz_localize(None)
     return localised(times, zone) if stamps.zone is None else times.tz_convert(zone)
-
-
-def _show(time: pd.Timestamp) -> str:
-    return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00")

@@ -52,20 +52,13 @@ def _repeats_the_day(field: Field) -> bool:
 
 
 def _is_bookkeeping(field: Field) -> bool:
-    """Return whether a field only numbers the rows, or the hours, or is a code."""
-    meaning = field.meaning
-    if _is_constant_code(field):
+    """Return whether a field only numbers the rows or the hours, or is the same code in each."""
+    meaning, header = field.meaning, field.names[0] if field.names else ""
+    moves = np.abs(np.diff(field.values)) if len(field.values) > 2 else np.array([np.nan])
+    plain = re.fullmatch(r"column \d+", header) or meaning_of(header).has("step")
+    if plain and not meaning_of(header).unit and (moves == 0).all():
         return True
     if meaning.unit or meaning.flow or meaning.has("value", "energy", "power", "tariff"):
         return False
-    counts = len(field.values) > 2 and bool((np.abs(np.diff(field.values)) == 1).all())
     days = meaning.has("day") and bool(np.isin(field.values, range(367)).all())
-    return counts or days or meaning.has("time", "hour", "minute")
-
-
-def _is_constant_code(field: Field) -> bool:
-    """Return whether a column is the same in every row, and has no header or gives the step."""
-    header = field.names[0] if field.names else ""
-    plain = re.fullmatch(r"column \d+", header) or meaning_of(header).has("step")
-    unsaid = plain and not meaning_of(header).unit
-    return bool(unsaid and len(field.values) > 2 and np.ptp(field.values) == 0)
+    return bool((moves == 1).all()) or days or meaning.has("time", "hour", "minute")

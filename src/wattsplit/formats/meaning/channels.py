@@ -13,8 +13,9 @@ from wattsplit.formats.meaning.weighing import as_counted, with_evidence
 from wattsplit.formats.options import Options, UnclearError, ask, listed
 from wattsplit.formats.vocabulary import Unit, entries, meaning_of, short_label, unit_named
 from wattsplit.readings.channel import Channel
+from wattsplit.readings.checks.faults import MOST_STEADY_W
 from wattsplit.readings.columns import EXPORT, MAINS, METER_INPUTS, OTHER, REGISTERS, is_appliance
-from wattsplit.readings.steps import SECOND_US, waits_between
+from wattsplit.readings.steps import SECOND_US
 from wattsplit.readings.types import describe_seconds
 
 _WATTS = unit_named("W")
@@ -112,36 +113,40 @@ def _meter_channels(name: str, roles: Roles, options: Options) -> list[Channel]:
     return channels
 
 
-def _contradicts(field: Field, step: float) -> bool:
-    """Return whether a title names a unit that is easily mistaken for the header's."""
-    own, other = field.meaning.unit, field.title_unit
+def _rival_unit(field: Field) -> Unit | None:
+    """Return a unit that is easily mistaken for the header's, if a title or the stamps suggest it.
+
+    Energy is counted on a clock. Rows at odd seconds, and beyond a home, may be samples of power.
+    """
+    own, other, step = field.meaning.unit, field.title_unit, field.rows.step
+    odd = 60 <= step < 1800 and len(np.unique(field.rows.ticks[:500] // SECOND_US % 60)) > 10
+    if own and own.is_energy and odd and not field.is_counter:
+        beyond_a_home = np.nanmax(field.amounts) * 3600 / step > MOST_STEADY_W
+        other = unit_named(own.name[:-1]) if beyond_a_home else other
     if not own or not other or (own.scale == other.scale) == (own.is_energy == other.is_energy):
-        return False
-    return own.scale != other.scale or not (step == 3600 or field.meaning.has("power", "energy"))
+        return None
+    named = other is field.title_unit and (step == 3600 or field.meaning.has("power", "energy"))
+    return None if named and own.scale == other.scale else other
 
 
 def _unit(name: str, field: Field, options: Options) -> Unit:
     """Return the unit that the file or the user gives; never a guess."""
-    meaning, own = field.meaning, field.meaning.unit
-    waits = waits_between(field.rows.ticks[:5000])
-    step = round(np.median(waits) / SECOND_US, 1) if len(waits) else 0
-    other = field.title_unit if _contradicts(field, step) else None
-    if own and other and not options.unit:
-        cause = f'{name} gives "{field.label}" in {own.name}, and elsewhere says {other.name}'
+    meaning, own, step = field.meaning, field.meaning.unit, field.rows.step
+    if (other := _rival_unit(field)) and own and not options.unit:
+        why = "elsewhere says" if other is field.title_unit else "has the odd stamps of a log in"
+        cause = f'{name} gives "{field.label}" in {own.name}, and {why} {other.name}'
         raise ask(cause, "unit", {other.name: "", own.name: ""})
-    if own and not (options.unit and (options.overrule or (other and options.unit != own))):
-        if options.unit == own:
-            options.used.add("unit")
-        return own
-    if options.unit:
+    if options.unit and (own in (None, options.unit) or options.overrule or other):
         options.used.add("unit")
-        if own:
+        if own and own != options.unit:
             message = (
                 f'{name} gives "{field.label}" in {own.name}. '
                 f"It was read in {options.unit.name}, as {wording.option('unit')} says."
             )
             options.note("unit_overruled", message)
         return options.unit
+    if own:
+        return own
     if field.title_unit and not (field.title_unit.is_energy and meaning.has("power")):
         return field.title_unit
     seen = np.abs(field.values[np.nan_to_num(field.values) != 0])
@@ -196,12 +201,14 @@ def _circuits(name: str, fields: Fields, roles: Roles, options: Options) -> list
     words = {word for field in roles for word in field.meaning.unknown}
     meter = next(iter(roles))
     shared = None if meter.meaning.unit else options.unit or meter.title_unit
+    doubted = any(map(_rival_unit, roles))  # so the answer holds for all that is headed alike
     channels: dict[str, Channel] = {}
     counted = {f.rows for f in fields if f.in_rows and f.meaning.unit and f.meaning.unit.is_energy}
     counted |= {field.rows for field in roles if field.in_rows}
     for field in fields:
         meaning, flow = field.meaning, field.meaning.flow
         unit = meaning.unit or (shared if flow in ("appliance", "production") else None)
+        unit = options.unit if doubted and unit == meter.meaning.unit else unit
         named = flow in ("appliance", "production") or (
             flow in (None, "consumption") and not set(meaning.unknown) <= words
         )

@@ -25,7 +25,8 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
         return picked
     active = candidates(name, [*picked] or fields, options)  # which refuses gas, picked or not
     flows = _by_flow(active)
-    given = registers.add_up(name, flows.get("export", []), options, sure=True)
+    inward = flows.get("import") or flows.get("consumption", [])
+    given = registers.add_up(name, flows.get("export", []), options, sure=True, taken=inward)
     if not given and len(flows.get("import", [])) == 1 and _is_signed(flows.get("mains", [])):
         given = _other_register(flows["mains"], flows["import"], -1)
     for way in (None, "consumption"):
@@ -34,7 +35,7 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
     sure = flow in ("import", "mains")
     if not sure and (net := signs.net_in_export(name, given, options)):
         return dict.fromkeys(net, MAINS)
-    taken = registers.add_up(name, taken, options, sure)
+    taken = registers.add_up(name, taken, options, sure, given=given)
     guesses = [f for f in flows[None] if f not in taken and not f.meaning.unknown]
     taken += [f for f in guesses if f.meaning.unit and registers.fill_each_other([*taken, f])][:1]
     if flow == "mains" and _is_net_counter(taken, flows):
@@ -49,6 +50,8 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
     if _is_signed(taken) and (flow == "mains" or _holds_export(taken, given, flow)):
         drawn = _other_register(taken, given, 1)
         return _registers(drawn, given) if drawn else dict.fromkeys(taken, MAINS)
+    if sure and given:  # what runs during export is no tariff
+        others = [field for field in others if registers.take_turns([field], given)]
     _check_rivals(name, taken, others, flow == "mains" or (sure and bool(given)))
     if "production" in flows and not (given and sure):
         return _with_generation(name, flow, taken, given, flows, options)
@@ -72,10 +75,10 @@ def _with_generation(
     made = flows["production"]
     if not solar.is_gross(name, taken, made, options):
         made = [field for field in made if flow != "mains" or field.meaning.has("mains")]
-        given = given or solar.all_generation(name, taken, made, options)
+        given = given or registers.add_up(name, made, options, sure=True, taken=taken)
     elif flow != "import":
         solar.check_no_battery(name, taken, flows.get("inner", []))
-        made = solar.all_generation(name, taken, made, options)
+        made = registers.add_up(name, made, options, sure=True, taken=taken)
         return _less_generation(name, taken, made, options)
     return _registers(taken, given, flow == "import")
 
@@ -267,7 +270,7 @@ def _check_rivals(name: str, taken: Fields, others: Fields, settled: bool) -> No
         above = rival[rival > 1.25 * meter].sum() > 0.5 * rival.sum() > 0
         if is_load and above:
             fixes = {more: "if the meter is their sum"}
-        elif not is_load and np.count_nonzero(rival) >= 5 and registers.take_turns(np.array(both)):
+        elif not is_load and np.count_nonzero(rival) >= 5 and registers.take_turns([other], taken):
             fixes = {less: "if it is export", more: "if it is a tariff"}
         elif own and above and not settled:
             fixes = {other.label: "if it is the main meter", less: "if it is export"}

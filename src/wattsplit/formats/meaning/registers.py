@@ -1,8 +1,9 @@
 """Whether fields of one flow are the same thing twice, or parts that add up."""
 
 from collections import Counter
+from contextlib import suppress
 from functools import reduce
-from itertools import pairwise
+from itertools import pairwise, product
 from operator import and_
 
 import numpy as np
@@ -13,10 +14,13 @@ from wattsplit.formats.options import Options, UnclearError, listed
 from wattsplit.readings.resample import Floats
 
 
-def add_up(name: str, fields: Fields, options: Options, sure: bool = False) -> Fields:
+def add_up(
+    name: str, fields: Fields, options: Options, sure: bool = False, **beside: Fields
+) -> Fields:
     """Return the fields that add up to one flow, each once; ask if that is unclear.
 
     `sure` says that they are named as the meter's own, so that numbers tell its parts apart.
+    What flows the other way, `taken` or `given`, is in every answer that is offered.
     """
     if fields[1:] and _follow_on(fields):
         return fields
@@ -40,9 +44,7 @@ def add_up(name: str, fields: Fields, options: Options, sure: bool = False) -> F
             return wholes
         if all(field.meaning.has("controlled") for field in parts):
             return wholes + parts
-        amounts = side_by_side(wholes + parts)
-        tariffs = all(field.meaning.has("tariff") for field in parts)
-        if tariffs and amounts is not None and take_turns(amounts):
+        if all(field.meaning.has("tariff") for field in parts) and take_turns(wholes + parts):
             return wholes + parts
     if not wholes and len(parts) == len(by_part) and _are_parts(parts, sure):
         return parts
@@ -50,14 +52,25 @@ def add_up(name: str, fields: Fields, options: Options, sure: bool = False) -> F
     if len(set(labels)) < len(labels) and all(field.names for field in fields):
         labels = [field.names[1] for field in fields]  # their numbers
     option = "meter" if all(field.in_rows for field in fields) else "column"
-    both = [f"{labels[0]}+{labels[1]}", f"{labels[0]}-{labels[1]}"] * (len(labels) == 2)
+    taken, given = (_ways(name, beside.get(way, []), options) for way in ("taken", "given"))
+    signs = "+" if any(taken + given) else "+-" * (len(labels) == 2)
     unlike = len({(f.is_counter, f.in_rows or len(f.values)) for f in fields}) > 1  # so no parts
     if pair := sums(fields[:1], fields[1:2]):  # nor is one a multiple of the other
         unlike |= bool(pair[0] @ pair[1] > 0.9999 * np.prod(np.linalg.norm(pair, axis=1)))
-    cause = f"{name} does not say which is the main meter: {listed(f.label for f in fields)}"
-    fix = wording.choose(option, {labels[0]: ""}, "another")
-    message = f"{cause}. {fix}; A+B adds parts, and A-B takes B as export."
-    raise UnclearError(message, option, labels + both[unlike:])
+    own = labels + [sign.join(labels) for sign in signs[unlike:]]
+    own = ["+".join(labels), *labels] if fields[0].meaning.flow == "production" else own
+    choices = ["-".join(filter(None, way)) for way in product(taken, own, given)]
+    what = "its export or generation" if any(taken) else "the main meter"
+    cause = f"{name} does not say which is {what}: {listed(f.label for f in fields)}"
+    fix = f"{wording.choose(option, {choices[0]: ''}, 'another')}; A+B adds parts, and A-B takes B"
+    raise UnclearError(f"{cause}. {fix} as export.", option, choices)
+
+
+def _ways(name: str, fields: Fields, options: Options) -> list[str]:
+    """Return how an answer may name one flow: as its parts' sum, or else as any one field."""
+    with suppress(UnclearError):
+        return ["+".join(field.label for field in add_up(name, fields, options, sure=True))]
+    return [field.label for field in fields]
 
 
 def _follow_on(fields: Fields) -> bool:
@@ -148,8 +161,7 @@ def _one_of(twins: Fields) -> Fields:
 def _are_parts(fields: Fields, sure: bool) -> bool:
     """Return whether fields are the phases or tariff registers of one meter."""
     meanings = [field.meaning for field in fields]
-    amounts = side_by_side(fields)
-    if len(fields) == 1 or (amounts is not None and take_turns(amounts) and not fields[0].in_rows):
+    if len(fields) == 1 or (take_turns(fields) and not fields[0].in_rows):
         return True
     if all(meaning.has("tariff", "controlled", "day") for meaning in meanings):
         # "Low" and "High" in watts may be a logger's least and most.
@@ -170,8 +182,10 @@ def side_by_side(fields: Fields) -> Floats | None:
     return np.array([field.amounts for field in fields])
 
 
-def take_turns(amounts: Floats) -> bool:
-    """Return whether each is idle while another counts, as tariff registers are."""
+def take_turns(fields: Fields, others: Fields | None = None) -> bool:
+    """Return whether each is idle while another counts, as tariffs are; or two sets of them."""
+    if (amounts := sums(fields, others) if others else side_by_side(fields)) is None:
+        return False
     running = np.nan_to_num(amounts) != 0
     together = running.sum(axis=0) > 1
     return all(np.sum(own & together) <= 0.3 * own.sum() for own in running)

@@ -53,7 +53,8 @@ def has_negatives(field: Field) -> bool:
 
 
 def _turned(field: Field) -> Field:
-    return replace(field, values=0 - field.values, counter=field.is_counter or field.counter)
+    counter = field.is_counter or field.counter
+    return replace(field, values=0 - field.values, counter=counter, turned=True)
 
 
 def _is_backwards(field: Field, meter: Fields) -> bool:

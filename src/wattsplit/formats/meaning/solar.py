@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from wattsplit.formats.fields import Fields, on_one_clock
-from wattsplit.formats.meaning.registers import add_up, side_by_side
-from wattsplit.formats.options import Options, UnclearError, ask, listed
+from wattsplit.formats.meaning.registers import side_by_side
+from wattsplit.formats.options import Options, ask
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Flags
 
@@ -38,18 +38,6 @@ def is_gross(name: str, used: Fields, made: Fields, options: Options) -> bool:
     if flow == "mains" and np.median(sun[bright]) < 1.5 * np.median(use[bright]):
         return False  # the site may well use all that it makes
     return bool(np.mean(use[bright] <= 0.15 * np.median(use[dark])) < 0.2)
-
-
-def all_generation(name: str, used: Fields, made: Fields, options: Options) -> Fields:
-    """Return the fields that add up to the generation; ask if some may hold others."""
-    try:
-        return add_up(name, made, options, sure=True)
-    except UnclearError:
-        mine, labels = "+".join(f.label for f in used), [field.label for field in made]
-        fixes = {f"{mine}-{'+'.join(labels)}": "if they do"}
-        fixes |= {f"{mine}-{label}": "if that one is all of it" for label in labels[:4]}
-        cause = f"{name} does not say whether {listed(labels)} add up to its generation"
-        raise ask(cause, "column", fixes) from None
 
 
 def check_no_battery(name: str, used: Fields, inner: Fields) -> None:

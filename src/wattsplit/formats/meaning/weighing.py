@@ -11,7 +11,6 @@ from wattsplit.formats.options import Options, ask
 from wattsplit.formats.tables.timing import Timing
 from wattsplit.formats.vocabulary import Unit
 from wattsplit.readings.assembly.counter_evidence import changes_kind, could_be_steady, turn_rate
-from wattsplit.readings.steps import HOUR_US, waits_between
 
 _MOST_COMPARED = 12  # columns
 
@@ -76,8 +75,8 @@ def as_counted(name: str, field: Field, unit: Unit, meter: Fields, options: Opti
         raise WattsplitError(f"{cause}. Put that part in a file of its own, and give both files.")
     evidence = field.evidence_of_counter
     if evidence < 1 and field.count > 1 and _is_still(field):
-        hours = np.median(waits_between(field.rows.ticks[:99])) / HOUR_US
-        steady = could_be_steady(float(np.nanmedian(field.values)) * unit.scale, hours, field.count)
+        wh = float(np.nanmedian(field.values)) * unit.scale
+        steady = could_be_steady(wh, field.rows.step / 3600 or np.nan, field.count)
         steady &= field.meaning.flow != "export" or not meter[1:]
         evidence = np.inf if field.meaning.has("dial") else evidence if steady else 0
     if abs(evidence) < 1:

@@ -33,14 +33,15 @@ def member(group: Any, *names: str) -> Any:
     import h5py
 
     for name in names:
-        link = group.get(name, getlink=True)
-        if link is None:
+        if (link := group.get(name, getlink=True)) is None:
             return None
-        if not isinstance(link, h5py.HardLink):
-            raise _elsewhere(group)
-        group = group[name]
-    if isinstance(group, h5py.Dataset) and (group.external or group.is_virtual):
-        raise _elsewhere(group)
+        node = group[name] if isinstance(link, h5py.HardLink) else None
+        if node is None or (isinstance(node, h5py.Dataset) and (node.external or node.is_virtual)):
+            raise WattsplitError(
+                f"{_where(group)} points to data elsewhere, which wattsplit does not follow. "
+                "Give a file as NILMTK's converters write it."
+            )
+        group = node
     return group
 
 
@@ -84,10 +85,3 @@ def text(value: Any) -> str:
 
 def _where(node: Any) -> str:
     return f"{Path(node.file.filename).name} at {node.name}"
-
-
-def _elsewhere(node: Any) -> WattsplitError:
-    return WattsplitError(
-        f"{_where(node)} points to data elsewhere, which wattsplit does not follow. "
-        "Give a file as NILMTK's converters write it."
-    )

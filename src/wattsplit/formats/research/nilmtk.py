@@ -73,7 +73,8 @@ def _read(path: Path, key: str, zone: tzinfo | None) -> Readings:
         loads: dict[str, list[Load]] = defaultdict(list)
         names = _appliances(building, meters, data_set)
         for number, appliance in names.items():
-            if names.get(_parent(meters[number])) != appliance:  # or it would count twice
+            parent = meters[number].get("submeter_of")
+            if not isinstance(parent, int) or names.get(parent) != appliance:  # or it counts twice
                 loads[appliance].append(partial(_power, group, number))
         zone = zone or zone_named(text(building.get("timezone") or about.get("timezone")))
         meter = [channel for phase in phases for channel in phase]
@@ -91,11 +92,6 @@ def _site_meters(meters: Metadata, data_set: str) -> list[int]:
     site = [n for n in site if not meters[n].get("disabled")] or site
     models = {n: text(meters[n].get("device_model")) for n in site}
     return [n for n in site if models[n] == models[min(site)]]
-
-
-def _parent(meter: Metadata) -> int:
-    parent = meter.get("submeter_of")
-    return parent if isinstance(parent, int) else 0
 
 
 def _appliances(building: Metadata, meters: Metadata, data_set: str) -> dict[int, str]:

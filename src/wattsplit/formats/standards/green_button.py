@@ -61,7 +61,9 @@ def read_green_button(document: Document, options: Options) -> list[list[Field]]
                 account = re.fullmatch(r"\d{4,}", (points[at] or Entry()).id)
                 found = replace(found, account=account[0]) if account else found
                 tables.setdefault(key[:2], []).append(found)
-    return _best([_without_totals(name, fields) for fields in tables.values()])
+    kept = [_without_totals(name, fields) for fields in tables.values()]
+    energy = [t for t in kept if any(f.meaning.unit in _ENERGY and f.counter is False for f in t)]
+    return energy or kept  # demand and register readings are only the second best
 
 
 def _unit(facts: dict[str, str]) -> Unit | None:
@@ -105,12 +107,6 @@ def _without_totals(name: str, fields: list[Field]) -> list[Field]:
 def _nominal(seconds: int) -> int:
     """Return one step for all days and months, whose lengths vary."""
     return seconds if seconds < 23 * 3600 else 86400 if seconds <= 25 * 3600 else 30 * 86400
-
-
-def _best(tables: list[list[Field]]) -> list[list[Field]]:
-    """Leave out demand and register readings, where there is energy for each interval."""
-    energy = [t for t in tables if any(f.meaning.unit in _ENERGY and f.counter is False for f in t)]
-    return energy or tables
 
 
 def _blocks(name: str, entries: list[Entry]) -> list[tuple[Entry, Entry, Entry | None]]:

@@ -92,17 +92,12 @@ def _parse(
     streams: dict[tuple[str, str, str], _Stream] = {}
     serials: dict[str, list[str]] = {}
     day: Floats = np.zeros(0)
-    stream, count, unfinished = None, 0, False
+    stream, count, version, unfinished = None, 0, "NEM12", False
     for line, cells in enumerate(rows, 1):
         row = [cell.strip().removesuffix(".0") for cell in cells] or [""]
         try:
             if row[0] == "100":
-                unfinished = True
-                if row[1].upper() != "NEM12":
-                    raise NoReadingsError(
-                        f"{name} is {row[1]}, which has only the readings on each bill. "
-                        "Ask your retailer for NEM12 interval data."
-                    )
+                version, unfinished = row[1].upper(), True
             elif row[0] == "200":
                 key = row[1], row[4].upper(), row[7].lower()
                 stream = streams.setdefault(key, _Stream(row[7]))
@@ -125,13 +120,14 @@ def _parse(
                 unfinished = False
             elif len(row) > 48 and any(row[40:]):  # a day of readings under a broken indicator
                 raise ValueError
-        except WattsplitError:
-            raise
         except (ValueError, IndexError, ZeroDivisionError):
             raise WattsplitError(
                 f"{name}, line {line:,}: this {row[0]} record is cut off or is not valid NEM12. "
                 "Download the file again."
             ) from None
+    if version != "NEM12":
+        cause = f"{name} is {version}, which has only the readings on each bill"
+        raise NoReadingsError(f"{cause}. Ask your retailer for NEM12 interval data.")
     if unfinished:
         raise WattsplitError(f"{name} is cut off: it has no closing 900 record. Download it again.")
     return streams, serials

@@ -21,11 +21,9 @@ def is_compact(text: str) -> bool:
 
 
 def _month(word: str) -> int | None:
+    months = enumerate(map(entries, section("calendar")["months"]), 1)
     names = [
-        (len(start), month)
-        for month, starts in enumerate(section("calendar")["months"], 1)
-        for start in entries(starts)
-        if word.startswith(start)
+        (len(start), month) for month, own in months for start in own if word.startswith(start)
     ]
     return max(names)[1] if names else None
 

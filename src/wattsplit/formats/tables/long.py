@@ -139,7 +139,7 @@ def split_rows(
     spare += [_Column.of(sheet, at).take(rows) for at in values if _could_label(sheet, at, values)]
     ticks, readings = timing.ticks[rows], next(iter(values.values()), np.zeros(count))[rows]
     keys = keys or [c for c in varied if _marks_export(c, ticks, readings)][:1]
-    keys += _tie_breakers(keys, spare, ticks)
+    keys += _tie_breakers(keys, spare, ticks) or _second_rows(keys, ticks, readings)
     keys = keys or [column for column in same if column.is_entity][:1]
     said = _said([column for column in labels if len(_gists(column)) == 1])
     whole = Group(None if len(rows) == count else rows, "", tuple(c.present[0] for c in same), said)
@@ -269,6 +269,14 @@ def _marks_export(column: _Column, ticks: Ticks, readings: Floats) -> bool:
     return bool(night and low and not by_clock)
 
 
+def _second_rows(keys: list[_Column], ticks: Ticks, readings: Floats) -> list[_Column]:
+    """Number the rows, where two registers of one name are written one below the other."""
+    again = np.append(False, (np.diff(ticks) == 0) & (np.diff(_joint(keys, len(ticks))) == 0))
+    differ, thrice = again[1:] & (np.diff(readings) != 0), again[1:] & again[:-1]
+    pairs = keys and differ.sum() > len(ticks) / 10 > thrice.sum()
+    return [_Column(-1, "", again.astype(int), ["first", "second"])] if pairs else []
+
+
 def _joint(keys: list[_Column], count: int) -> Ticks:
     code = np.zeros(count, np.int64)
     for key in keys:
@@ -287,15 +295,12 @@ def _tie_breakers(keys: list[_Column], spare: list[_Column], ticks: Ticks) -> li
     spare = [c for c in spare if not re.search("(?i)status|qualit|estim|valid|version", c.header)]
     while spare and (left := _repeats(_joint(keys + added, len(ticks)), ticks)) > 0.02 * len(ticks):
         after = [_repeats(_joint([*keys, *added, column], len(ticks)), ticks) for column in spare]
-        best = min(range(len(spare)), key=lambda at: (after[at], -_wordiness(spare[at])))
+        wordy = [sum(len(meaning_of(name).concepts) for name in c.present[:20]) for c in spare]
+        best = min(range(len(spare)), key=lambda at: (after[at], -wordy[at]))
         if after[best] > 0.7 * left:
             break
         added.append(spare.pop(best))
     return added
-
-
-def _wordiness(column: _Column) -> int:
-    return sum(len(meaning_of(name).concepts) for name in column.present[:20])
 
 
 def _join_tariffs(groups: list[Group], ticks: Ticks, values: list[Floats]) -> list[Group]:

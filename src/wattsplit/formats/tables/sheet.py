@@ -98,7 +98,10 @@ def find_layout(head: Sequence[Row]) -> Layout | None:
     for at in range(first - 1, -1, -1):  # short blocks of the same table, above the longest
         if dated[-column][at] and (at == first - 1 or _shape(filled[at]) == shape):
             first = at
-    if first and _is_garbled(filled[first - 1], shape, -column):
+    own = zip(_shape(filled[first]), shape, strict=False)
+    if any(usual and kind == "date" != usual for kind, usual in own):
+        first += 1  # a record that opens the file, with dates of its own
+    elif first and _is_garbled(filled[first - 1], shape, -column):
         first -= 1
     titles, header = _find_header(filled[:first], len(shape))
     return Layout(titles, header, rows[first][0]) if weight else None
@@ -176,7 +179,8 @@ def _continues(upper: Row, lower: Row) -> bool:
     fits = any(upper[1:]) and not any(upper[len(lower) :]) and not any(map(kind_of, upper))
     if not fits or len(names) >= LEAST_WIDE > sum(map(bool, upper)):
         return False
-    if len(set(names)) < len(names) < LEAST_WIDE:
+    readings = [name for name in names if not meaning_of(name).has("other")]
+    if len(set(readings)) < len(readings) < LEAST_WIDE:
         return True
     whole = all(top for top, cell in zip_longest(upper[1:], lower[1:]) if cell)
     timed = not lower[0] or not upper[0] or meaning_of(upper[0]).has("time", "day", "start")
@@ -203,8 +207,7 @@ def from_rows(name: str, rows: Iterable[Row], decimal_mark: str | None = None) -
         body = [[_series_name(row[:labels]), *row[labels:]] for row in body]
         body[0] = ["time", *body[0][1:]] if labels > 1 else body[0]
         head = [*head[:top], *zip_longest(*body, fillvalue="")]
-    layout = find_layout(head[:HEAD_ROWS])
-    if layout is None:
+    if not (layout := find_layout(head[:HEAD_ROWS]) or find_layout(head := _dated(name, head))):
         raise no_time_column(name, next((row for row in head if any(row)), []))
     rows = filter(any, chain(head[layout.first_row :], rows))
     chunks: list[list[Cells]] = []
@@ -218,6 +221,15 @@ def from_rows(name: str, rows: Iterable[Row], decimal_mark: str | None = None) -
             parts.append(pc.if_else(pc.is_in(text, pa.array(layout.blanks)), None, text))
         count += len(block)
     return from_columns(name, layout, [pa.chunked_array(parts) for parts in chunks], decimal_mark)
+
+
+def _dated(name: str, head: list[Row]) -> list[Row]:
+    """Put the date in the name of one day's file above its times."""
+    day = re.search(r"(20\d\d)\D?([01]\d)\D?([0-3]\d)(?!\d)", name)
+    timed = [at for at, row in enumerate(head) if row and kind_of(row[0]) == "clock"]
+    if day and timed and len(head) < HEAD_ROWS:
+        head.insert(timed[0], ["-".join(day.groups()), ""])
+    return head[:HEAD_ROWS]
 
 
 def _series_name(labels: Row) -> str:

@@ -16,7 +16,7 @@ from wattsplit.formats.options import Options, UnclearError
 from wattsplit.formats.tables.cells import Cells, as_text, categories, is_text, sample, to_numbers
 from wattsplit.formats.tables.dates import NO_TIME, date_parts, is_compact, to_days
 from wattsplit.formats.zones import offset_seconds, zone_with_offsets
-from wattsplit.readings.steps import DAY_US, SECOND_US, Ticks
+from wattsplit.readings.steps import DAY_US, MINUTE_US, SECOND_US, Ticks
 from wattsplit.readings.wallclock import on_wall
 
 _MANY_ROWS = 20_000
@@ -119,17 +119,21 @@ def split_range(cells: Cells) -> tuple[Cells, Cells] | None:
     return pc.struct_field(parts, [0]), pc.struct_field(parts, [1])
 
 
+def rounded(ticks: Ticks) -> Ticks:
+    """Return 00:30 for the 00:29, 00:29:59 or 00:30:01 that marks an interval's edge."""
+    some = np.unique(ticks[:500][ticks[:500] != NO_TIME])
+    for step, early in ((5 * MINUTE_US, MINUTE_US), (MINUTE_US, SECOND_US)):
+        near = (some + early) % step <= early + SECOND_US
+        if (some % step).any() and near.all() and (np.diff(some) > step / 2).all():
+            off = (ticks + early) % step - early
+            return np.where((off <= SECOND_US) & (ticks != NO_TIME), ticks - off, ticks)
+    return ticks
+
+
 def to_clock(cells: Cells) -> Ticks:
     """Return the times of day in a column that has no dates."""
     codes, texts = categories(tidy(cells))
-    found = [re.match(_STAMP, text) for text in texts]
-    clocks = [_clock(one["clock"] or "") if one else NO_TIME for one in found]
-    for at, one in enumerate(found):
-        if one and one["clock"] and clocks[at] != NO_TIME:
-            half = _rest(one["rest"])[0]
-            clocks[at] = clocks[at] if half < 0 else clocks[at] % (DAY_US // 2) + half * DAY_US // 2
-            clocks[at] += round(float((one["fraction"] or "0").replace(",", ".")) * SECOND_US)
-    return np.array(clocks, np.int64)[codes]
+    return _times_of_day(pc.extract_regex(pa.array(texts, pa.string()), _STAMP), NO_TIME)[0][codes]
 
 
 def to_stamps(cells: Cells, header: str, name: str, options: Options) -> Stamps:
@@ -216,18 +220,9 @@ def _from_one_format(
 def _from_text(cells: Cells, header: str, name: str, options: Options) -> Stamps:
     """Cut each stamp into its parts, and read each distinct part once."""
     parts = pc.extract_regex(cells, _STAMP)
-    (on, dates), (at, clocks), (then, rests) = (
-        categories(pc.struct_field(parts, part)) for part in ("date", "clock", "rest")
-    )
-    days = to_days(dates, header, name, options)[on]
-    clock = np.array([_clock(text) if text else 0 for text in clocks], np.int64)[at]
-    half, offset = np.array([_rest(text) for text in rests], np.int64)[then].T
-    good = (days != NO_TIME) & (clock != NO_TIME) & (half > -2)
-    clock = np.where(half >= 0, clock % (DAY_US // 2) + half * (DAY_US // 2), clock)
-    fraction = pc.replace_substring(pc.struct_field(parts, "fraction"), ",", ".")
-    fraction = pc.cast(pc.if_else(pc.equal(fraction, ""), None, fraction), pa.float64())
-    micros = np.round(np.nan_to_num(np.asarray(fraction)) * SECOND_US).astype(np.int64)
-    ticks = days + clock + micros
+    on, dates = categories(pc.struct_field(parts, "date"))
+    days, (clock, offset) = to_days(dates, header, name, options)[on], _times_of_day(parts, 0)
+    good, ticks = (days != NO_TIME) & (clock != NO_TIME), days + clock
     ends = bool((clock[good] == DAY_US).any())
     zoned = good & (offset != NO_TIME)
     if not zoned.any():
@@ -236,9 +231,20 @@ def _from_text(cells: Cells, header: str, name: str, options: Options) -> Stamps
     return Stamps(ticks, zone_with_offsets(ticks[zoned], offset[zoned]), ends)
 
 
+def _times_of_day(parts: Cells, absent: int) -> tuple[Ticks, Ticks]:
+    """Return the time of day in each stamp's parts, and its offset."""
+    (at, clocks), (then, rests) = (categories(pc.struct_field(parts, p)) for p in ("clock", "rest"))
+    clock = np.array([_clock(text) if text else absent for text in clocks], np.int64)[at]
+    half, offset = np.array([_rest(text) for text in rests], np.int64)[then].T
+    good = (clock != NO_TIME) & (half > -2)
+    clock = np.where(half >= 0, clock % (DAY_US // 2) + half * (DAY_US // 2), clock)
+    fraction = pc.replace_substring(pc.struct_field(parts, "fraction"), ",", ".")
+    fraction = pc.cast(pc.if_else(pc.equal(fraction, ""), None, fraction), pa.float64())
+    micros = np.round(np.nan_to_num(np.asarray(fraction)) * SECOND_US).astype(np.int64)
+    return np.where(good, clock + micros, NO_TIME), offset
+
+
 def _clock(text: str) -> int:
-    if not text:
-        return NO_TIME
     hour, minute, second = map(int, [*text.split(":"), "0"][:3])
     ticks = (hour * 3600 + minute * 60 + second) * SECOND_US
     return ticks if minute < 60 and second <= 60 and ticks <= DAY_US else NO_TIME

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wattsplit.formats.options import Options
-from wattsplit.formats.tables.cells import Cells, as_text, categories, sample
+from wattsplit.formats.tables.cells import Cells, as_text, categories, matches, sample
 from wattsplit.formats.tables.dates import NO_TIME, is_compact
 from wattsplit.formats.tables.periods import add_periods, numbered_column
 from wattsplit.formats.tables.sheet import Sheet, no_time_column
@@ -20,6 +20,7 @@ from wattsplit.formats.tables.stamps import (
     Stamps,
     kind_of,
     number_scale,
+    rounded,
     split_range,
     to_clock,
     to_stamps,
@@ -68,6 +69,12 @@ class Timing:
     def end_stamps(self) -> bool:
         return self.evidence_of_ends() > 0 if self.ends is None else self.ends
 
+    @cached_property
+    def step(self) -> float:
+        """The usual seconds between the first stamps; 0 if there is only one."""
+        waits = waits_between(self.ticks[:5000])
+        return round(float(np.median(waits)) / SECOND_US, 1) if len(waits) else 0
+
     def evidence_of_ends(self) -> int:
         """Downloads are whole days: from 00:00 to 23:30 with start stamps, else 00:30 to 00:00."""
         ticks = self.ticks[self.order]
@@ -103,6 +110,8 @@ def find_timing(sheet: Sheet, options: Options) -> tuple[Timing, list[int]]:
         raise no_time_column(sheet.name, sheet.header)
     date = min(dates, key=lambda column: _rank(column, bool(clocks))) if dates[1:] else dates[0]
     stamps = to_stamps(date.cells, date.header, sheet.name, options)
+    if date.header != "time" and (edges := rounded(stamps.ticks)) is not stamps.ticks:
+        stamps = Stamps(edges, stamps.zone, np.mean(edges > stamps.ticks) > 0.9)
     giving, counted = [date], None
     if _all_midnight(stamps):
         if clocks:
@@ -140,6 +149,9 @@ def _time_columns(sheet: Sheet) -> tuple[list[_Column], list[int]]:
                 numeric.append((_Column(at, header, cells, "date"), texts))
         elif all(re.match(r"1899-12-3|1900-01-0", text) for text in texts):
             columns.append(_Column(at, header, cells, "clock"))  # a spreadsheet's time of day
+        elif kinds[0] == "date" != kind:  # each day's date stands above its times
+            days = pc.if_else(matches(cells, ":"), None, cells)
+            columns += [_Column(at, header, days, "date"), _Column(at, header, cells, kind)]
         elif pair := split_range(cells):
             ends = "date" if "date" in map(kind_of, sample(pair[1], 8)) else "clock"
             columns += [
@@ -206,20 +218,18 @@ def _all_midnight(stamps: Stamps) -> bool:
 
 def _add_clock(stamps: Stamps, date: _Column, clock: _Column) -> Stamps:
     """Add the time of day to dates."""
-    time = to_clock(clock.cells)
+    time = rounded(to_clock(clock.cells))
     days = stamps.wall
     if date.cells.null_count:  # written once for all of a day's rows
         above = np.maximum.accumulate(np.where(days != NO_TIME, np.arange(len(days)), 0))
         days = np.where(np.asarray(pc.is_null(date.cells)), days[above], days)
     good = (days != NO_TIME) & (time != NO_TIME)
-    late = good & (time >= DAY_US - MINUTE_US)
-    if late.any() and not (time[good & ~late] % (5 * MINUTE_US)).any():
-        time = np.where(late, DAY_US, time)  # 23:59 for 24:00
     # A day whose stamps end their rows may close with 00:00 under its own date.
-    zeros = np.flatnonzero(good[1:] & (time[1:] == 0)) + 1
-    closing = zeros[(days[zeros] == days[zeros - 1]) & (time[zeros - 1] >= 22 * HOUR_US)]
-    if len(closing) and good[0] and time[0] > 0:
-        time[zeros[days[zeros] == days[zeros - 1]]] = DAY_US
+    onward = slice(None, None, 1 if 2 * np.sum(np.diff(time) < 0) <= len(time) else -1)
+    day, at = days[onward], time[onward]  # views, from the oldest row
+    zeros = np.flatnonzero((at[1:] == 0) & (day[1:] == day[:-1])) + 1
+    if (at[zeros - 1] >= 22 * HOUR_US).any() and at[good[onward]][:1].any():
+        at[zeros] = DAY_US
     return Stamps(np.where(good, days + time, NO_TIME), None, bool((time[good] == DAY_US).any()))
 
 
@@ -238,7 +248,7 @@ def _lengths(
         ticks, origin = to_clock(clock.cells), starts.wall
     else:
         return None
-    good = (ticks != NO_TIME) & (starts.ticks != NO_TIME)
+    ticks, good = rounded(ticks), (ticks != NO_TIME) & (starts.ticks != NO_TIME)
     if not good.any():
         return None
     lengths = ticks - origin if date else (ticks - origin - 1) % DAY_US + 1
@@ -247,12 +257,6 @@ def _lengths(
     wait = mode(waits_between(stamps)) if len(stamps) > 1 else 0
     if whole_days and (wait < DAY_US - HOUR_US or mode(lengths[good]) < wait):
         return None  # the dates of a billing period, or last days that are included
-    for short in (1000, SECOND_US, MINUTE_US):  # 00:59 for 01:00
-        rounder = (lengths + short) % (5 * MINUTE_US if short == MINUTE_US else MINUTE_US) == 0
-        if np.mean(rounder[good]) > 0.9 and wait != mode(lengths[good]):
-            lengths = np.where(rounder, lengths + short, lengths)
-        elif short == MINUTE_US:
-            lengths = np.where(rounder & (lengths + short == wait), wait, lengths)
     usual = mode(lengths[good])
     billed = wait and np.median(lengths[good]) >= max(4 * wait, DAY_US)
     if billed or not SECOND_US <= usual <= 400 * DAY_US:

@@ -12,10 +12,10 @@ from wattsplit.formats.tables.cells import Cells, as_text, holds_numbers
 from wattsplit.formats.tables.dates import NO_TIME
 from wattsplit.formats.tables.periods import period_starts
 from wattsplit.formats.tables.sheet import LEAST_WIDE, Sheet
-from wattsplit.formats.tables.stamps import to_clock
+from wattsplit.formats.tables.stamps import rounded, to_clock
 from wattsplit.formats.tables.timing import Timing
 from wattsplit.formats.vocabulary import meaning_of
-from wattsplit.readings.steps import DAY_US, HOUR_US, MINUTE_US, Ticks, mode, waits_between
+from wattsplit.readings.steps import DAY_US, HOUR_US, Ticks, mode, waits_between
 from wattsplit.readings.wallclock import on_wall
 
 _CLOCK = r"(?i)\d{1,2}[:h.]\d\d(?::\d\d)?(?: ?[ap]m)?|\d{1,2} ?[ap]m"
@@ -124,11 +124,9 @@ def _starts(headers: list[str]) -> Ticks | None:
         if not all(digits) or int(digits[-2][0]) < 2000:
             return None
         texts = [f"{int(n) // 100}:{int(n) % 100:02}" for [n] in digits]
-    clocks = to_clock(pa.array(texts))
+    clocks = rounded(to_clock(pa.array(texts)))
     if (clocks == NO_TIME).any():
         return None
-    if len(clocks) < 1000:  # 00:29 for 00:30
-        clocks += MINUTE_US * (clocks % (5 * MINUTE_US) == 4 * MINUTE_US)
     clocks += DAY_US * np.cumsum(np.diff(clocks, prepend=clocks[0]) < -12 * HOUR_US)
     step = mode(waits_between(clocks)) if np.ptp(clocks) else 0
     if not step:

@@ -14,12 +14,14 @@ from wattsplit.readings.assembly.counters import (
     usual_high,
 )
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY_US, HOUR_US, Ticks, mode
+from wattsplit.readings.steps import DAY_US, HOUR_US, Flags, Ticks, mode
 from wattsplit.readings.wallclock import on_wall
 
 _GLANCE = 2_000  # rows that are enough to show that a long series is no counter
 _MOST_STEADY_W = 5_000
 _MOST_ROWS = 50_000  # that are weighed by the clock
+_LEAST_NET_WH = 500  # by which a net register moves on a usual day
+_LEAST_LIVELY_WH = 2e6  # a day; no site that large repeats itself to a few parts in a thousand
 
 
 def is_counter(values: Floats, least_rises: int = 3) -> bool:
@@ -75,30 +77,49 @@ def counter_evidence(values: Floats, least_rises: int = 3) -> float:
     return max(evidence, 0) if doubtful else evidence
 
 
-def evidence_in_time(ticks: Ticks, zone: tzinfo | None, values: Floats, one_way: bool) -> float:
+def evidence_in_time(
+    ticks: Ticks, zone: tzinfo | None, values: Floats, one_way: bool, wh: float = np.nan
+) -> float:
     """As `counter_evidence`, with what the clock shows of a net register that is near zero.
 
     `one_way` says that the header names import or export, whose registers never run backwards.
+    `wh` is the size of the values' unit, if that is known.
     """
     by_shape = counter_evidence(values)
     if by_shape >= 1:
         return by_shape
-    return max(by_shape, _by_the_clock(ticks, zone, values, by_shape) - 1.1 * one_way)
+    return max(by_shape, _by_the_clock(ticks, zone, values, by_shape, wh) - 1.1 * one_way)
 
 
-def _by_the_clock(ticks: Ticks, zone: tzinfo | None, values: Floats, by_shape: float) -> float:
+def _by_the_clock(
+    ticks: Ticks, zone: tzinfo | None, values: Floats, by_shape: float, wh: float
+) -> float:
     wall, values = on_wall(ticks[:_MOST_ROWS], zone), values[:_MOST_ROWS]
     wall, values = wall[seen := ~np.isnan(values)], values[seen]
     if len(values) < 5 or not np.ptp(values):
         return -np.inf
-    if (bought := top_ups(values)).any():  # a load that fades after each start may pass for one
-        falls = np.count_nonzero(np.diff(values)) - (times := np.count_nonzero(bought))
-        return float(min(0.3 * falls - 0.7 * times - 1.5, falls / 40))
+    if (bought := top_ups(values)).any():
+        return _runs_down(np.abs(np.diff(values)), bought)
     restart = monthly_restarts(wall, values)
     values, step = unwound(values, restart), np.median(np.diff(wall))
     if step < DAY_US / 6:
         return 0 if by_shape > -9 and _rises_by_night(wall, values) else -np.inf
-    return _wanders(values, int(restart.sum())) if step < 2 * DAY_US else -np.inf
+    if step >= 2 * DAY_US:
+        return -np.inf
+    level, move = (np.median(np.abs(own)) * wh for own in (values, np.diff(values)))
+    if level > max(_LEAST_LIVELY_WH, 500 * move) and move > 0:
+        return 1.5
+    return _wanders(values, int(restart.sum())) - 2 * bool(move < _LEAST_NET_WH * step / DAY_US)
+
+
+def _runs_down(sizes: Floats, bought: Flags) -> float:
+    """A prepaid balance falls many times for each top-up, and by much the same each day.
+
+    A load that fades after each start may pass for one, but its falls are of all sizes.
+    """
+    falls = sizes[~bought & (sizes > 0)]
+    even = np.clip(4 * (0.5 - falls.std() / falls.mean()), -0.5, 1.5)
+    return float(min(0.3 * len(falls) - 0.7 * bought.sum() - 1.5 + even, len(falls) / 40))
 
 
 def _rises_by_night(wall: Ticks, values: Floats) -> bool:
@@ -117,9 +138,13 @@ def _wanders(values: Floats, restarts: int) -> float:
     """A register gets far by small steps, where a site's days scatter about their mean.
 
     This is von Neumann's ratio. A spell of weather may do the same, so it seldom settles the case.
+    A long file shows more: a site's odd day is undone by the next, and a register's is kept.
     """
-    far = np.log10(values.var() / np.sum(np.diff(values) ** 2))
-    evidence = 5 * (far + 0.65 - 2.5 / len(values) - 0.15 * (values.min() >= 0)) + 2 * restarts
+    moves = np.diff(values)
+    far = np.log10(values.var() / (moves @ moves))
+    kept = min(len(values) / 40, 1.5) * (moves[1:] @ moves[:-1]) / (moves @ moves)
+    evidence = 5 * (far + kept + 0.68 - 2.5 / len(values) - 0.15 * (values.min() >= 0))
+    evidence += 2 * restarts
     return float(min(evidence, max(len(values) / 45, 0.5) if restarts else 0.5))
 
 

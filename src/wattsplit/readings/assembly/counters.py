@@ -79,6 +79,20 @@ def _misreads(wh: Floats) -> Flags:
     return np.bincount(strays, minlength=len(wh)) > 0
 
 
+def _one_total(wh: Floats) -> Floats:
+    """Return one total, where a column shows whichever of two tariffs' registers is counting."""
+    moves = np.diff(wh)
+    high = 20 * np.median(moves[moves > 0][:5000]) if (moves > 0).any() else np.inf
+    leaps = np.flatnonzero(np.abs(moves) > high)
+    if len(leaps) < 4 or np.median(np.diff(leaps)) < 4 or wh.min() < high:
+        return wh
+    resumed = wh[leaps[1:] + 1] - wh[leaps[:-1]]  # each goes on from where it was last shown
+    if not ((resumed >= 0) & (resumed <= high)).all():
+        return wh
+    moves[leaps] = np.append(0, resumed)
+    return wh[0] + np.append(0, moves.cumsum())
+
+
 def rescaled_at(wh: Floats) -> int:
     """Return the row from which a register goes on at ten times its size or more; else 0."""
     for row in np.flatnonzero((wh[1:] > 9.9 * wh[:-1]) & (wh[:-1] > 0))[-1:] + 1:
@@ -123,7 +137,8 @@ def monthly_restarts(stamps: Ticks, wh: Floats) -> Flags:
     leaps = np.abs(moves) > np.abs(moves[restart]).max(initial=0) / 1.5
     fresh = np.abs(wh[1:][restart]).max(initial=0) <= 2 * high
     clear = gain[restart].max(initial=0) > 1.5 * high and not (leaps & ~restart).any()
-    return restart & (fresh and clear and runs_backwards(unwound(wh, restart)))
+    daily = np.median(np.diff(stamps)) > DAY_US / 2  # a fall over a whole day is no noise
+    return restart & (fresh and clear and (daily or runs_backwards(unwound(wh, restart))))
 
 
 def unwound(wh: Floats, restart: Flags) -> Floats:
@@ -147,6 +162,7 @@ def towers(values: Floats) -> bool:
 def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
     """Return the power between a counter's readings, of which there are at least two."""
     falls, misread = (wh[1:] < wh[:-1]).any(), 0
+    wh = _one_total(wh) if falls else wh
     if falls and (wrong := failed_reads(wh) | _misreads(wh)).any():
         stamps, wh, misread = stamps[~wrong], wh[~wrong], len(runs(wrong))
     if falls and (bought := top_ups(wh)).any():

@@ -15,9 +15,10 @@ _NINES = [round(10**whole - 10.0**-part, part) for whole in range(3, 10) for par
 _SHORT = [-99, -99.9, -99.99, -9.999, -7777, -8888]
 _REPEATS = [int(digit * count) for digit in "5678" for count in range(5, 10)]  # such as 88888
 _SENTINELS = np.array(_SHORT + [-n for n in _NINES + _REPEATS] + _NINES[4:] + _REPEATS)
+_CODES = np.divide.outer([8888, 88888, 9999, 99999], [1, 10, 100, 1000])  # within a site's range
 # The ends of a logger's integers, in its tenths, hundredths or thousandths too.
 _OVERFLOWS = np.sort(np.outer([2**15, 2**16, 2**31, 2**32], [1, 0.1, 0.01, 0.001]), axis=None)
-_MOST_BRIEF_W, _MOST_STEADY_W, _MOST_DAILY_WH = 12_000, 25_000, 150_000  # of one load in a home
+_MOST_BRIEF_W, MOST_STEADY_W, _MOST_DAILY_WH = 12_000, 25_000, 150_000  # of one load in a home
 _FEW_ROWS = 5  # that do not set the usual peak, however short the series
 
 
@@ -69,13 +70,14 @@ def sentinels(values: Floats, limits: tuple[float, float] | None = None) -> Flag
 
 def _extreme_codes(values: Floats, low: float, high: float) -> Iterator[Flags]:
     """Yield the lowest or highest values, where how they occur shows that they are no readings."""
-    if low == -1 and not ((values < 0) & (values > -1)).any() and (values % 1 > 0).any():
-        yield values == -1
+    if low < 0 and low % 1 == 0 and not ((values < 0) & (values > low)).any():  # no real export
+        yield (same := values == low) & ((low == -1 or same.sum() > 2) and (values % 1 > 0).any())
     if low < -20 * high < 0:  # such as a new meter's reading less the old one's
         wild, drawn = values < -high, np.count_nonzero(values > 0)
         yield wild & (wild.sum() <= _FEW_ROWS < drawn / 2 and values[wild].max() < -20 * high)
-    if low < -999:
-        yield _among_export(values)
+    some = values[:: 1 + len(values) // 2000]
+    for code in [-999, -9999] * (low < -999) + [*{*some[np.isin(some, _CODES)]}]:
+        yield _among_readings(values, code)
     if re.fullmatch(r"255|(\d)\1\1+", f"{high:.9g}".replace(".", "")) or _is_sentinel(
         np.array(high)
     ):
@@ -95,14 +97,11 @@ def unwrapped(values: Floats) -> Floats:
     return values
 
 
-def _among_export(values: Floats) -> Flags:
-    """Return the negative sentinels that come far more often than the readings around them."""
-    marked = np.zeros(len(values), bool)
-    for sentinel in (-999, -9999):
-        if (count := np.count_nonzero(same := values == sentinel)) >= 3:
-            near = np.count_nonzero(np.abs(values - sentinel) <= 10) - count
-            marked |= same & (count > 2 * near)
-    return marked
+def _among_readings(values: Floats, code: float) -> Flags:
+    """Return the rows with a sentinel, if it comes far more often than the readings around it."""
+    count = np.count_nonzero(same := values == code)
+    near = np.count_nonzero(np.abs(values - code) <= (10 if code < 0 else code / 100)) - count
+    return same & (max(2, 2 * near) < count and (code < 0 or count < len(values) / 2))
 
 
 def _is_sentinel(values: Floats) -> Flags:
@@ -134,15 +133,22 @@ def outliers(watts: Floats, hours: float) -> tuple[float, float] | None:
         )
         codes = len(high) <= 3 and len(np.unique(seen[seen <= levels[at]][:1000])) > 20
         steady = len(high) > 1 and high[0] > 0.85 * high[-1]  # as a car's charger is
-        beyond = not steady or high[0] > min(_MOST_STEADY_W, most)
+        steady &= not np.nanmin(watts) < -levels[at] < levels[at] < np.nanmax(watts)  # one way
+        beyond = not steady or high[0] > min(MOST_STEADY_W, most)
         if (few or codes) and beyond and high @ rows > 0.02 * seen.sum():
             return float(levels[at]), float(high[-1])
     return None
 
 
 def _leaps(levels: Floats, least: float) -> Ticks:
-    """Return the sorted levels after which the next is far higher, and at least so high."""
-    return np.flatnonzero((levels[1:] > 2.5 * levels[:-1]) & (levels[1:] >= least))
+    """Return the sorted levels after which the next is far higher, and at least so high.
+
+    A shorter leap will do, if a few levels beyond it reach further than a home's load does.
+    """
+    wild = levels[-1] > np.maximum(3 * levels[:-1], MOST_STEADY_W)
+    wild[:-_FEW_ROWS] = False
+    ratio = np.where(wild, 1.5, 2.5)
+    return np.flatnonzero((levels[1:] > ratio * levels[:-1]) & (levels[1:] >= least))
 
 
 def spikes(watts: Floats) -> Flags:

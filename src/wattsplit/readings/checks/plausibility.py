@@ -9,7 +9,7 @@ import numpy as np
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.readings.checks.faults import LEAST_PEAK_W, has_readings, spikes
-from wattsplit.readings.checks.scale import check_one_unit, sample_of
+from wattsplit.readings.checks.scale import check_one_unit, check_registers, sample_of
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, METER
 from wattsplit.readings.resample import DAY, Floats
 from wattsplit.readings.runs import runs
@@ -27,6 +27,7 @@ def check_meter(readings: Readings, max_kw: float | None = None) -> Readings:
     given, (wall, mains) = readings, sample_of(readings)
     if max_kw is None:
         check_one_unit(readings, wall, mains)
+        check_registers(readings)
         readings = _drop_frozen(readings)
     readings = _drop_spikes(readings, max_kw)
     name = readings.name
@@ -95,8 +96,9 @@ def _is_local(readings: Readings) -> bool:
 
 def _follows_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:
     """Return whether the mean day is one hump about noon, with the same hours always dark."""
-    if readings.step > 3600:
+    if (spanned := -(-readings.step // 3600)) > 3:
         return False
+    watts, hours = watts.repeat(spanned), np.add.outer(hours, range(spanned)).ravel() % 24
     rows = np.bincount(hours, minlength=24)
     by_hour = np.bincount(hours, watts, 24) / rows.clip(min=1)
     noon = round(np.angle(by_hour @ np.exp(np.arange(24) * np.pi / 12 * 1j)) * 12 / np.pi) % 24

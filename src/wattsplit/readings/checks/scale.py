@@ -1,11 +1,14 @@
 """Whether a meter's unit may be a thousand times off, throughout or for a period."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.readings.checks.faults import LEAST_PEAK_W, LEAST_SPIKE_W, too_low_for_watts
-from wattsplit.readings.columns import MAINS, METER
+from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, METER
 from wattsplit.readings.resample import DAY, HOUR, Floats
 from wattsplit.readings.steps import DAY_US, HOUR_US, Flags, Ticks
 from wattsplit.readings.types import Readings
@@ -20,9 +23,13 @@ _CENT_DECADES = 1.7  # likewise a hundredfold, which only tells if it goes beyon
 _MOST_SMALL_W = 1_000  # a peak that any business passes, and most homes
 
 
+def _unit_of(readings: Readings) -> str:
+    return next((origin.unit for origin in readings.origins if origin.column in METER), "W")
+
+
 def _as_written(readings: Readings, watts: Floats) -> Floats:
     """Return watts in the unit in which the source gave its meter."""
-    unit = next((origin.unit for origin in readings.origins if origin.column in METER), "W")
+    unit = _unit_of(readings)
     hours = readings.step / HOUR if unit.endswith("h") else 1
     return watts * hours / {"k": 1e3, "M": 1e6}.get(unit[0], 1)
 
@@ -57,19 +64,18 @@ def looks_too_large(readings: Readings, wall: Ticks, watts: Floats) -> bool:
 
 
 def looks_too_small(readings: Readings, wall: Ticks, watts: Floats) -> bool:
-    """Return whether a meter in W or Wh is more likely in kW or kWh.
+    """Return whether a meter is more likely in a unit that is a thousand times larger.
 
     A site that draws so little is empty, and so keeps no working hours.
     """
-    peak = np.abs(watts).max()
-    if (
-        peak >= _MOST_SMALL_W
-        or (peak := np.nanmax(np.abs(readings.column(MAINS)))) >= _MOST_SMALL_W
-    ):
+    in_kilo = _unit_of(readings)[0] == "k"  # whose decimals say nothing
+    most = LEAST_PEAK_W if in_kilo else _MOST_SMALL_W
+    if np.abs(watts).max() >= most or (peak := np.nanmax(np.abs(readings.column(MAINS)))) >= most:
         return False
     fractions = len(np.unique(watts[~_are_whole(_as_written(readings, watts))]))
     if peak < LEAST_PEAK_W:
-        return (peak < 5 and fractions >= 5) or too_low_for_watts(watts)
+        lively = (readings.step <= HOUR or not in_kilo) and too_low_for_watts(watts)
+        return (peak < 5 and fractions >= 5) or lively
     hour = wall // HOUR_US % 24
     day, night = watts[(hour >= 9) & (hour < 16)], watts[hour < 5]
     empty = peak < _MOST_SMALL_W / 4
@@ -99,6 +105,27 @@ def check_one_unit(readings: Readings, wall: Ticks, watts: Floats) -> None:
             f"{readings.name} changes its size about {10 ** round(ratio):,}-fold near "
             f"{when.replace('T', ' ')}, as if its unit changed. Export each period apart, with its "
             "unit in its header, or delete the rows that are no readings."
+        )
+
+
+def check_registers(readings: Readings) -> None:
+    """Refuse an export that is a copy of the import, or a power plant's beside a home's import."""
+    if EXPORT not in readings.table or IMPORT not in readings.table:
+        return
+    every = slice(None, None, 1 + len(readings.table) // _SAMPLE_ROWS)
+    taken, given = (np.nan_to_num(readings.column(name)[every]) for name in (IMPORT, EXPORT))
+    if len(np.unique(given[:: 1 + len(given) // 997])) <= 5:
+        return
+    if np.array_equal(taken, given):
+        raise WattsplitError(
+            f"{readings.name} has the same readings for its import and its export. "
+            f"Name the import alone with {wording.option('column')}."
+        )
+    if given.mean() > max(_LEAST_LARGE_W, 300 * taken.mean()) and taken.any():
+        peak = wording.option("max_kw", str(math.ceil(np.nanmax(readings.column(EXPORT)) / 1000)))
+        raise WattsplitError(
+            f"{readings.name} exports {given.mean() / taken.mean():,.0f} times what it imports, as "
+            f"if their units differed. Correct the export's header; for a power plant, set {peak}."
         )
 
 
