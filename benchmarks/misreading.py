@@ -114,14 +114,16 @@ MISLEADING: dict[str, tuple[list[str], Callable[[pd.Series, Random], Written]]] 
 
 
 def outcome(path: Path, kwh: pd.Series) -> str:
-    """Return how the file was read. A total is right if it lacks only the rows said to be gaps."""
+    """Return how the file was read. A right total may lack the rows said to be gaps, up to half."""
     try:
         readings = wattsplit.read(path)
     except wattsplit.WattsplitError:
         return "asked"
     lost = readings.table["mains"].isna().reindex(kwh.index, fill_value=True)
+    if readings.origins[0].kind == "counter":  # a row's move ends at the next stamp
+        lost = lost.shift(1, fill_value=True)
     size = kwh.abs()
-    slack = min(size[lost].sum(), size.sum() / 2) + size.max() + 0.02 * size.sum()
+    slack = size[lost].sum() * (lost.mean() <= 0.5) + size.max() + 0.02 * size.sum()
     errors = (
         readings.import_kwh - kwh.clip(lower=0).sum(),
         readings.export_kwh + kwh.clip(upper=0).sum(),

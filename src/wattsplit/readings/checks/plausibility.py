@@ -101,6 +101,8 @@ def _follows_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:
     watts, hours = watts.repeat(spanned), np.add.outer(hours, range(spanned)).ravel() % 24
     rows = np.bincount(hours, minlength=24)
     by_hour = np.bincount(hours, watts, 24) / rows.clip(min=1)
+    if not rows.all():  # an inverter that sleeps at night also misses the dawns of dull days
+        by_hour *= rows / rows.max()
     noon = round(np.angle(by_hour @ np.exp(np.arange(24) * np.pi / 12 * 1j)) * 12 / np.pi) % 24
     if _is_local(readings) and not 9 <= noon <= 15:
         return False
@@ -113,7 +115,7 @@ def _follows_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:
     if np.count_nonzero(rows) > len(lit) + 1:
         return bool(dents < (0.8 if readings.span_seconds < 3 * 86400 else 0.3))
     edges = max(watts[0], watts[-1]) / watts.max() if rows.sum() < 24 else max(day[lit[[0, -1]]])
-    return bool(edges + dents / 3 < 0.35 and day[lit].mean() > 0.35 + edges / 2)
+    return bool(edges + dents / 3 < 0.35 and day[lit].mean() > 0.25 + 0.8 * edges + dents / 10)
 
 
 def _idles_in_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:

@@ -58,7 +58,10 @@ def looks_too_large(readings: Readings, wall: Ticks, watts: Floats) -> bool:
     whole = np.mean(_are_whole(_as_written(readings, watts))) > 0.9
     evidence = (0.9 if whole else -1.2) + 1.5 * np.log10(mean / 100_000)
     if readings.step < DAY:  # a day's total hides the switching
-        evidence += 2 * np.clip(np.log10(_roughness(wall, watts) + 1e-3) + 0.55, -0.75, 0.25)
+        hours, which = np.unique(wall // HOUR_US, return_inverse=True)
+        hourly = np.bincount(which, watts) / np.bincount(which)
+        evidence += 2 * np.clip(np.log10(_roughness(hours, hourly, watts) + 1e-3) + 0.55, -0.75, 0.25)
+        evidence += 2.5 * np.clip(np.log10(_restlessness(hourly)) + 0.28, -0.25, 0.6)
         evidence -= 2 * (watts[wall // HOUR_US % 24 < 3] < 0).any()  # a power plant of its own
     return bool(evidence > 2 * np.clip(_weekend_rest(wall, watts) - 0.4, 0, 1))
 
@@ -164,11 +167,17 @@ def _by_size(wall: Ticks, decades: Floats) -> Flags:
     return period & bool(alike and np.mean(high - low) > least and high[0] - low[-1] > 1)
 
 
-def _roughness(wall: Ticks, watts: Floats) -> float:
+def _restlessness(hourly: Floats) -> float:
+    """Return the hours' moves against their spread. A large site swings only once a day."""
+    if len(hourly) < 12 or not np.ptp(hourly):
+        return 0.5  # which says nothing
+    return float(np.mean(np.diff(hourly) ** 2) / hourly.var())
+
+
+def _roughness(hours: Ticks, hourly: Floats, watts: Floats) -> float:
     """Return how far an hour lies from its neighbours, for its size, while no sun plays a part."""
-    hours, which = np.unique(wall // HOUR_US, return_inverse=True)
     if np.count_nonzero(dark := (hours % 24 >= 19) | (hours % 24 < 7)) >= 8:
-        watts = (np.bincount(which, watts) / np.bincount(which))[dark]
+        watts = hourly[dark]
     return float(np.quantile(np.abs(np.diff(watts, 2)), 0.6) / (np.abs(watts).mean() or 1))
 
 
