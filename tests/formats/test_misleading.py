@@ -230,6 +230,88 @@ def test_import_and_export_that_are_swapped_are_asked_about(load):
     assert_totals(first_answer(load, swapped, "multiplier"), NET)
 
 
+def test_a_net_register_below_zero_is_not_taken_for_use_with_its_sign_turned(load):
+    kwh = column("Energy (kWh)", NET, 1)
+    assert_totals(answered(load, kwh.cumsum() - 60, "kind"), kwh[1:])
+
+
+def test_a_net_register_far_beyond_any_days_use_needs_no_question(load):
+    kwh = column("Energy (kWh)", NET - NET[: 24 * 14].mean(), 14, "D")
+    assert_totals(load((26_000 + kwh.cumsum()).to_csv()), kwh[1:])
+
+
+def test_a_monthly_counter_with_a_few_days_of_export(load):
+    kwh = column("Energy (kWh)", USE, step="D")
+    kwh.iloc[[20, 21, 45, 60]] = -0.4
+    assert_totals(answered(load, kwh.groupby(kwh.index.month).cumsum(), "kind"), kwh[1:])
+
+
+def test_a_balance_is_known_by_its_even_falls(load):
+    kwh = column("Units (kWh)", USE, 14, "D")
+    balance = 1.1 * (top_up := kwh.sum() / 4) - (kwh.cumsum() + 8) % top_up
+    assert_totals(answered(load, balance.round(4), "kind"), kwh[balance.diff() < 0])
+    fading = pd.Series([21.0, 14.2, 13.9, 13.1, 12.9, 12.4, 17.0], kwh.index[:7], name=kwh.name)
+    assert_totals(load(fading.to_csv()), fading)
+
+
+def test_two_tariffs_registers_in_one_column(load):
+    night = HOUR < 7
+    dials = np.where(night, 3000 + (USE * night).cumsum(), 8000 + (USE * ~night).cumsum())
+    assert_totals(load({"Reading (kWh)": dials}), np.delete(USE, [0, 7]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "junk"), [([400, 401], np.where(ROW % 2, 21, -20)), ([9, 10, 11], 17 * (ROW % 3 + 1))]
+)
+def test_junk_that_runs_both_ways_or_starts_low_is_asked_about(load, rows, junk):
+    kwh = with_rows(with_rows(USE, [100], 7.5), rows, junk)[: 24 * 21]
+    content = pd.Series(kwh, TIME[: len(kwh)], name="Usage (kWh)")
+    assert_totals(first_answer(load, content, "max_kw"), np.delete(kwh, rows))
+
+
+@pytest.mark.parametrize(("code", "peak"), [(-2, 3), (8.888, 9.5)])
+def test_a_code_within_the_sites_own_range_is_a_gap(load, code, peak):
+    kwh = with_rows(with_rows(USE, [5], peak), rows := range(100, 160), code)
+    assert_totals(load({"Usage (kWh)": kwh}), np.delete(kwh, rows))
+
+
+def test_megawatt_hours_headed_kwh_are_asked_about(load):
+    assert_totals(first_answer(load, {"Usage (kWh)": USE / 1000}, "unit"), USE)
+
+
+def test_a_fridge_in_watt_hours_is_no_steady_business(load):
+    wh = column("Energy (kWh)", np.random.default_rng(0).integers(60, 72, len(TIME)), 7)
+    assert_totals(first_answer(load, wh, "unit"), wh / 1000)
+
+
+def test_registers_that_cannot_both_be_right_are_refused(load):
+    with pytest.raises(WattsplitError, match="same readings"):
+        load({"Import (kWh)": USE, "Export (kWh)": USE})
+    plant = {"Import (kWh)": NET.clip(min=0), "Export (kWh)": 1000 * (-NET).clip(min=0)}
+    with pytest.raises(WattsplitError, match="units differed"):
+        load(plant)
+    assert load(plant, max_kw=4000).export_kwh == pytest.approx(plant["Export (kWh)"].sum())
+
+
+def test_a_yield_in_rows_of_two_hours_is_asked_about(load):
+    kwh = column("Energy (kWh)", SUN, step="2h")
+    assert_totals(first_answer(load, kwh, "multiplier"), -kwh)
+
+
+def test_a_yield_that_is_logged_only_by_day_is_not_held_through_the_night(load):
+    kwh = column("Energy (kWh)", SUN * USE, 7)
+    watts = (1000 * kwh[abs(kwh.index.hour - 12) <= 3]).rename("Power (W)")
+    assert load(watts.to_csv(), multiplier=-1).export_kwh == pytest.approx(watts.sum() / 1000)
+
+
+def test_a_net_register_that_runs_backwards_on_one_afternoon(load):
+    kwh = np.array(
+        [*[0.12] * 5, *[0.15] * 6, -0.2, -1, -0.8, 0.1, -0.5, 0.05, 1.1, *[0.2] * 5, 1.4]
+    )
+    dial = pd.Series(28_000 + kwh.cumsum(), TIME[:24], name="Energy (kWh)")
+    assert_totals(load(dial.round(3).to_csv()), kwh[1:])
+
+
 def test_readings_keep_what_the_user_called_real_when_given_a_zone(load):
     readings = load({"Power (W)": with_rows(WATTS, [9], 400_000)}, max_kw=500)
     assert read(readings, tz="Asia/Tokyo").import_kwh == pytest.approx(readings.import_kwh)

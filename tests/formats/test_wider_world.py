@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from wattsplit import read
 from wattsplit.formats import UnclearError
 
 TIME = pd.date_range("2024-06-13", periods=72, freq="h", name="Date")
@@ -31,6 +32,12 @@ def totals(readings):
         {"Energy drawn (kWh)": TAKEN, "Energy fed (kWh)": GIVEN},
         {"Grid (kW)": SUN - USE, "Purchasing (kW)": -TAKEN, "Feed-in (kW)": GIVEN},
         {"Grid (kW)": SUN - USE, "PV (kW)": SUN},
+        {"Grid Import (kWh)": TAKEN, "Grid Export (kWh)": GIVEN, "CT 1 Positive (kWh)": GIVEN * 2},
+        {
+            "External energy supply [kW]": TAKEN,
+            "Feed-in [kW]": GIVEN,
+            "Limiting of feed-in [kW]": 5,
+        },
         {"Grid (kW)": USE - SUN, "PV (kW)": SUN},
         {"Grid (kW)": USE - SUN, "PV (kW)": -SUN},
         {"Import (kWh)": TAKEN, "Export (kWh)": GIVEN, "Grid to battery (kWh)": TAKEN / 3},
@@ -106,6 +113,81 @@ def test_what_the_meter_counted_is_preferred_to_its_netted_copy(load):
     netted = rows("{t};0.01;pobrana po zbilansowaniu\n{t};0.02;oddana po zbilansowaniu")
     readings = load(f"Data;Wartość kWh;Rodzaj\n{counted}{netted}")
     assert totals(readings) == (TAKEN.sum(), GIVEN.sum())
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["oldest first", "newest first"])
+def test_a_date_that_stands_above_its_days_times(load, order):
+    text = "Récapitulatif\n\nDate et heure;Puissance atteinte (W);Nature\n"
+    for day, kwh in [*pd.Series(USE, TIME).groupby(TIME.normalize())][::order]:
+        ends = kwh.shift(1, "h")[::order]
+        lines = [f"{end:%H:%M:%S};{1000 * value:.0f};Réelle\n" for end, value in ends.items()]
+        text += f"{day:%d/%m/%Y};;\n{''.join(lines)}\n"
+    pd.testing.assert_series_equal(
+        load(text).table["mains"], pd.Series(1000 * USE, TIME), check_names=False, check_freq=False
+    )
+
+
+def test_one_days_times_take_their_date_from_the_files_name(tmp_path):
+    for day, kwh in pd.Series(USE, TIME).groupby(TIME.normalize()):
+        lines = [f'"=""{end:%H:%M}""";{value}\n' for end, value in kwh.shift(1, "h").items()]
+        (tmp_path / f"Balance_{day:%Y_%m_%d}.csv").write_text(f" ;Usage [kW]\n{''.join(lines)}")
+    readings = read(tmp_path)
+    assert readings.table.index.equals(TIME)
+    assert totals(readings) == (USE.sum(), 0)
+
+
+@pytest.mark.parametrize(
+    ("header", "template"),
+    [
+        ("Date,kWh", "{t:%Y-%m-%d %H}:59,{u}"),
+        ("Date,Time,kWh", "{t:%Y-%m-%d},{t:%H}:59:59,{u}"),
+        ("Start,End,kWh", "{t:%Y-%m-%d %H:%M}:01,{t:%Y-%m-%d %H}:59:59,{u}"),
+        (
+            "HDR,ICPCONS,1.1,A,B,CUST,09/09/2025,,72,13/06/2024,15/06/2024",
+            "DET,,82521TRC4E,000,,2091,X,UN,24,{t:%d/%m/%Y %H:%M}:01,{t:%d/%m/%Y %H}:59:59,RD,{u}",
+        ),
+    ],
+)
+def test_stamps_just_inside_their_intervals(load, header, template):
+    readings = load(f"{header}\n{rows(template)}", unit="kWh")
+    assert readings.table.index.equals(TIME)
+    assert totals(readings) == (USE.sum(), 0)
+
+
+NIGHT = TIME.hour < 4
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"Import (kWh)": TAKEN, "Export, gross (kWh)": GIVEN + 0.1, "Export, billed (kWh)": GIVEN},
+        {"Old use (kWh)": TAKEN * NIGHT, "New use (kWh)": TAKEN * ~NIGHT, "Export (kWh)": GIVEN},
+        "Date,Type,kWh\n"
+        + "".join(
+            f"{t},Consumption,{i * n}\n{t},Consumption,{i * (1 - n)}\n{t},Feed In,{e}\n"
+            for t, i, e, n in zip(TIME, TAKEN, GIVEN, NIGHT.astype(int), strict=True)
+        ),
+    ],
+    ids=["two exports", "two imports", "two rows of one name"],
+)
+def test_no_answer_about_one_flow_loses_the_other(load, content):
+    with pytest.raises(UnclearError) as caught:
+        load(content)
+    answers = [load(content, **{caught.value.option: choice}) for choice in caught.value.choices]
+    assert all(answer.import_kwh and answer.export_kwh for answer in answers)
+    assert (TAKEN.sum(), GIVEN.sum()) in map(totals, answers)
+
+
+def test_power_that_is_sampled_under_a_header_of_energy_is_asked_about(load):
+    moments = pd.date_range(TIME[0], periods=72 * 12, freq="301s", name="Uhrzeit")
+    kw = {"Netzbezug": TAKEN, "Netzeinspeisung": GIVEN, "Stromerzeugung": SUN}
+    table = pd.DataFrame({f"{name} [kWh]": 2 * own.repeat(12) for name, own in kw.items()}, moments)
+    with pytest.raises(UnclearError, match="odd stamps") as caught:
+        load(table.to_csv())
+    readings = load(table.to_csv(), unit=caught.value.choices[0])
+    assert readings.import_kwh == pytest.approx(2 * TAKEN.sum(), rel=0.01)
+    assert readings.table["Stromerzeugung"].min() == pytest.approx(-2000 * SUN.max())
+    assert load((table / 12).to_csv()).import_kwh == pytest.approx(2 * TAKEN.sum(), rel=0.01)
 
 
 def test_directions_in_code_are_never_added_unasked(load):

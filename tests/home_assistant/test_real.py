@@ -163,12 +163,16 @@ def test_a_first_fill_equals_split_and_a_rerun_changes_nothing(ha, cli, tmp_path
     for state in ([], ["--state", tmp_path / "lost"]):
         command(ha, "--once", "--dashboard", *state)
         assert "Up to date" in capsys.readouterr().out
+    command(ha, "--once")
+    assert "--dashboard" not in capsys.readouterr().out
     assert writes == []
     assert len(devices(ha)) == 1 + len(written.columns)
 
     command(ha, "--remove")
     assert ha.ids() == ["meter:grid", "meter:idle"]
     assert devices(ha) == [plug]
+    command(ha, "--once")
+    assert "add --dashboard" in capsys.readouterr().out
 
 
 def test_a_first_fill_that_is_killed_halfway_is_finished_by_the_next_run(ha):

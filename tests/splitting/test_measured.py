@@ -229,6 +229,34 @@ def test_a_gap_is_estimated_and_widens_the_range_only_there(name, days):
     assert f"{name} was not measured for" in said(result, "submeter_gaps")
 
 
+LATER = TIME.day > 10
+
+
+@pytest.mark.parametrize(("name", "watts"), [("water_heater", HEATER), ("solar", SUN)])
+def test_zeros_from_before_a_clamp_was_fitted_are_a_gap(name, watts):
+    result = split(REST + watts, {name: watts * LATER})
+    assert "reads zero until 2024-04-11" in said(result, "not_yet_fitted")
+    low, high = result.kwh_range(name)
+    assert low < kwh(watts) < high
+    assert result[name][~LATER].any()
+
+
+@pytest.mark.parametrize(
+    ("name", "in_mains"), [("water_heater", HEATER * LATER), ("air_conditioner", HEATER)]
+)
+def test_the_zeros_before_a_new_load_or_its_season_are_measured(name, in_mains):
+    result = split(REST + in_mains, {name: HEATER * LATER})
+    assert result.kwh_range(name) == pytest.approx((kwh(HEATER * LATER),) * 2)
+
+
+def test_a_rare_load_was_not_measured_before_its_logger_began():
+    weekly = DRYER * (TIME.day_of_week == 5)
+    loads = {"water_heater": HEATER, "fridge": FRIDGE, "dryer": weekly}
+    result = split(REST + sum(loads.values()), {n: w * LATER for n, w in loads.items()})
+    assert '"dryer" reads zero until 2024-04-11' in said(result, "not_yet_fitted")
+    assert not said(split(REST + weekly, {"dryer": weekly * LATER}), "not_yet_fitted")
+
+
 def test_sub_meters_that_read_a_little_high_stand_and_make_no_solar():
     result = split(HEATER + DRYER, {"water_heater": 1.02 * HEATER, "dryer": 1.02 * DRYER})
     assert measured(result)["water_heater"] == pytest.approx(1.02 * kwh(HEATER))

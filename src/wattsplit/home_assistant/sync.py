@@ -41,6 +41,7 @@ class Update(NamedTuple):
     setup: Setup
     statistics: list[str]
     changed: pd.DatetimeIndex  # the hours that were written or revised
+    shown: bool = False  # the Energy dashboard has all of the statistics
 
 
 class _Read(NamedTuple):
@@ -102,13 +103,14 @@ class Sync:
             wanted, names = self._wanted(hours, result, stored, start, since)
             changed, stored = _store(recorder, stored, wanted, names, start)
             ids = self._tidy(recorder, stored)
+            shown = self.on_dashboard or dashboard.shown(recorder) >= {*ids}
         if not (last and recent):
             self.folder.keep_hours(hours.table)
             last = Written(basis=basis, found=found, checked=time.time(), cached=end)
         totals = {id: stored[id].total for id in recorder.own}
         self.folder.keep(last.model_copy(update={"end": end, "totals": totals}))
         when = pd.to_datetime(changed, unit="s", utc=True).tz_convert(setup.zone)
-        return Update(result, setup, ids, when)
+        return Update(result, setup, ids, when, shown)
 
     def _basis(self, setup: Setup) -> str:
         """A change in any of these makes the past worth splitting again."""

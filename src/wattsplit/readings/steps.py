@@ -178,6 +178,9 @@ def _logged_on_change(waits: Ticks, usual: int, watts: Floats) -> bool:
     )
     if not many or np.mean(watts[1:] == watts[:-1]) > 0.002:
         return False
+    nights = np.count_nonzero((late > DAY_US / 4) & (late < DAY_US))
+    if nights >= 0.8 * max(len(late), waits.sum() / DAY_US - 1):  # an inverter sleeps
+        return False
     counts = np.unique(watts[~np.isnan(watts)], return_counts=True)[1]
     chance_repeats = np.sum(counts * (counts - 1.0)) / len(watts)
     missed_repeats = chance_repeats >= 8 + 4 * np.count_nonzero(watts[1:] == watts[:-1])

@@ -117,7 +117,7 @@ def home_assistant(
             print_period(done.split)
             print_parts(done.split, None, advise=False)
             print_findings(done.split.findings)
-        _print_update(done, first and not dashboard)
+        _print_update(done, first and not done.shown)
         first = False
         if report:
             from wattsplit.home_assistant.pricing import tariffs_for

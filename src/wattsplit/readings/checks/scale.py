@@ -60,8 +60,10 @@ def looks_too_large(readings: Readings, wall: Ticks, watts: Floats) -> bool:
     if readings.step < DAY:  # a day's total hides the switching
         hours, which = np.unique(wall // HOUR_US, return_inverse=True)
         hourly = np.bincount(which, watts) / np.bincount(which)
-        evidence += 2 * np.clip(np.log10(_roughness(hours, hourly, watts) + 1e-3) + 0.55, -0.75, 0.25)
-        evidence += 2.5 * np.clip(np.log10(_restlessness(hourly)) + 0.28, -0.25, 0.6)
+        evidence += 2 * np.clip(
+            np.log10(_roughness(hours, hourly, watts) + 1e-3) + 0.55, -0.75, 0.25
+        )
+        evidence += 2.5 * whole * np.clip(np.log10(_restlessness(hourly)) + 0.28, -0.25, 0.6)
         evidence -= 2 * (watts[wall // HOUR_US % 24 < 3] < 0).any()  # a power plant of its own
     return bool(evidence > 2 * np.clip(_weekend_rest(wall, watts) - 0.4, 0, 1))
 

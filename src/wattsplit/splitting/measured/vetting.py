@@ -15,6 +15,7 @@ from wattsplit.readings import MAINS, OTHER, Finding, check_submeters
 from wattsplit.readings.resample import total
 from wattsplit.splitting.measured.circuits import Circuit, Meter, Names, response
 from wattsplit.splitting.measured.columns import LeftOut, checked_names, circuits_in, dark_hours
+from wattsplit.splitting.measured.fitting import since_fitted
 from wattsplit.splitting.measured.overlaps import APART, apart, joined
 from wattsplit.splitting.profile import EXPORT_W
 
@@ -47,7 +48,8 @@ def find_circuits(meter: Meter, model: Model, names: Names, mains_only: bool) ->
         return Vetted([], [Finding("earlier_split", message)])
     left_out: LeftOut = {}
     notes: list[Finding] = []
-    circuits = _with_stores(meter, list(circuits_in(meter, model, names, left_out)), left_out)
+    circuits = list(circuits_in(meter, model, names, left_out))
+    circuits = _with_stores(meter, list(since_fitted(meter, circuits, notes)), left_out)
     circuits = [_through_the_night(meter, c) if c.sign == "generation" else c for c in circuits]
     circuits = joined(apart(meter, _mended(meter, circuits, notes), left_out, notes))
     sources = [circuit for circuit in circuits if circuit.sign == "generation"]
