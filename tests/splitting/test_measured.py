@@ -229,6 +229,15 @@ def test_a_gap_is_estimated_and_widens_the_range_only_there(name, days):
     assert f"{name} was not measured for" in said(result, "submeter_gaps")
 
 
+def test_an_inverters_copies_of_its_yield_count_once():
+    counted = -(SUN.cumsum() / 400).round().diff().fillna(0) * 400  # in steps of 0.1 kWh
+    columns = {"PV power": -SUN, "PV yield": counted, "AC power": -0.98 * SUN}
+    result = split(REST + HEATER + SUN, columns)
+    assert measured(result) == pytest.approx({"solar": kwh(SUN)}, rel=0.01)
+    twins = split(REST + HEATER + SUN, {"PV east": -SUN / 2, "PV west": -SUN / 2})
+    assert measured(twins) == pytest.approx({"solar": kwh(SUN)})
+
+
 LATER = TIME.day > 10
 
 

@@ -54,11 +54,11 @@ def _repeats_the_day(field: Field) -> bool:
 def _is_bookkeeping(field: Field) -> bool:
     """Return whether a field only numbers the rows or the hours, or is the same code in each."""
     meaning, header = field.meaning, field.names[0] if field.names else ""
-    moves = np.abs(np.diff(field.values)) if len(field.values) > 2 else np.array([np.nan])
     plain = re.fullmatch(r"column \d+", header) or meaning_of(header).has("step")
-    if plain and not meaning_of(header).unit and (moves == 0).all():
+    if plain and not meaning_of(header).unit and field.count > 2 and not np.ptp(field.values):
         return True
     if meaning.unit or meaning.flow or meaning.has("value", "energy", "power", "tariff"):
         return False
     days = meaning.has("day") and bool(np.isin(field.values, range(367)).all())
-    return bool((moves == 1).all()) or days or meaning.has("time", "hour", "minute")
+    counts = len(field.values) > 2 and bool((np.abs(np.diff(field.values)) == 1).all())
+    return counts or days or meaning.has("time", "hour", "minute")

@@ -57,9 +57,9 @@ def add_up(
     unlike = len({(f.is_counter, f.in_rows or len(f.values)) for f in fields}) > 1  # so no parts
     if pair := sums(fields[:1], fields[1:2]):  # nor is one a multiple of the other
         unlike |= bool(pair[0] @ pair[1] > 0.9999 * np.prod(np.linalg.norm(pair, axis=1)))
-    own = labels + [sign.join(labels) for sign in signs[unlike:]]
-    own = ["+".join(labels), *labels] if fields[0].meaning.flow == "production" else own
-    choices = ["-".join(filter(None, way)) for way in product(taken, own, given)]
+    ways = labels + [sign.join(labels) for sign in signs[unlike:]]
+    ways = ["+".join(labels), *labels] if fields[0].meaning.flow == "production" else ways
+    choices = ["-".join(filter(None, way)) for way in product(taken, ways, given)]
     what = "its export or generation" if any(taken) else "the main meter"
     cause = f"{name} does not say which is {what}: {listed(f.label for f in fields)}"
     fix = f"{wording.choose(option, {choices[0]: ''}, 'another')}; A+B adds parts, and A-B takes B"

@@ -16,7 +16,7 @@ from wattsplit.formats.vocabulary import Meaning, meaning_of, parse_unit
 from wattsplit.readings.assembly.counter_evidence import is_counter
 from wattsplit.readings.limits import MAX_COLUMNS
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY_US, Ticks
+from wattsplit.readings.steps import DAY_US, MINUTE_US, Ticks
 
 _MOST_REGISTERS = 60  # distinct cells in a column whose words are worth reading
 _OBIS_CODE = r"(1\.[01]\.)?\d\d?\.\d\d?\.\d(\.255)?"
@@ -273,7 +273,8 @@ def _second_rows(keys: list[_Column], ticks: Ticks, readings: Floats) -> list[_C
     """Number the rows, where two registers of one name are written one below the other."""
     again = np.append(False, (np.diff(ticks) == 0) & (np.diff(_joint(keys, len(ticks))) == 0))
     differ, thrice = again[1:] & (np.diff(readings) != 0), again[1:] & again[:-1]
-    pairs = keys and differ.sum() > len(ticks) / 10 > thrice.sum()
+    slow = np.ptp(ticks) > len(ticks) * MINUTE_US  # quicker readings may share a stamp that was cut
+    pairs = slow and differ.sum() > len(ticks) / 10 > thrice.sum()
     return [_Column(-1, "", again.astype(int), ["first", "second"])] if pairs else []
 
 

@@ -121,7 +121,7 @@ def split_range(cells: Cells) -> tuple[Cells, Cells] | None:
 
 def rounded(ticks: Ticks) -> Ticks:
     """Return 00:30 for the 00:29, 00:29:59 or 00:30:01 that marks an interval's edge."""
-    some = np.unique(ticks[:500][ticks[:500] != NO_TIME])
+    some = np.setdiff1d([ticks[:250], ticks[-250:]], NO_TIME)
     for step, early in ((5 * MINUTE_US, MINUTE_US), (MINUTE_US, SECOND_US)):
         near = (some + early) % step <= early + SECOND_US
         if (some % step).any() and near.all() and (np.diff(some) > step / 2).all():

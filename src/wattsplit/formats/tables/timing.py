@@ -111,7 +111,7 @@ def find_timing(sheet: Sheet, options: Options) -> tuple[Timing, list[int]]:
     date = min(dates, key=lambda column: _rank(column, bool(clocks))) if dates[1:] else dates[0]
     stamps = to_stamps(date.cells, date.header, sheet.name, options)
     if date.header != "time" and (edges := rounded(stamps.ticks)) is not stamps.ticks:
-        stamps = Stamps(edges, stamps.zone, np.mean(edges > stamps.ticks) > 0.9)
+        stamps = Stamps(edges, stamps.zone, bool(np.mean(edges > stamps.ticks) > 0.9))
     giving, counted = [date], None
     if _all_midnight(stamps):
         if clocks:

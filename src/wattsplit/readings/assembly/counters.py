@@ -51,8 +51,8 @@ def runs_backwards(wh: Floats) -> bool:
     if falls < max(3, 0.05 * len(moves)):
         return False
     fall, usual = np.median(size[falling]), np.median(size)  # lone days of export are no noise
-    most = 3 * (usual_high(moves[moves > 0]) if running > 1 else usual)
-    return bool(max(0.1 * usual, 2 * size.min()) < fall < max(most, 3 * usual) and towers(wh))
+    most = max(3 * usual, moves.max() * (running > 1))
+    return bool(max(0.1 * usual, 2 * size.min()) < fall < most and towers(wh))
 
 
 def failed_reads(wh: Floats) -> Flags:

@@ -101,7 +101,7 @@ def _among_readings(values: Floats, code: float) -> Flags:
     """Return the rows with a sentinel, if it comes far more often than the readings around it."""
     count = np.count_nonzero(same := values == code)
     near = np.count_nonzero(np.abs(values - code) <= (10 if code < 0 else code / 100)) - count
-    return same & (max(2, 2 * near) < count and (code < 0 or count < len(values) / 2))
+    return same & bool(count > 2 and count > 2 * near and (code < 0 or count < len(values) / 2))
 
 
 def _is_sentinel(values: Floats) -> Flags:

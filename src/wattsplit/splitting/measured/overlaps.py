@@ -1,6 +1,6 @@
 """Circuits that are legs of one load, repeat each other, or lie one within another."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import permutations
 
@@ -32,23 +32,38 @@ def joined(circuits: Sequence[Circuit]) -> list[Circuit]:
 def apart(
     meter: Meter, circuits: list[Circuit], left_out: LeftOut, notes: list[Finding]
 ) -> list[Circuit]:
-    """Return the circuits so that no watt is in two. Sources come first: they give the use."""
+    """Return the circuits so that no watt is in two. Sources come first: they give the use.
+
+    An inverter logs its yield as power and as rounded counters, which only agree by the hour.
+    """
+    made = [circuit for circuit in circuits if circuit.sign == "generation"]
     sources = [circuit for circuit in circuits if circuit.sign != "load"]
-    sources = _without_overlaps(meter, sources, meter.blocks(meter.mains), left_out, notes)
-    use, loads = meter.blocks(meter.use(sources)), []
+    for mean in (meter.blocks, meter.hourly):
+        sources = _without_overlaps(mean, sources, meter.mains, left_out, notes)
+    use, loads = meter.use(sources), []
+    used, yields = meter.hourly(use), {c: -meter.hourly(c.watts) for c in made}
     for circuit in (circuit for circuit in circuits if circuit.sign == "load"):
-        if circuit.name not in KINDS and _alike(meter.blocks(circuit.watts), use):
+        own = meter.hourly(circuit.watts)
+        if circuit.name not in KINDS and _alike(own, used):
             left_out |= dict.fromkeys(circuit.columns, "is all that the site used")
+        elif same := [source for source in made if _alike(own, yields[source])]:
+            left_out |= dict.fromkeys(circuit.columns, f"repeats {listed(same[0].columns)}")
         else:
             loads.append(circuit)
-    return [*_without_overlaps(meter, loads, use, left_out, notes), *sources]
+    return [*_without_overlaps(meter.blocks, loads, use, left_out, notes), *sources]
 
 
 def _without_overlaps(
-    meter: Meter, circuits: list[Circuit], whole: Floats, left_out: LeftOut, notes: list[Finding]
+    mean: Callable[[Floats], Floats],
+    circuits: list[Circuit],
+    whole: Floats,
+    left_out: LeftOut,
+    notes: list[Finding],
 ) -> list[Circuit]:
     """Take each circuit out of any that holds it, and drop what has nothing of its own."""
-    means = {circuit: meter.blocks(circuit.watts) for circuit in circuits}
+    if len(circuits) < 2:
+        return circuits
+    means, whole = {circuit: mean(circuit.watts) for circuit in circuits}, mean(whole)
     sizes = {circuit: total(np.abs(own)) for circuit, own in means.items()}
     watts = {circuit: circuit.watts for circuit in circuits}
     inner: dict[Circuit, list[str]] = {circuit: [] for circuit in circuits}
