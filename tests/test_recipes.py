@@ -14,6 +14,7 @@ import wattsplit
 from wattsplit.methods import unet
 from wattsplit.methods.unet.regimes import COARSE
 from wattsplit.simulate import simulate_home
+from wattsplit.teaching.matching import Matcher, builtin_matcher, match
 
 RECIPES = Path(__file__).parents[1] / "recipes"
 
@@ -95,3 +96,23 @@ def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatc
     result = wattsplit.split(simulate_home(days=3, step=1800)["mains"], model, has=["ev"])
     assert result["ev"].sum() > 0
     assert "kettle" in result.cannot_be_seen
+
+
+def test_the_marks_recipe_makes_a_matcher_that_a_lesson_can_use(home, monkeypatch, tmp_path):
+    marks, examples = import_module("marks"), import_module("lessons.examples")
+    real = wattsplit.read(simulate_home(days=4, step=60))
+    stock = examples.Stock(examples.Library([real], [], []), {})
+    meter, fridge = wattsplit.read(real.table["mains"]), real.table["fridge"]
+    monkeypatch.setattr(examples.Stock, "read", lambda: stock)
+    load = marks.loads.Load("simulated", "fridge", meter, fridge, None)
+    monkeypatch.setattr(marks.loads, "markable", {"design": [load]}.get)
+    monkeypatch.setattr(marks, "RECIPE", marks.build.Recipe(2, 2, 2, 2, 2, length=0))
+    marks.main(tmp_path)
+    made, shipped = Matcher.of(dict(np.load(tmp_path / "marks.npz"))), builtin_matcher()
+    for name in ("level", "verdict", "rival"):
+        shapes = ([layer.shape for layer in getattr(own, name).layers] for own in (made, shipped))
+        assert next(shapes) == next(shapes)
+    lesson = next(examples.lessons(examples.as_home(load), np.random.default_rng(0), 1))
+    ours, theirs = (match(lesson.marked, lesson.watts >= 0, own) for own in (made, shipped))
+    assert ours.signature.shape == theirs.signature.shape
+    assert np.isfinite(ours.trace.watts).all()

@@ -73,18 +73,24 @@ def markable(side: str) -> Iterator[Load]:
     for recording in recordings(side):
         table = table_of(recording)
         read = pd.DatetimeIndex(table.index[table[MAINS].notna()])
-        coarse = (read[1:] - read[:-1]).median().total_seconds() >= QUARTER
+        coarse = np.median((read[1:] - read[:-1]).total_seconds()) >= QUARTER
         last = read.normalize().unique()[: _DAYS[coarse]][-1]
         whole = wattsplit.read(table[table.index < last + pd.Timedelta(seconds=DAY)])
         meter = wattsplit.read(whole.table[MAINS])
         mains = meter.table[MAINS]
-        for name in (name for name in whole.appliances if not re.search(_NO_MACHINE, name)):
+        for name in filter(is_machine, whole.appliances):
             watts = whole.table[name].reindex(mains.index).where(mains.notna())
             own = above_standby(watts.to_numpy())
             spans = runs_of(own, name, meter.step)
-            total = np.nansum(watts) / np.nansum(np.abs(mains))
-            if total >= 0.02 and _can_be_marked(own, spans, mains.ffill().to_numpy(), meter.step):
+            matters = len(spans) >= 10 and np.nansum(watts) >= 0.02 * np.nansum(np.abs(mains))
+            if matters and can_be_marked(
+                own, spans, mains.ffill().fillna(0).to_numpy(), meter.step
+            ):
                 yield Load(recording, name, meter, watts, spans)
+
+
+def is_machine(name: str) -> bool:
+    return not re.search(_NO_MACHINE, name)
 
 
 def above_standby(watts: Floats) -> Floats:
@@ -99,16 +105,15 @@ def runs_of(watts: Floats, kind: str, step: int) -> Ticks:
     level, pause = level_of(running[:: 1 + len(running) // 2000]), kind_of(kind).pause_seconds
     least = max(10, (0.01 if pause >= _PROGRAMME_SECONDS else 0.3) * level)
     spans = runs(watts > least, pause=pause // step)
-    return spans[sums(watts > level / 2, *spans.T) > 0]
+    return spans[sums((watts > level / 2).astype(np.float32), *spans.T) > 0]
 
 
-def _can_be_marked(watts: Floats, spans: Ticks, mains: Floats, step: int) -> bool:
-    if len(spans) < 10:
-        return False
+def can_be_marked(watts: Floats, spans: Ticks, mains: Floats, step: int) -> bool:
+    """Return whether a load's runs are distinct, and show in the mains."""
     firsts, stops = spans.T
     rows, energy = stops - firsts, sums(watts, firsts, stops)
     sides = mains.take([firsts - 2, stops + 1], mode="clip").mean(axis=0)
-    shown = (sums(np.nan_to_num(mains), firsts, stops) - sides * rows) / energy
+    shown = (sums(mains, firsts, stops) - sides * rows) / energy
     return bool(
         energy.sum() >= 0.7 * watts.sum()
         and rows.sum() <= 0.75 * len(watts)

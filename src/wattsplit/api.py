@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from wattsplit import splitting, wording
-from wattsplit.errors import WattsplitError, needs_extra
+from wattsplit.errors import WattsplitError
 from wattsplit.evaluation import Evaluation, describe_site, evaluate_model
 from wattsplit.files import StrPath
 from wattsplit.formats import ReadOptions, Source, UnclearError, read_site
@@ -307,7 +307,7 @@ def teach(
     seed: int = 0,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Model:
-    """Adapt a model to the appliances of one meter. It needs the `train` extra.
+    """Adapt a model to the appliances of one meter. A plug's log needs the `train` extra.
 
     Args:
         meter: The main meter, as `read` takes or returns it.
@@ -325,9 +325,7 @@ def teach(
         WattsplitError: An input cannot be read, or the labels do not show in the mains.
     """
     from wattsplit.formats.labels import read_labels
-
-    with needs_extra("train", "teaching"):
-        from wattsplit.teaching.lesson import teach_model
+    from wattsplit.teaching.lesson import teach_model
 
     _check_seed(seed)
     with _without_reading_options():

@@ -12,7 +12,7 @@ from wattsplit.methods.unet.network import Shape, UNet
 from wattsplit.model import Appliance, Architecture, Model, NetworkCard, builtin_model
 from wattsplit.simulate import simulate_home
 from wattsplit.splitting import estimate
-from wattsplit.teaching import lesson, tuning
+from wattsplit.teaching import from_marks, stacking, tuning
 from wattsplit.training.export import export_network
 from wattsplit.training.loop import seeded
 
@@ -95,7 +95,7 @@ def test_all_else_stays_as_it_was(taught, fine):
 
 def test_teaching_again_replaces_a_lesson_or_adds_one(taught, fine, monkeypatch):
     monkeypatch.setattr(tuning, "BATCHES", 2)
-    monkeypatch.setattr(lesson, "model_is_better", lambda *_: False)
+    monkeypatch.setattr(from_marks, "model_is_better", lambda *_: False)
     home, marks = fine[0][:"2024-04-09"], fine[1][:3]
     again = wattsplit.teach(home["mains"], marks.assign(appliance="pottery-WHEEL"), taught)
     assert (again.appliances, len(again.networks)) == (taught.appliances, len(taught.networks))
@@ -104,6 +104,7 @@ def test_teaching_again_replaces_a_lesson_or_adds_one(taught, fine, monkeypatch)
     urn = home["kettle"].rename("urn")
     more, twin = (wattsplit.teach(home["mains"], urn, taught) for _ in range(2))
     assert more.networks[0].card.names == ["urn"]
+    assert stacking.starting_point(taught, 30, ["Pottery wheel"]) is taught.networks[1]
     assert more.networks[1:] == taught.networks
     assert more.networks[0].weights == twin.networks[0].weights
 
@@ -117,15 +118,13 @@ def test_a_plugs_log_teaches_a_coarse_meter(coarse):
     assert high / 3 < low < home["sauna"][3000:].sum() / 4000 < high
 
 
-def test_marks_in_the_fine_part_of_a_mixed_file_teach_the_fine_network(fine, monkeypatch):
-    monkeypatch.setattr(tuning, "BATCHES", 2)
+def test_marks_in_the_fine_part_of_a_mixed_file_teach_the_fine_network(fine):
     mains, marks = fine[0]["mains"], fine[1][-5:]
     mixed = pd.concat([mains[:"2024-04-11"].resample("15min").mean(), mains["2024-04-12":]])
     assert wattsplit.teach(mixed, marks).networks[0].card.max_step <= 60
 
 
-def test_a_business_gets_a_model_that_looks_for_its_load(coarse, monkeypatch):
-    monkeypatch.setattr(tuning, "BATCHES", 2)
+def test_a_business_gets_a_model_that_looks_for_its_load(coarse):
     home, marks = coarse
     model = wattsplit.teach(home["mains"] + 30_000, marks[:10])
     parts = wattsplit.split(home["mains"] + 30_000, model).table
@@ -171,12 +170,14 @@ def test_logs_that_teach_nothing_are_refused(coarse):
 
 
 def test_another_architecture_is_taught_by_a_new_network_beside_it(coarse, tmp_path):
-    (home, marks), model = coarse, builtin_model()
+    home, model = coarse[0], builtin_model()
     changes = {"architecture": Architecture(name="unet", version=999), "settings": {}}
     foreign = model.with_networks(
         replace(n, card=n.card.model_copy(update=changes), weights=b"") for n in model.networks
     )
-    wattsplit.teach(home["mains"][:3000], marks[:10], foreign).save(tmp_path / "taught")
+    wattsplit.teach(home["mains"][:3000], home["sauna"][500:2000], foreign).save(
+        tmp_path / "taught"
+    )
     model = wattsplit.load_model(tmp_path / "taught")
     assert error_share(model, home[3000:], "sauna") < 0.4
     assert model.card.networks[1:] == foreign.card.networks
@@ -215,11 +216,11 @@ def test_a_saved_network_that_compares_days_is_still_taught(coarse):
 
 
 def test_a_damaged_model_is_refused(fine):
-    home, marks = fine[:2]
+    home = fine[0]
     model = builtin_model()
     broken = tuple(replace(network, weights=b"none") for network in model.networks)
     with pytest.raises(WattsplitError, match="weights do not match"):
-        wattsplit.teach(home["mains"], marks, replace(model, networks=broken))
+        wattsplit.teach(home["mains"], home["Pottery wheel"], replace(model, networks=broken))
 
 
 def test_training_from_a_model_keeps_its_step_and_its_other_appliances(fine):

@@ -67,7 +67,6 @@ def quick_lesson(monkeypatch, rule_model):
 
     `marks` lists what each lesson was given. A lesson waits while `go` is clear.
     """
-    pytest.importorskip("torch")
     lessons = SimpleNamespace(marks=[], go=threading.Event())
     lessons.go.set()
 

@@ -212,7 +212,6 @@ def test_stalled_uploads_are_bounded_and_then_dropped(serve, mains, monkeypatch)
 
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
 def test_a_lesson_that_cannot_be_taught_says_why_and_keeps_the_report(serve, mains, zone):
-    pytest.importorskip("torch")
     http = serve()
     place = upload(http, mains if zone else mains.tz_localize(None)).headers["location"]
     marks = [{"appliance": "kiln", "start": "2030-01-01T10:00", "end": "2030-01-01T11:00"}]

@@ -5,7 +5,6 @@ import tomllib
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import wattsplit
 from wattsplit.insight import parse_tariff
@@ -314,7 +313,6 @@ def test_the_saved_report_works_offline_on_a_phone_and_in_print(page, kiln_model
 
 
 def test_a_marked_run_teaches_a_new_appliance(page, serve):
-    pytest.importorskip("torch")
     mains = simulate_home(days=1)["mains"]
     mains[mains.index.hour == 3] += 1500
     page.goto(serve(wattsplit.load_model()).address)

@@ -51,11 +51,11 @@ class OnnxNetwork:
 
     @cached_property
     def session(self) -> Any:
-        return _session(self.graph)
+        return new_session(self.graph)
 
     @cached_property
     def _survey_session(self) -> Any:
-        return _session(self.survey_graph)
+        return new_session(self.survey_graph)
 
     def predict(self, inputs: Array, site: Array | None = None) -> Array | tuple[Array, ...]:
         count, steps = len(self.card.appliances), inputs.shape[1]
@@ -78,7 +78,7 @@ class OnnxNetwork:
         return OnnxNetwork, (self.card, self.graph, self.weights, self.survey_graph)
 
 
-def _session(graph: bytes) -> Any:
+def new_session(graph: bytes) -> Any:
     """Return an ONNX Runtime session. It uses one thread: chunks run side by side instead."""
     import onnxruntime
 

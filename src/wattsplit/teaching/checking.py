@@ -28,8 +28,7 @@ from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND_US, Ticks
 from wattsplit.readings.wallclock import to_ticks
-from wattsplit.teaching.pairing import LEAST_W
-from wattsplit.teaching.signature import SLACK_SECONDS
+from wattsplit.teaching.levels import LEAST_W, SLACK_SECONDS
 from wattsplit.training.sites import Site
 
 MAX_APPLIANCES = 16  # in one lesson

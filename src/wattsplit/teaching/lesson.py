@@ -2,42 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import distance_transform_cdt
 
-from wattsplit.errors import WattsplitError
+from wattsplit.errors import WattsplitError, needs_extra
 from wattsplit.evaluation.calibration import row_seconds
 from wattsplit.formats.labels import Labels
-from wattsplit.model import Model, Network, NetworkCard, OnnxNetwork
-from wattsplit.model.network import run_network
-from wattsplit.readings import DAY, Array, Finding, Readings, Stretch, describe_seconds, resample
+from wattsplit.model import Model, Network, NetworkCard
+from wattsplit.readings import DAY, Finding, Readings, Stretch
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.runs import runs
-from wattsplit.splitting import Split, parts_of, split_readings
-from wattsplit.teaching.checking import Marks, marked_spans, shown_marks, spelt, with_logs
-from wattsplit.teaching.pseudo_labels import PseudoLabels, pseudo_label
+from wattsplit.splitting import parts_of, split_readings
+from wattsplit.teaching.checking import Marks, marked_spans, spelt, with_logs
+from wattsplit.teaching.from_marks import HARDLY_SHOWS, learn_marks
+from wattsplit.teaching.setting import Setting
 from wattsplit.teaching.stacking import check_room, starting_point, taught_step, with_lesson
-from wattsplit.teaching.subject import enough, from_log, from_marks
-from wattsplit.teaching.tuning import tune
-from wattsplit.teaching.validating import (
-    UNCHECKED,
-    Check,
-    cross_checked,
-    model_is_better,
-    spreads_of,
-    without_its_end,
-)
 from wattsplit.training import Progress, part_of
 from wattsplit.training.sites import Site
 
-_FEW_RUNS = 5
 _LONG_SECONDS = 3 * 3600  # a longer run is more than the finest network sees at once
 _MOST_ROWS = 400_000  # that are learnt from, nearest to the labels: 46 days at 10 s
-_WEAK = 0.5  # a lesson that finds less of what was left out says so
-
-Checked = tuple[PseudoLabels, Check]
 
 
 def teach_model(
@@ -45,162 +30,49 @@ def teach_model(
 ) -> Model:
     """Return the model with further networks, for the labelled appliances that they do better."""
     labels = spelt(labels, model)
-    before = split_readings(meter, model)
-    spans, meter = marked_spans(labels, meter), with_logs(labels, meter)
-    findings = [*labels.findings, *meter.findings]
-    by_base = defaultdict(list)
+    spans, logged = marked_spans(labels, meter), with_logs(labels, meter)
+    groups, told = defaultdict(list), [*labels.findings, *logged.findings]
     for name in [*spans, *labels.logs]:
-        by_base[model.networks.index(_base(model, meter, name, spans.get(name)))].append(name)
-    check_room(model, len(by_base))
-    taught = []
-    for number, (at, names) in enumerate(by_base.items()):
-        base, share = model.networks[at], part_of(progress, number, len(by_base))
-        site = site_for(meter, base.card, _labelled_seconds(meter, names, spans))
-        lesson = Lesson(base, meter, site, before, seed, findings)
-        logs = [name for name in names if name not in spans]
-        checked = lesson.of_logs(logs, part_of(share, 0, 2)) if logs else []
-        for done, name in enumerate(marked := [name for name in names if name in spans]):
-            checked += lesson.of_marks(name, spans[name])
-            share((done + 1) / len(marked) / 2)
-        taught += [lesson.network(checked, part_of(share, 1, 2))] if checked else []
+        base = _base(model, logged, name, spans.get(name))
+        groups[model.networks.index(base), name in spans].append(name)
+    check_room(model, len(groups))
+    known = {*model.appliances, *model.card.given_names} & {*spans, *labels.logs}
+    before = split_readings(meter, model) if known else None
+    taught, findings = [], list[Finding]()
+    for number, ((at, marked), names) in enumerate(groups.items()):
+        base, share = model.networks[at], part_of(progress, number, len(groups))
+        site = site_for(logged, base.card, _labelled_seconds(logged, names, spans))
+        setting = Setting(model, base, logged, site, before, findings)
+        if marked:
+            taught += learn_marks(setting, {name: spans[name] for name in names}, share)
+            continue
+        with needs_extra("train", "teaching from a plug's log"):
+            from wattsplit.teaching.from_logs import learn_logs
+        taught += learn_logs(setting, names, seed, share)
+    refused = [finding for finding in findings if finding.name == HARDLY_SHOWS]
+    if len(refused) == len(spans) + len(labels.logs):
+        raise WattsplitError(refused[0].message)
     progress(1.0)
-    meter = replace(meter, sources=(*meter.sources, *labels.sources))
-    return with_lesson(model, taught, [meter], findings, seed)
-
-
-@dataclass(frozen=True, eq=False)
-class Lesson:
-    """The appliances that go on from one network. What is worth telling is added to `findings`."""
-
-    base: Network
-    meter: Readings
-    site: Site
-    before: Split
-    seed: int
-    findings: list[Finding]
-
-    def of_marks(self, name: str, spans: Marks) -> list[Checked]:
-        """Return an appliance's labels and their check, unless the model does better already."""
-        if self._sign(name) != "load":
-            raise WattsplitError(
-                f"{name} generates, so it has no runs to mark. Give its log instead."
-            )
-        marks, seen = enough(shown_marks(name, spans, self.site, self.findings)), self._seen(name)
-        if not (subject := from_marks(name, marks, self.site)):
-            raise WattsplitError(
-                f"the mains does not rise and fall in any marked run of {name}, in readings "
-                f"{describe_seconds(self.site.timeline.step)} apart. "
-                "Mark whole runs, at times when little else was switched."
-            )
-        if len(marks) < _FEW_RUNS:
-            message = f"{name} has only {len(marks)} marked run(s). Five or more teach it better."
-            self.findings.append(Finding("few_marks", message, {"runs": len(marks)}))
-        labels = pseudo_label(subject, self.site.observed, seen)
-        check = cross_checked(subject, marks, self.site, seen)
-        return self._unless(model_is_better(seen, labels, check), labels, check)
-
-    def of_logs(self, names: Sequence[str], progress: Progress) -> list[Checked]:
-        """Return the same for plugs. A first network is checked on the end of each log."""
-        labels, trials = [], {}
-        for name in names:
-            watts, observed, seen = self.site.watts[name], self.site.observed, self._seen(name)
-            if self._sign(name) == "generation" and np.nansum(watts) > 0:
-                watts = -watts  # as an inverter logs it
-            if not (subject := from_log(name, watts, self.site)):
-                raise WattsplitError(
-                    f"{name} never runs in the plug's log, at times that the meter covers. "
-                    "Give a log in which it does, with its unit in the header."
-                )
-            labels.append(pseudo_label(subject, observed, seen))
-            if early := without_its_end(subject, self.site):
-                trial = pseudo_label(early, observed, seen)
-                late = np.isnan(early.known) & ~np.isnan(subject.known)
-                trials[name] = trial._replace(watts=np.where(late, np.nan, trial.watts)), late
-        practice = [trial for trial, _ in trials.values()]
-        network = practice and tune(self.base, self.site, practice, self.seed, progress)
-        said = dict(zip(trials, self._sizes(network), strict=True)) if network else {}
-        checked = []
-        for own in labels:
-            name, check, better = own.subject.name, UNCHECKED, False
-            if name in said:
-                truth = np.where(trials[name][1], own.subject.known + own.subject.standby_w, np.nan)
-                check = Check.of(said[name], truth)
-                better = Check.of(self._seen(name), truth).error < min(check.error, 1)
-            checked += self._unless(better, own, check)
-        return checked
-
-    def network(self, checked: Sequence[Checked], progress: Progress) -> OnnxNetwork:
-        """Return the network for those labels, with the ranges that their checks give."""
-        every = [own for own, _ in checked]
-        effort = 2 if every[0].subject.logged else 1  # a log has no errors to learn
-        network = tune(self.base, self.site, every, self.seed, progress, effort)
-        appliances, sizes = [], self._sizes(network)
-        for own, (labels, check), watts in zip(
-            network.card.appliances, checked, sizes, strict=True
-        ):
-            subject = labels.subject
-            facts = {
-                "spreads": spreads_of(labels, check, (watts - subject.standby_w).clip(min=0)),
-                "validated_on": "own data" if subject.logged and check is not UNCHECKED else None,
-            }
-            appliances.append(own.model_copy(update=facts))
-        card = network.card.model_copy(update={"appliances": tuple(appliances)})
-        return replace(network, card=card)
-
-    def _unless(self, better: bool, labels: PseudoLabels, check: Check) -> list[Checked]:
-        """Say what the check showed, and drop the labels if the model is `better`."""
-        name, logged = labels.subject.name, labels.subject.logged
-        evidence: dict[str, float | int | str] = {"appliance": name, "found": round(check.found, 3)}
-        if better:
-            what = "logged" if logged else "marked"
-            message = (
-                f"{name} stays as it was: the model finds the {what} runs as well as a lesson."
-            )
-            self.findings.append(Finding("not_taught", message, evidence))
-            return []
-        if check is not UNCHECKED:
-            what = "the end of its log" if logged else "its marked runs"
-            message = (
-                f"{name}: with {what} left out, the lesson found {check.found:.0%} of their energy."
-            )
-            if check.found < _WEAK and not logged:
-                message += " It hardly stands out, so its range is wide. Mark more, or use a plug."
-            self.findings.append(Finding("checked", message, evidence))
-        return [(labels, check)]
-
-    def _sign(self, name: str) -> str:
-        return getattr(parts_of(self.before.model).get(name), "sign", "load")
-
-    def _seen(self, name: str) -> Array:
-        """Return the size of the model's estimate so far, from the mains alone."""
-        if name not in self.before.table:
-            return np.zeros(len(self.site.mains), np.float32)
-        return np.abs(np.nan_to_num(self.site.timeline.take(self.before.table[name].to_numpy())))
-
-    def _sizes(self, network: Network) -> Array:
-        """Return the size of each of a network's appliances, in the site's rows."""
-        line = self.site.timeline
-        estimates = (run_network(network, self.meter, stretch) for stretch in line.stretches)
-        pairs = zip(estimates, line.grids, strict=True)
-        watts = line.join(resample(own.watts, own.grid, grid) for own, grid in pairs)
-        signs = [[-1 if own.sign == "generation" else 1] for own in network.card.appliances]
-        return np.fmax(watts * signs, 0, dtype="f")
+    logged = replace(logged, sources=(*logged.sources, *labels.sources))
+    return with_lesson(model, taught, [logged], [*told, *findings], seed)
 
 
 def site_for(meter: Readings, card: NetworkCard, labelled: Floats) -> Site:
-    """Return the days that a network serves, at a lesson's step or the meter's coarser one.
+    """Return the days that a network serves, at the least multiple of its step that they fill.
 
     Of a long file, they are those nearest to the `labelled` seconds.
     """
     served = replace(meter, stretches=tuple(s for s in meter.stretches if s.step <= card.max_step))
-    step = max(taught_step(card), served.step)
+    step = -(-served.step // taught_step(card)) * taught_step(card)
     served = replace(served, stretches=tuple(_nearest(served, labelled, _MOST_ROWS * step // DAY)))
     return Site.of(served, step, card.max_step, card.zone, (), card.inputs)
 
 
 def _nearest(meter: Readings, seconds: Floats, days: int) -> Iterator[Stretch]:
     read, labelled = np.unique(row_seconds(meter) // DAY), np.unique(seconds // DAY)
-    away = distance_transform_cdt(~np.isin(read, labelled))
+    places = np.flatnonzero(np.isin(read, labelled))
+    nearest = np.interp(np.arange(len(read)), places, np.arange(len(places))).round().astype(int)
+    away = np.abs(np.arange(len(read)) - places[nearest])
     kept = read[away <= np.sort(away)[:days][-1]]
     for stretch in meter.stretches:
         start, step, _ = stretch.grid

@@ -1,181 +1,185 @@
-"""Finding an appliance's unmarked cycles: first all near its level, then which are its own."""
+"""Finding an appliance's unmarked runs, with networks that have learnt how from other homes.
 
-from typing import NamedTuple
+One network describes the marked runs as a *signature*. Another follows that signature through the
+mains. Neither changes in a lesson, so it needs no PyTorch. `recipes/marks.py` trains them.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.ndimage import grey_opening
-from scipy.spatial import KDTree
-from scipy.special import expit
+from numpy.lib.stride_tricks import sliding_window_view
 
-from wattsplit.appliances import Kind
-from wattsplit.readings import HOUR, Array
-from wattsplit.readings.resample import Floats
-from wattsplit.teaching.pairing import Cycles, commonness, density, means
-from wattsplit.teaching.signature import Signature
+from wattsplit.model.judges import BUILTIN_JUDGES, Judge
+from wattsplit.model.network import new_session
+from wattsplit.readings import Array
+from wattsplit.readings.runs import runs, sums
+from wattsplit.readings.steps import Flags, Ticks
+from wattsplit.teaching.levels import Evidence, Level, Marked, pooled
 
-_TRIES, _ROUNDS = 30, 3  # falls for each rise; and rounds of expectation and maximisation
-_LONGEST_SECONDS = 8 * HOUR  # of a cycle, unless the marks are nearly as long
-_ANY_LENGTH = 0.15  # of cycles: those that are of no length seen so far
-_STEADY_SECONDS = 300  # the height of the mains says something new about this often
-_CROWD_SECONDS = 600  # on either side of a switching, in which others make a crowd
-_FOUND = 0.8  # of the marked cycles must be found again
-
-
-class Habit(NamedTuple):
-    """How closely an appliance keeps to its marked cycles, in log-odds that a cycle is its own."""
-
-    odds: float  # of one that is just like them
-    longer: float  # less, for each time that it is e times as long as the longest
-    strange: float  # and for being unlike them in all of `_traits`
-    crowded: float  # and for coming among more switchings of its size than they do
+BUILTIN_MATCHER = BUILTIN_JUDGES.with_name("marks.npz")
+STRIDE, CONTEXT = 16, 352  # rows, as on a network's card
+SHOWN, MARGIN = 160, 128  # rows of a mark that are described, and on either side of them
+_FOLDS = 3
+_LONGER, _MOST_BRIEF = 4, 500  # times the longest mark, and rows, for which no brief run lasts
+_EAGER, _POSSIBLE, _MORE = 1.3, 0.3, 4  # the first pass: its added log-odds, least chance, and runs
+_AT_ONCE = 1 << 14  # rows
+_JUDGES = "level", "verdict", "rival"
 
 
-_PROGRAMME = Habit(1.7, 1.2, 1.3, 0.5)
-_BRIEF = Habit(1.4, 0.9, 0.3, 1.2)  # a kettle or a shower
-_DEMAND = Habit(2.6, 0.3, 0.45, 1.1)  # it runs until a room, a tank or a battery has had enough
-_UNKNOWN = Habit(2.2, 0.4, 0.4, 1.1)
+@dataclass(frozen=True, eq=False)
+class Matcher:
+    """All that has been learnt about lessons from marks."""
+
+    level: Judge  # is this the power by which the appliance switches?
+    describer: bytes  # an ONNX graph: marked runs and their traits to a signature
+    follower: bytes  # another: the mains and a signature to the rows of a `Trace`
+    verdict: Judge  # how far from the truth is this lesson?
+    rival: Judge  # is the model's own estimate better?
+    widening: tuple[float, float] = 1, 0  # a factor and a term that fit its range to real sites
+
+    @cached_property
+    def _sessions(self) -> tuple[Any, Any]:
+        return new_session(self.describer), new_session(self.follower)
+
+    def describe(self, shown: Array, level: Level) -> Array:
+        """Return the signature of some `windows`. Its last figure is added to every log-odds."""
+        inputs = (shown / np.array([[level.watts], [1]], np.float32)).transpose(1, 0, 2)
+        given = {"inputs": inputs.reshape(1, 2, -1), "traits": level.traits[None]}
+        return self._sessions[0].run(None, given)[0]
+
+    def follow(self, watts: Array, level: Level, signature: Array) -> "Trace":
+        """Return the appliance in each row of a mains."""
+        padded = np.pad(watts / np.float32(level.watts), (CONTEXT, CONTEXT + STRIDE), "edge")
+        pieces = []
+        for first in range(0, len(watts), _AT_ONCE):
+            piece = padded[first : first + _AT_ONCE + 2 * CONTEXT]
+            given = {"inputs": piece[None, None, : len(piece) // STRIDE * STRIDE]}
+            (rows,) = self._sessions[1].run(None, given | {"signature": signature})[0]
+            pieces.append(rows[:, CONTEXT:-CONTEXT])
+        said, expected, chance = np.hstack(pieces)[:, : len(watts)]
+        return Trace(said * np.float32(level.watts), expected * np.float32(level.watts), chance)
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        graphs = {n: np.frombuffer(getattr(self, n), np.uint8) for n in ("describer", "follower")}
+        layers = {f"{n}.{at}": a for n in _JUDGES for at, a in enumerate(getattr(self, n).layers)}
+        return graphs | layers | {"widening": np.array(self.widening)}
+
+    @classmethod
+    def of(cls, arrays: dict[str, Any]) -> Self:
+        level, verdict, rival = (
+            Judge(tuple(arrays[key] for key in sorted(arrays) if key.startswith(f"{name}.")))
+            for name in _JUDGES
+        )
+        describer, follower = arrays["describer"].tobytes(), arrays["follower"].tobytes()
+        return cls(level, describer, follower, verdict, rival, tuple(arrays["widening"].tolist()))
 
 
-def chance_of_running(signature: Signature, kind: Kind, seen: Array) -> Array:
-    """Return the chance that the appliance is in a cycle, for each row.
+@cache
+def builtin_matcher() -> Matcher:
+    with np.load(BUILTIN_MATCHER, allow_pickle=False) as archive:
+        return Matcher.of(dict(archive))
 
-    `seen` is the watts that the model has given it so far.
+
+class Trace(NamedTuple):
+    """An appliance in each row."""
+
+    watts: Array  # of the runs that are likely enough
+    expected: Array  # of all, each by its chance
+    chance: Array  # that it runs
+
+    def only(self, rows: Flags) -> Self:
+        return type(self)(*(own * rows for own in self))
+
+
+class LeftOut(NamedTuple):
+    """What a lesson from the other marks made of each one."""
+
+    chance: Array  # the highest in it
+    watts: Array  # the sum over its rows
+    level_w: Array
+
+    @property
+    def recovered(self) -> int:
+        """How many of them it found."""
+        return int((self.chance > 0.5).sum())
+
+
+class Match(NamedTuple):
+    """An appliance, as its marks show it."""
+
+    marked: Marked
+    observed: Flags  # the rows that have readings
+    level: Level
+    signature: Array
+    trace: Trace
+    left_out: LeftOut | None  # a single mark cannot be
+    too_long: int = 0  # if not 0, what lasts for this odd number of rows is another machine
+
+    def briefly(self) -> Self:
+        """Return the match of an appliance that never runs far longer than it was marked."""
+        rows = min(int(_LONGER * np.diff(self.marked.spans).max()), _MOST_BRIEF) | 1
+        lasting = self.trace.watts
+        for extreme in (np.min, np.max):
+            lasting = extreme(sliding_window_view(np.pad(lasting, rows // 2, "edge"), rows), axis=1)
+        trace = self.trace._replace(watts=self.trace.watts - lasting)
+        return self._replace(trace=trace, too_long=rows)
+
+
+def match(marked: Marked, observed: Flags, matcher: Matcher) -> Match:
+    """Follow the marked appliance through the mains. `observed` is for each reading.
+
+    A few marks may all be short, though long runs hold most of the energy. So a first, eager pass
+    finds more runs, and some of those then count as marks too.
     """
-    size = len(signature.mains.watts)
-    candidates, marked = _candidates(signature), signature.cycles.in_rows(1, size)
-    for eagerness in (1, 2.5, 4):  # the noisier a home, the less a cycle stands out
-        upper = _decoded(signature, candidates, eagerness, np.zeros(len(candidates.room)))
-        chances = upper + _decoded(signature, candidates, eagerness, upper)
-        cycles, chances = candidates.take(kept := chances > 0.01), chances[kept].clip(max=1)
-        if cycles.in_rows(chances, size) @ marked > _FOUND * marked.sum():
-            break
-    if not kept.any():
-        return marked
-    return cycles.in_rows(chances * _belonging(signature, cycles, chances, kind, seen), size)
+    observed = pooled(observed.astype(np.float32), marked.factor) > 0.5
+    evidence, shown, watts = Evidence.of(marked), windows(marked), marked.mains.watts
+    level = evidence.level(matcher.level)
+    eager = matcher.describe(shown, level)
+    eager[0, -1] = _EAGER
+    first = matcher.follow(watts, level, eager)
+    more = marked._replace(spans=np.vstack([marked.spans, _typical(first.only(observed), marked)]))
+    level = Evidence.of(more).level(matcher.level)
+    signature = matcher.describe(windows(more), level)
+    trace = matcher.follow(watts, level, signature).only(observed)
+    left_out = _left_out(evidence, shown, matcher) if len(shown) > 1 else None
+    return Match(marked, observed, level, signature, trace, left_out)
 
 
-def _candidates(signature: Signature) -> Cycles:
-    mains, steps = signature.mains, signature.steps
-    cycles = Cycles.of(mains, steps.near(mains), _TRIES)
-    longest = max(mains.rows(_LONGEST_SECONDS), 3 * signature.cycles.lengths.max())
-    return cycles.take((cycles.lengths < longest) & (steps.odds(cycles, mains) > -3.5))
+def _typical(trace: Trace, marked: Marked) -> Ticks:
+    """Return a few possible runs, from short to long, that each stand for as much energy."""
+    spans = runs(trace.chance > _POSSIBLE, pause=int(np.median(np.diff(marked.spans)) / 4))
+    spans = spans[np.diff(spans)[:, 0].argsort(kind="stable")]
+    energy, shares = sums(trace.expected, *spans.T).cumsum(), (np.arange(_MORE) + 0.5) / _MORE
+    return spans[energy.searchsorted(shares * energy[-1])] if len(spans) else spans
 
 
-def _decoded(signature: Signature, cycles: Cycles, eagerness: float, upper: Floats) -> Floats:
-    """Return each cycle's chance, with their rate and lengths learnt from the whole file.
+def _left_out(evidence: Evidence, shown: Array, matcher: Matcher) -> LeftOut:
+    """Learn without a third of the marks, three times, and look for those."""
+    marked, folds = evidence.marked, np.arange(len(shown)) % _FOLDS
+    found = np.zeros((len(LeftOut._fields), len(shown)), np.float32)
+    for fold in np.unique(folds):
+        level = evidence.level(matcher.level, others := folds != fold)
+        signature = matcher.describe(shown[others], level)
+        for at in np.flatnonzero(~others):
+            rows = marked.rows[at]
+            first = max(0, rows.start - MARGIN)
+            near = matcher.follow(marked.mains.watts[first : rows.stop + MARGIN], level, signature)
+            inside = slice(rows.start - first, rows.stop - first)
+            found[:, at] = near.chance[inside].max(), near.watts[inside].sum(), level.watts
+    return LeftOut(*found)
 
-    A look-alike may cycle on top of a long run. So this is done twice, the second time with the
-    switchings that the `upper` chances leave.
+
+def windows(marked: Marked) -> Array:
+    """Return `[marks, 2, rows]`: the mains around each mark, and how far each row is in it.
+
+    Of marks that are too long, every other one shows its start, and the rest their ends.
     """
-    mains, steps, level = signature.mains, signature.steps, signature.steps.level_w
-    size, near, usual = len(mains.watts), steps.near(mains), np.median(signature.cycles.lengths)
-
-    def unused(chances: Floats) -> list[Floats]:
-        return [np.float64(1) - np.bincount(own.rows, chances, size + 1) for own in cycles.sides]
-
-    sides = zip(unused(upper), cycles.sides, strict=True)
-    prior = eagerness + sum(np.log(left[own.rows].clip(min=1e-3)) for left, own in sides)
-    marked = found = _lengths(signature.cycles, signature.weights, cycles)
-    rate = min(0.5 / usual, commonness(near[0], np.array([level]))[0] * level / size / 4)
-    room = grey_opening(mains.room, max(1, int(0.3 * usual)))
-    chances, on = 0 * upper, np.zeros(size, np.float32)
-    for _ in range(_ROUNDS):
-        sides = zip(unused(upper + chances), near, strict=True)
-        odds = steps.odds(cycles, mains, [left[own.rows].clip(min=0.1) for left, own in sides])
-        looks = (cycles.lengths * mains.step / _STEADY_SECONDS) ** 0.7
-        odds += looks * (cycles.mean(_height_odds(room, level, on) + 3) - 3)
-        lengths = _ANY_LENGTH / 6 + (1 - _ANY_LENGTH) * (marked + found) / 2
-        chances = cycles.chances(prior + odds + np.log(rate * lengths / cycles.lengths)) + 1e-9
-        on = cycles.take(kept := chances > 0.01).in_rows(chances[kept], size)
-        found = _lengths(cycles, chances, cycles)
-        rate = (chances.sum() + 1e-9) / max(size - float(on.sum()), 0.2 * size)
-    return chances
-
-
-def _lengths(known: Cycles, weights: Floats, at: Cycles) -> Floats:
-    """Return the density of the logarithm of the length: exact, as by a timer, or roughly."""
-    both = np.log(known.lengths), np.log(at.lengths)
-    exact, rough = (density(*both, width, weights) for width in (0.015, 0.3))
-    return (0.3 * exact + 0.7 * rough) / weights.sum()
-
-
-def _height_odds(room: Array, level_w: float, on: Array) -> Floats:
-    """Return, within ±3, how much more usual the rest of the home is with the appliance running."""
-    heights = np.arcsinh(2 * np.concatenate([room, room - level_w]) / level_w)
-    usual = density(heights, heights, 0.15, np.concatenate([(1 - on).clip(min=0.02), on]))
-    off, running = np.split((usual / len(room) + 1e-4) / np.cosh(heights), 2)
-    return np.log(running / off).clip(-3, 3)
-
-
-def _belonging(
-    signature: Signature, cycles: Cycles, chances: Floats, kind: Kind, seen: Array
-) -> Floats:
-    """Return the chance that each cycle is the appliance's own, and no look-alike's.
-
-    The weights are rounded from logistic regressions on the design loads of benchmarks/teach.py.
-    """
-    steps, marked, size = signature.steps, signature.cycles, len(seen)
-    sizes = np.array([cycles.rises.watts, cycles.falls.watts]).T
-    misfit = (np.abs(np.log(sizes / steps.sizes_w)) / steps.spreads).min(axis=1).clip(max=8)
-    lengths, known = np.log(cycles.lengths), np.log(marked.lengths)
-    unusual = np.abs(lengths[:, None] - np.quantile(known, np.linspace(0, 1, 9))).min(axis=1)
-    alike = chances / (1 + (misfit / 2) ** 4) * np.exp(-((unusual / 0.7) ** 2) / 2)
-    on = cycles.in_rows(alike, size)
-    examples = KDTree(_traits(signature, marked, on))
-    strange = np.log1p(examples.query(_traits(signature, cycles, on))[0] ** 2)
-    habit = _PROGRAMME if signature.programme else _habit_of(kind)
-    odds = habit.odds - habit.longer * (lengths - known.max()).clip(min=0) - habit.strange * strange
-    crowded = (_crowd(signature, cycles) - np.quantile(_crowd(signature, marked), 0.75)).clip(min=0)
-    odds -= 0.27 * misfit + habit.crowded * crowded
-    odds -= 0.8 * _on_top(cycles, chances, alike * (lengths > known.max() - 0.5), size)
-    share = (seen / steps.level_w).clip(0, 1)
-    sees = np.average(marked.mean(share), weights=signature.weights)
-    odds += 5 * sees * (cycles.mean(share) - sees / 2)  # the model counts as far as it is right
-    return expit(odds)
-
-
-def _habit_of(kind: Kind) -> Habit:
-    if kind.seasonal or kind.flexible or kind.group == "refrigeration":
-        return _DEMAND
-    return _BRIEF if kind.year_round else _UNKNOWN
-
-
-def _traits(signature: Signature, cycles: Cycles, on: Array) -> Floats:
-    """Return each cycle's length, company of like ones, and roughness around and within it.
-
-    They are logarithms, scaled so that those of one machine differ by about 1.
-    """
-    watts, level = signature.mains.watts, signature.steps.level_w
-    run = int(np.median([rows.stop - rows.start for rows in signature.marks]))
-    first, stop, near = cycles.rises.rows, cycles.falls.rows, max(3, run // 4)
-    known = signature.cycles.lengths
-    few = (0.15 * np.median(known) + 0.1 * known.sum() / len(signature.marks)) / run
-    company = means(on, first - run, first - 1) + means(on, stop + 1, stop + run)
-    jumps = np.abs(np.diff(watts, prepend=watts[0]) / level).clip(max=0.1)
-    around = means(jumps, first - near, first - 2) + means(jumps, stop + 2, stop + near)
-    within = means(jumps, first + 1, stop - 1)
-    traits = cycles.lengths, company + few, around + 0.003, within + 0.003
-    return np.log(traits).T / [0.4, 0.5, 0.6, 0.6]
-
-
-def _crowd(signature: Signature, cycles: Cycles) -> Floats:
-    """Return the logarithm of how often the mains switches by as much, around each cycle's ends."""
-    rows = np.sort(np.hstack([own.rows for own in signature.steps.near(signature.mains)]))
-    near = max(signature.mains.rows(_CROWD_SECONDS), 4)
-    counts = (
-        np.diff(rows.searchsorted([o.rows - near, o.rows + near]), axis=0) for o in cycles.sides
-    )
-    return np.log(sum(counts, np.ones(1)))[0]
-
-
-def _on_top(cycles: Cycles, chances: Floats, long: Floats, size: int) -> Floats:
-    """Return how far cycles of each one's length also come during the `long` ones, from 0 to 1.
-
-    No machine runs on top of itself.
-    """
-    under, lengths = cycles.in_rows(long, size), np.log(cycles.lengths)
-    during, all_ = (
-        density(lengths, lengths, 0.3, chances * share)
-        for share in (cycles.mean(under) * (long == 0), 1)
-    )
-    return (during / all_ / max(float(under.mean()), 0.1)).clip(max=1) * (long == 0)
+    starts, ends = marked.spans.T[..., None]
+    beyond = (ends - starts - (SHOWN - 2 * STRIDE)).clip(0) / 2
+    middles = (starts + ends) / 2 + beyond * np.resize([-1, 1], beyond.shape)
+    rows = middles.astype(int) + np.arange(-SHOWN // 2 - MARGIN, SHOWN // 2 + MARGIN)
+    inside = marked.timely(rows + 0.5 - (rows + 0.5).clip(starts, ends))
+    return np.stack([marked.mains.watts.take(rows, mode="clip"), inside], axis=1, dtype=np.float32)

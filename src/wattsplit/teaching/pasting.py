@@ -92,20 +92,15 @@ class RunPaster:
         rng = self.rng
         at, draw = int(rng.integers(len(self.labels))), rng.random()
         if draw < 0.25:
-            rows = self._run(self.labels[at]).rows
+            rows = self._any(self.labels[at].subject.runs).rows
             return int(rng.integers(rows.start, rows.stop))
         pool = self.busy[at] if draw < 0.75 and len(self.busy[at]) else self.anywhere[at]
-        if self.labels[at].subject.logged and rng.random() < 0.7:
+        if rng.random() < 0.7:
             pool = self.labelled[at]
         return int(rng.choice(pool))
 
     def _any(self, things: Sequence[T]) -> T:
         return things[int(self.rng.integers(len(things)))]
-
-    def _run(self, labels: PseudoLabels) -> Run:
-        """Return a known run or, as often, one that was found."""
-        found = labels.found and not labels.subject.logged and self.rng.random() < 0.5
-        return self._any(labels.found if found else labels.subject.runs)
 
     def _stand_in(self, labels: PseudoLabels, own: Array) -> tuple[Array, Array]:
         """Return new watts for an appliance, and what the mains gains with them."""
@@ -114,12 +109,12 @@ class RunPaster:
         if labels.subject.sign < 0:  # the sun keeps its hours
             return truth, truth
         if rng.random() < self.augmentation.swap:
-            first = self._run(labels).first - int(rng.uniform(0.1, 0.9) * size)
+            first = self._any(labels.subject.runs).first - int(rng.uniform(0.1, 0.9) * size)
             first = max(0, min(first, len(labels.watts) - size))
             truth = np.nan_to_num(labels.watts.take(first + np.arange(size), mode="clip"))
         shown = truth.copy()
         for _ in range(rng.poisson(_FILLED * size / (labels.subject.length + size / 6))):
-            run = self._varied(self._run(labels), labels.subject)
+            run = self._varied(self._any(labels.subject.runs), labels.subject)
             first = int(rng.integers(size)) - run.shape[1] // 2
             rows = slice(max(first, 0), min(first + run.shape[1], size))
             if not truth[max(rows.start - 2, 0) : rows.stop + 2].any():

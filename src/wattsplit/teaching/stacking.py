@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation import describe_site
-from wattsplit.methods.unet.network import ARCHITECTURE
 from wattsplit.model import Model, Network, NetworkCard, OnnxNetwork
 from wattsplit.model.card import MAX_NETWORKS
 from wattsplit.readings import QUARTER, Finding, Readings, describe_seconds
+from wattsplit.teaching.graphs import ARCHITECTURE as FROM_MARKS
 
 
 def check_room(model: Model, more: int) -> None:
@@ -36,12 +36,19 @@ def starting_point(model: Model, step: int, names: Collection[str], slow: bool =
     ranked = sorted(fitting, key=lambda network: network.card.rank)
     able = [n for n in ranked if slow or n.card.step <= base.card.step]
     best = max(able, key=lambda network: len({*network.card.names} & {*names}))
-    return best if {*best.card.names} & {*names} else base
+    if not {*best.card.names} & {*names}:
+        return base
+    if best.card.architecture != FROM_MARKS:
+        return best
+    # A lesson from marks has no weights to go on from, so take the network that it stood beside.
+    beside = (network for network in fitting if taught_step(network.card) == best.card.step)
+    return min(beside, key=lambda network: network.card.lesson)
 
 
 def taught_step(base: NetworkCard) -> int:
     """Return the step of a network that goes on from `base`. A new one keeps quarter hours."""
-    return base.step if base.architecture == ARCHITECTURE else min(base.step, QUARTER)
+    is_unet = base.architecture and base.architecture.name == "unet"
+    return base.step if is_unet else min(base.step, QUARTER)
 
 
 def with_lesson(

@@ -1,4 +1,4 @@
-"""Training one more U-Net, for the taught appliances alone."""
+"""Training one more U-Net, for the logged appliances alone."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ from wattsplit.training.loop import Schedule, ramped, seeded
 from wattsplit.training.sites import Site
 from wattsplit.training.windows import Windows
 
-BATCHES = 150  # for one appliance. Much longer, the network learns the labels' errors too.
+BATCHES = 150  # for one appliance
 _FROM_NOTHING = 3  # times as many, for a network with no weights to start from
 _RATE = ramped(first=0.1, rise=0.1, last=0.05, fall=2 / 3)
 _STRIDES, _DAYS = 12, 5  # the least in a window; days if the network compares them

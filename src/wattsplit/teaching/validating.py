@@ -1,115 +1,141 @@
-"""A lesson's check of itself on labels that were left out, and the range that follows from it."""
+"""How far a lesson from marks can be trusted: its range, and whether to keep it.
 
-from collections.abc import Sequence
+Marks cannot show false runs. So judges have learnt from composed homes, where the truth is known,
+how a lesson's doubts and its check on marks left out foretell its error. Correcting
+the energy by their median made real lessons no better, so it is left as it was found.
+"""
+
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from wattsplit.model.card import Spread
-from wattsplit.readings import Array
+from wattsplit.readings import DAY, Array
+from wattsplit.readings.runs import runs, sums
 from wattsplit.splitting.ranges import LEVEL_ERROR
-from wattsplit.teaching.pseudo_labels import ON, SURE, PseudoLabels, pseudo_label
-from wattsplit.teaching.subject import Subject, from_log, from_marks
-from wattsplit.training.sites import Site
+from wattsplit.teaching.levels import pooled
+from wattsplit.teaching.matching import LeftOut, Match, Matcher
 
-_FOLDS = 3
-_LOG_LEFT_OUT = 0.3  # of its energy, at its end
-_POSSIBLE = 0.15  # a chance of a cycle
-_OF_A_DAY = 1.7  # times as wide as the range of two weeks, as a logarithm
-_UNDERSTATED = 1.5  # a motor may draw this many times the step that a meter of volt-amperes shows
-_USELESS = 0.9  # an estimate with this error is never kept: "always off" has 1
+# The verdict gives the chance that each of these is passed.
+RATIOS = np.sinh(np.linspace(-3.6, 3.6, 25)) / 6  # the true energy over the found, as a logarithm
+ERRORS = np.array([0.25, 0.5, 1])  # as `error_share` gives them
+# The chance from which a lesson is dropped. At 0.5 many good real ones would be: composed homes are
+# harder for a lesson than real ones, and easier for a model that was trained on their devices.
+_LIKELY = 0.7
+_SAME = 0.1  # an estimate that differs from a lesson by less need not be replaced
+_OF_A_DAY = 1.7  # times as wide as the range of a longer period, as a logarithm
+LONG_DAYS = 14  # that period is this long, or as long as a shorter file
+_COMPARED_SECONDS = 300  # in whose means two estimates are compared
 
 
-class Check(NamedTuple):
-    """An estimate against known watts. Both figures are shares of the known energy."""
+class Verdict(NamedTuple):
+    """What is to be expected of a lesson."""
 
-    error: float  # absolute, row by row
-    found: float
+    found: Match
+    less: float  # the 90% range is from e^-less to e^more times its energy
+    more: float
+    errors: Array  # the chance that it is further off than each of `ERRORS`
 
     @classmethod
-    def of(cls, estimate: Array, known: Array) -> Self:
-        total = float(np.nansum(known + 0 * estimate, dtype=float))
-        if not total:
-            return cls(1, 0)
-        error, found = np.abs(estimate - known), np.minimum(estimate, known)
-        return cls(float(np.nansum(error)) / total, float(np.nansum(found)) / total)
+    def of(cls, found: Match, matcher: Matcher) -> Self:
+        chances = matcher.verdict(verdict_features(found)[:, None])[:, 0]
+        (ratios, errors), (factor, term) = np.split(chances, [len(RATIOS)]), matcher.widening
+        low, high = np.interp([0.05, 0.95], np.sort(1 - ratios), RATIOS).tolist()
+        return cls(found, factor * max(-low, 0) + term, factor * max(high, 0) + term, errors)
+
+    @property
+    def useless(self) -> bool:
+        """Whether it is likely to be worse than "always off", or may be and failed its check."""
+        failed = self.found.left_out and not self.found.left_out.recovered
+        return bool(self.errors[-1] > (0.5 if failed else _LIKELY))
 
 
-UNCHECKED = Check(1, 0.25)  # what is assumed of a single run
+def verdict_features(found: Match) -> Array:
+    """Return what a lesson shows of itself, with no truth to compare it with."""
+    marked, (watts, expected, chance), level = found.marked, found.trace, found.level
+    mains, step, rows = marked.mains.watts, marked.mains.step, marked.rows
+    ends, least = np.array([(own.start, own.stop) for own in rows]).T, 0.1 * level.watts
+    total, own = watts.sum() + least, sums(watts, *ends) + least
+    peaks = np.array([chance[own].max() for own in rows])
+    heights = [(mains[own] - marked.sides(own).mean()).clip(0).sum() + least for own in rows]
+    left_out = found.left_out or LeftOut(peaks / 2, own / 2, np.full(1, level.watts))
+    # Runs of the marks' length, so that a programme's stages count as one.
+    spans = runs(chance > 0.5, pause=int(np.median(np.diff(ends, axis=0)) / 2))
+    energies = np.log(np.append(sums(watts, *spans.T), own[0]) + least)
+    weighted, bins = watts * chance, np.minimum(chance * 5, 4).astype(int)
+    ratios = [
+        (expected.sum() + least) / total,
+        total / own.sum(),
+        total / (np.abs(mains[found.observed]).sum() + least),
+        np.median(own / heights),
+        (left_out.watts + least).sum() / own.sum(),
+        total / (level.watts * chance.sum() + least),
+        (chance.sum() + 1) / (found.observed.sum() + 1),
+        len(energies),
+        found.observed.sum() * step / DAY + 0.1,
+        min(level.watts, 8000),
+        step,
+        marked.factor,
+        np.median(np.diff(marked.spans)),
+        min(len(rows), 8),
+    ]
+    others = [
+        *np.sqrt(np.bincount(bins, expected, 5) / (expected.sum() + least)),
+        weighted.sum() / total,
+        sums(weighted, *ends).sum() / own.sum(),
+        *(f(values) for values in (peaks, left_out.chance) for f in (np.mean, np.min)),
+        np.abs(np.log(left_out.level_w / level.watts)).clip(max=0.5).mean(),
+        *level.traits[-2:],
+        np.log(own).std(),
+        energies.std(),
+        np.clip(energies.mean() - np.log(own).mean(), -3, 3),
+    ]
+    return np.hstack([np.log(np.array(ratios)).clip(-9, 9), others], dtype=np.float32)
 
 
-def cross_checked(subject: Subject, marks: Sequence[slice], site: Site, seen: Array) -> Check:
-    """Match runs without a third of the marks, three times, and look for the ones left out."""
-    if len(marks) < 2:
-        return UNCHECKED
-    left_out = np.full(len(seen), np.nan, np.float32)
-    for fold in range(min(_FOLDS, len(marks))):
-        others = [rows for number, rows in enumerate(marks) if number % _FOLDS != fold]
-        own = from_marks(subject.name, others, site)
-        watts = pseudo_label(own, site.observed, seen).watts if own else 0 * seen
-        for rows in marks[fold::_FOLDS]:
-            left_out[rows] = np.nan_to_num(watts[rows])
-    shown = np.mean([(subject.known[rows] > 0).any() for rows in marks])
-    check = Check.of(left_out, subject.known)
-    return Check(1 + shown * (check.error - 1), shown * check.found)
+def rival_features(seen: Array, verdict: Verdict) -> Array:
+    """Return how the model's estimate so far, in the lesson's rows, compares with the lesson."""
+    found = verdict.found
+    new, old, least = found.trace.watts, seen * found.observed, found.level.watts
+    marks = np.r_[tuple(found.marked.rows)]
+    both, sizes = np.minimum(old, new), (old.sum() + least, new.sum() + least)
+    shares = [
+        *(both.sum() / size for size in sizes),
+        both[marks].sum() / (new[marks].sum() + 1),
+        (old * found.trace.chance).sum() / sizes[0],
+        old[found.trace.chance < 0.05].sum() / sizes[0],
+        min(error_share(old, new, found.marked.mains.step), 2),
+        np.log(sizes[0] / sizes[1]).clip(-2, 2),
+    ]
+    return np.hstack([shares, verdict.errors], dtype=np.float32)
 
 
-def without_its_end(subject: Subject, site: Site) -> Subject | None:
-    """Return a logged appliance without its last runs, or None if it has only one."""
-    if len(subject.runs) < 2 and subject.length < len(site.mains) // 10:
-        return None
-    energy = np.nancumsum(subject.known, dtype=float)
-    cut = int(energy.searchsorted((1 - _LOG_LEFT_OUT) * energy[-1]))
-    cut = max((run.first for run in subject.runs[1:] if run.first <= cut), default=cut)
-    watts = subject.sign * (subject.known + np.float32(subject.standby_w))
-    watts[cut:] = np.nan
-    return from_log(subject.name, watts, site)
+def model_is_better(seen: Array, verdict: Verdict, matcher: Matcher) -> bool:
+    """Return whether the model's estimate so far is as good as the lesson, or likely better."""
+    if error_share(seen, verdict.found.trace.watts, verdict.found.marked.mains.step) < _SAME:
+        return True
+    features = rival_features(seen, verdict)
+    return bool(seen.any() and matcher.rival(features[:, None])[0, 0] > _LIKELY)
 
 
-def model_is_better(seen: Array, labels: PseudoLabels, check: Check) -> bool:
-    """Return whether the model's estimate so far beats that of a lesson from marks.
-
-    Marks cannot show false runs. So the model also answers for what it says where no cycle is
-    possible, and the lesson for the cycles that it cannot decide. The watts in the marks are
-    measured just as the lesson finds them: an estimate that is truly as good seems 0.3 worse.
-    """
-    assert labels.chance is not None
-    impossible = (labels.watts == 0) & (labels.chance < 0.1)
-    known = labels.subject.known
-    forgiven = np.minimum(seen, np.maximum(seen / _UNDERSTATED, known))
-    old = Check.of(forgiven, known).error + seen[impossible].sum() / (seen.sum() + 1)
-    new = 0.3 + 0.6 * check.error + 0.3 * min(_doubts(labels.chance)[1], 1)
-    return bool(old < min(new, _USELESS))
+def error_share(estimate: Array, known: Array, step: int) -> float:
+    """Return the absolute error over the known energy, by five minutes: 1 for "always off"."""
+    wrong = pooled(np.nan_to_num(estimate - known), factor := max(1, _COMPARED_SECONDS // step))
+    total = np.nansum(known + 0 * estimate, dtype=float)
+    return float(np.abs(wrong).sum() * factor / total) if total else 1.0
 
 
-def spreads_of(labels: PseudoLabels, check: Check, estimate: Array) -> tuple[Spread, ...]:
-    """Return the 90% range of a lesson whose network gives this `estimate` at the site.
-
-    The factors were set on the design loads of benchmarks/teach.py, which shows how they hold.
-    """
-    if labels.subject.logged or labels.chance is None:
-        less = more = 0.15 + 0.7 * min(check.error, 1.5)
-    else:
-        missed, (unsure, passed_over) = 1 - check.found, _doubts(labels.chance)
-        less = 0.2 + 0.15 * missed + 0.6 * unsure + 0.2 * passed_over
-        more = 0.3 - 0.55 * np.log(max(check.found, 0.1)) + 0.5 * passed_over
-    labelled = labels.watts == labels.watts
-    unlearnt = np.log((labels.watts[labelled].sum() + 1) / (estimate[labelled].sum() + 1))
-    less, more = less + max(-unlearnt, 0), more + min(max(unlearnt, 0), 3)
-    return _spread(1, _OF_A_DAY * less, _OF_A_DAY * more), _spread(14, less, more)
-
-
-def _doubts(chance: Array) -> tuple[float, float]:
-    """Return the logarithms of the believed time over the sure, and of the possible over that."""
-    sure, believed, possible = ((chance > least).sum() + 1 for least in (SURE, ON, _POSSIBLE))
-    return min(np.log(believed / sure), 2), min(np.log(possible / believed), 2)
-
-
-def _spread(days: float, less: float, more: float) -> Spread:
-    """Return the factors for a range from e^-less to e^more times the estimate.
+def spreads_of(less: float, more: float, days: float) -> tuple[Spread, ...]:
+    """Return the factors for a range from e^-less to e^more times the estimate of so many days.
 
     A network with no doubt is taken to say a quarter of its watts falsely, and to miss a quarter of
     those and of its usual ones (`model.network.run_network`).
     """
-    below, above = -np.expm1(-less) / (0.25 + LEVEL_ERROR), np.expm1(more) / (0.5 + LEVEL_ERROR)
-    return Spread(days=days, below=round(float(below), 3), above=round(float(above), 3))
+    return tuple(
+        Spread(
+            days=round(own, 1),
+            below=round(-float(np.expm1(-wider * less)) / (0.25 + LEVEL_ERROR), 3),
+            above=round(float(np.expm1(wider * more)) / (0.5 + LEVEL_ERROR), 3),
+        )
+        for own, wider in ((1, _OF_A_DAY), (float(np.clip(days, 2, LONG_DAYS)), 1))
+    )

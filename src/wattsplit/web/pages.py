@@ -1,7 +1,6 @@
 """The two pages: one that takes a file, and the report with its controls."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -76,7 +75,6 @@ def result(id: str, jobs: TheJobs) -> Response:
         marks=[mark.model_dump(mode="json") for mark in job.marks],
         taught=job.taught_file is not None,
         has_lesson=job.has_lesson,
-        can_teach=find_spec("torch") is not None,
         **content | {key: list(map(for_page, content[key])) for key in ("warnings", "notes")},
     )
 

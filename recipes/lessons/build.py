@@ -1,0 +1,164 @@
+"""Training the parts of a `Matcher`, each on what those before it make of new homes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+from second_look.examples import Examples
+from second_look.train import fit
+
+from lessons import examples
+from lessons.examples import Home, Lesson, Stock
+from lessons.loads import Load
+from lessons.train import Shown, fit_network, shown
+from wattsplit.model import Model
+from wattsplit.model.judges import Judge
+from wattsplit.readings import MAINS, Array, Grid, Readings
+from wattsplit.readings.resample import Floats
+from wattsplit.readings.steps import Flags
+from wattsplit.readings.types import stretches_on
+from wattsplit.splitting import split_readings
+from wattsplit.splitting.ranges import LEVEL_ERROR
+from wattsplit.teaching.levels import Evidence, pooled
+from wattsplit.teaching.matching import Match, Matcher, match
+from wattsplit.teaching.validating import (
+    ERRORS,
+    RATIOS,
+    Verdict,
+    error_share,
+    rival_features,
+    verdict_features,
+)
+from wattsplit.training import part_of
+
+# Each part has homes of its own. From the third on, machines are varied.
+_LEVEL, _PLAIN, _VARIED, _RIVAL, _VERDICT = range(5)
+_RIGHT = 0.06  # as a logarithm: how far from the true power one may be
+_HELD, _REAL_LESSONS = 0.93, 8  # of each real load's; more than 90%, since most were trained on
+_NAMES = {"compressor": ("heat_pump", "air_conditioner"), "laundry_and_dishes": ("laundry",)}
+
+
+class Recipe(NamedTuple):
+    """How many homes each part learns from."""
+
+    level: int = 700
+    plain: int = 2600  # the network's first training
+    varied: int = 1400  # and its second
+    verdict: int = 800
+    rival: int = 140
+    length: float = 1.0  # of every training
+
+    def batches(self, count: int) -> int:
+        return max(10, round(count * self.length))
+
+
+def _homes(stock: Stock, purpose: int, count: int) -> Iterator[tuple[Home, Generator]]:
+    for rng in (np.random.default_rng([purpose, number]) for number in range(count)):
+        yield from ((home, rng) for home in examples.homes(stock, rng, purpose >= _VARIED))
+
+
+def _lessons(
+    stock: Stock, purpose: int, count: int, each: int
+) -> Iterator[tuple[Lesson, Generator]]:
+    for home, rng in _homes(stock, purpose, count):
+        yield from ((lesson, rng) for lesson in examples.lessons(home, rng, each))
+
+
+def _cases(features: Array, targets: Floats | Flags) -> Examples:
+    return Examples(features, targets.astype(np.float32), np.ones_like(targets, np.float32))
+
+
+def fit_level(stock: Stock, recipe: Recipe) -> Judge:
+    cases = []
+    for lesson, _ in _lessons(stock, _LEVEL, recipe.level, 2):
+        evidence = Evidence.of(lesson.marked)
+        away = (evidence.powers - np.log(examples.true_level(lesson))) / _RIGHT
+        targets = np.exp(-(away[None].clip(-6, 6) ** 2) / 2)
+        cases.append(_cases(evidence.features().astype(np.float16), targets))
+    return fit(cases, (64, 32), recipe.batches(10_000), 0.05)
+
+
+def windows_of(stock: Stock, purpose: int, count: int, level: Judge) -> Shown:
+    lessons = _lessons(stock, purpose, count, 2)
+    kept = [shown(own, Evidence.of(own.marked).level(level), rng) for own, rng in lessons]
+    return Shown(*map(np.stack, zip(*kept, strict=True)))
+
+
+def _matched(lesson: Lesson, matcher: Matcher) -> Match:
+    return match(lesson.marked, np.ones(len(lesson.watts) * lesson.marked.factor, bool), matcher)
+
+
+def _error(estimate: Array, lesson: Lesson) -> float:
+    return error_share(estimate, lesson.watts + lesson.standby_w, lesson.marked.mains.step)
+
+
+def _ratio(found: Match, lesson: Lesson) -> float:
+    true_w = lesson.watts.mean() + lesson.standby_w
+    return float(np.log(true_w / (found.trace.watts.mean() + 1e-3)))
+
+
+def verdict_cases(stock: Stock, count: int, matcher: Matcher) -> Iterator[Examples]:
+    for lesson, _ in _lessons(stock, _VERDICT, count, 1):
+        found = _matched(lesson, matcher)
+        ratio, error = _ratio(found, lesson), _error(found.trace.watts, lesson)
+        passed = np.append(ratio > RATIOS, error >= ERRORS)
+        cases = _cases(verdict_features(found)[:, None], passed[:, None])
+        cases.weights[len(RATIOS) :] = 3  # beside the many ratios
+        yield cases
+
+
+def rival_cases(stock: Stock, count: int, matcher: Matcher, model: Model) -> Iterator[Examples]:
+    """The model splits homes whose machines it may know, and lessons compete with it."""
+    for home, rng in _homes(stock, _RIVAL, count):
+        time = pd.date_range("2024", periods=len(home.mains.watts), freq=f"{home.mains.step}s")
+        grid = Grid(int(time[0].timestamp()), home.mains.step, len(time))
+        meter = Readings(pd.DataFrame({MAINS: home.mains.watts}, time), stretches_on([grid]))
+        table = split_readings(meter, model).table
+        for lesson in examples.lessons(home, rng, 2):
+            said = table.filter(_NAMES.get(lesson.kind, [lesson.kind])).sum(axis=1)
+            if said.any():
+                seen = pooled(said.to_numpy(np.float32), lesson.marked.factor)
+                verdict = Verdict.of(_matched(lesson, matcher), matcher)
+                better = _error(seen, lesson) < min(_error(verdict.found.trace.watts, lesson), 1)
+                yield _cases(rival_features(seen, verdict)[:, None], np.array([[better]]))
+
+
+def widening(loads: Iterable[Load], matcher: Matcher) -> tuple[float, float]:
+    """Return the factor and the term that give the narrowest ranges that hold for real loads."""
+    rng, rows = np.random.default_rng(0), []
+    for load in loads:
+        for lesson in examples.lessons(examples.as_home(load), rng, _REAL_LESSONS):
+            if not (verdict := Verdict.of(_matched(lesson, matcher), matcher)).useless:
+                rows.append((_ratio(verdict.found, lesson), verdict.less, verdict.more))
+    (ratios, less, more), factors = np.array(rows).T, np.linspace(0.5, 2, 16)[:, None]
+    beyond = np.maximum(ratios - factors * more, -ratios - factors * less)
+    terms = np.quantile(beyond, _HELD, axis=1, keepdims=True).clip(LEVEL_ERROR)
+    best = np.median(factors * (less + more) + 2 * terms, axis=1).argmin()
+    return factors[best].item(), terms[best].item()
+
+
+def fit_matcher(
+    stock: Stock,
+    loads: Iterable[Load],
+    model: Model,
+    recipe: Recipe,
+    progress: Callable[[float], None] = lambda done: None,
+) -> Matcher:
+    """The real `loads` only widen the ranges. The `model` is the rival of lessons."""
+    level, untrained = fit_level(stock, recipe), Judge(())
+    plain = windows_of(stock, _PLAIN, recipe.plain, level)
+    network = fit_network(plain, recipe.batches(15_000), part_of(progress, 0, 2))
+    varied = windows_of(stock, _VARIED, recipe.varied, level)
+    later = fit_network(varied, recipe.batches(4000), part_of(progress, 1, 2), deepcopy(network))
+    for weights, others in zip(network.parameters(), later.parameters(), strict=True):
+        weights.data.lerp_(others.data, 0.5)  # each alone is better for some kinds of load
+    matcher = Matcher(level, *network.graphs(), untrained, untrained)
+    cases = verdict_cases(stock, recipe.verdict, matcher)
+    matcher = replace(matcher, verdict=fit(cases, (32,), recipe.batches(400), 0.5))
+    cases = rival_cases(stock, recipe.rival, matcher, model)
+    rival = fit(cases, (8,), recipe.batches(600), 0.2)
+    return replace(matcher, rival=rival, widening=widening(loads, matcher))

@@ -1,0 +1,83 @@
+"""The network of a lesson from marks: the built-in follower, with each signature written in."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, compose, helper, numpy_helper
+
+from wattsplit.model import Appliance, Architecture, NetworkCard, OnnxNetwork
+from wattsplit.teaching.matching import CONTEXT, STRIDE, Match
+
+ARCHITECTURE = Architecture(name="marks", version=1)
+
+
+def network_of(
+    lessons: Sequence[tuple[Appliance, Match]], follower: bytes, step: int, max_step: int
+) -> OnnxNetwork:
+    """Return a network that gives each appliance, from a mains that is read every `step`."""
+    shared = onnx.ModelProto.FromString(follower)
+    factors = [found.marked.mains.step // step for _, found in lessons]
+    ends = (helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in ("inputs", "watts"))
+    graph = helper.make_graph([], "marks", [next(ends)], [next(ends)])
+    for number, ((_, found), factor) in enumerate(zip(lessons, factors, strict=True)):
+        _add(graph, shared.graph, number, found, factor)
+    rows = [f"{number}/row" for number in range(len(lessons))]
+    graph.node.append(helper.make_node("Concat", rows, ["watts"], axis=1))
+    shared.graph.CopyFrom(graph)
+    card = NetworkCard(
+        step=step,
+        max_step=max_step,
+        appliances=tuple(appliance for appliance, _ in lessons),
+        architecture=ARCHITECTURE,
+        context=max(factors) * (CONTEXT + max(found.too_long for _, found in lessons)),
+        stride=STRIDE * math.lcm(*factors),
+    )
+    return OnnxNetwork(card, shared.SerializeToString(), b"")
+
+
+def _add(
+    graph: onnx.GraphProto, follower: onnx.GraphProto, number: int, found: Match, factor: int
+) -> None:
+    """Add one appliance: the mains is averaged into its rows, and its watts are spread again."""
+
+    def own(name: str) -> str:
+        return f"{number}/{name}"
+
+    follower = compose.add_prefix_graph(follower, own(""))
+    constants: dict[str, Any] = {
+        own("signature"): found.signature,
+        own("level"): np.array(found.level.watts, np.float32),
+        own("first"): np.zeros(1, np.int64),
+        own("scales"): np.array([1, 1, factor], np.float32),
+    }
+    graph.initializer.extend(follower.initializer)
+    graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
+    node = helper.make_node
+    graph.node.extend(
+        [
+            node(
+                "AveragePool", ["inputs"], [own("means")], kernel_shape=[factor], strides=[factor]
+            ),
+            node("Div", [own("means"), own("level")], [own("inputs")]),
+            *follower.node,
+            node("Gather", [own("watts"), own("first")], [own("said")], axis=1),
+            *_without_long_runs(own("said"), own("kept"), found.too_long),
+            node("Mul", [own("kept"), own("level")], [own("sized")]),
+            node("Resize", [own("sized"), "", own("scales")], [own("row")], mode="nearest"),
+        ]
+    )
+
+
+def _without_long_runs(given: str, made: str, rows: int) -> list[onnx.NodeProto]:
+    """Return the nodes that do what `Match.briefly` does."""
+    node = helper.make_node
+    if not rows:
+        return [node("Identity", [given], [made])]
+    window: dict[str, Any] = {"kernel_shape": [rows], "pads": [rows // 2] * 2}
+    steps = [("Neg", {}), ("MaxPool", window), ("Neg", {}), ("MaxPool", window)]
+    names = [given, *(f"{made}/{number}" for number in range(len(steps)))]
+    nodes = [node(op, [names[at]], [names[at + 1]], **own) for at, (op, own) in enumerate(steps)]
+    return [*nodes, node("Sub", [given, names[-1]], [made])]
