@@ -527,20 +527,37 @@ def test_live_fills_the_dashboard_from_the_manuals_automation(ha, above, tmp_pat
             running.join()
 
 
-def test_a_name_given_on_the_apps_page_reaches_the_dashboard(ha, page, ingress, tmp_path, request):
-    watts = simulate_home(4, 30)["mains"]
-    give(ha, kwh_of(watts))
-    options = {"add_to_dashboard": True, "remove_statistics": False, "price": 0.3}
-    options["grid_sensors"] = [give_power(ha, watts)]
-    (tmp_path / "options.json").write_text(json.dumps(options))
+def start_app(ha, data, request, **changes):
+    """Return the app's process, with its log on stdout, and the port of its page."""
+    options = yaml.safe_load((ROOT / "config.yaml").read_text())["options"] | changes
+    (data / "options.json").write_text(json.dumps(options))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     start = runpy.run_path(str(ROOT / "deploy" / "start_app.py"))["arguments"]
-    arguments = start(tmp_path, f"ws://127.0.0.1:{ha.port}/api/websocket", "127.0.0.1", port)
+    arguments = start(data, f"ws://127.0.0.1:{ha.port}/api/websocket", "127.0.0.1", port)
     process = subprocess.Popen(
-        [sys.executable, "-m", "wattsplit", *arguments], stdout=subprocess.PIPE, text=True
+        [sys.executable, "-m", "wattsplit", *arguments],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     )
     request.addfinalizer(process.kill)
+    return process, port
+
+
+def test_the_app_names_its_own_option_in_its_log_and_page(ha, page, ingress, tmp_path, request):
+    process, port = start_app(ha, tmp_path, request)
+    assert "“grid_sensors”" in next(line for line in process.stdout if "no grid meter" in line)
+    page.goto(ingress(port))
+    shown = page.frame_locator("iframe").get_by_text("no grid meter")
+    assert "“grid_sensors”" in shown.inner_text()
+
+
+def test_a_name_given_on_the_apps_page_reaches_the_dashboard(ha, page, ingress, tmp_path, request):
+    watts = simulate_home(4, 30)["mains"]
+    give(ha, kwh_of(watts))
+    sensor = give_power(ha, watts)
+    process, port = start_app(ha, tmp_path, request, price=0.3, grid_sensors=[sensor])
 
     def next_update():
         return next(line for line in process.stdout if line.startswith("Wrote"))
@@ -564,5 +581,5 @@ def test_a_name_given_on_the_apps_page_reaches_the_dashboard(ha, page, ingress, 
     process.terminate()
     assert process.wait(30) == 128 + signal.SIGTERM
 
-    command(ha, "--once", "--state", tmp_path / "state", "--sensor", *options["grid_sensors"])
+    command(ha, "--once", "--state", tmp_path / "state", "--sensor", sensor)
     assert "wattsplit:aquarium" in ha.ids()

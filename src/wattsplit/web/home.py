@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.home_assistant.folder import Told
 from wattsplit.home_assistant.pricing import tariffs_for
@@ -24,6 +25,7 @@ class Home:
 
     sync: Sync
     wake: Callable[[], None]
+    words: wording.Wording = field(default_factory=wording.current)  # for the options of `sync`
 
 
 class HomeJob(Job):
@@ -42,7 +44,8 @@ class HomeJob(Job):
     def read_again(self) -> None:
         self._advance("Reading Home Assistant", 0.02)
         sync = self._home.sync.as_taught()
-        self._meter, setup = read_meter(sync.server, sync.folder, sync.sensors)
+        with wording.used(self._home.words):
+            self._meter, setup = read_meter(sync.server, sync.folder, sync.sensors)
         self._defaults = replace(self._defaults, tariffs=tariffs_for(setup, self._tariffs))
         self._read_at = time.monotonic()
         self.folder.mkdir(exist_ok=True)

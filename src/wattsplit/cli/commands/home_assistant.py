@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wattsplit import wording
 from wattsplit.cli.commands.split import (
     ReportOption,
     check_report_output,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 _HOUR = 3600
 _PAST_THE_HOUR = 120  # seconds, by which Home Assistant has compiled the hour's statistics
 _RETRY_SECONDS = 600
+_APP = wording.Form(labels={"sensor": "grid_sensors", "price": "price"})  # as in config.yaml
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:
@@ -126,7 +128,7 @@ def home_assistant(
             Report.of(done.split, tariffs_for(done.setup, tariffs), None).save(report)
             say(f"Wrote {report}")
 
-    with folder.locked():
+    with folder.locked(), wording.used(_APP if ingress else wording.current()):
         if page is not None:
             if ingress:  # an app waits for its meter, and its page says what is missing
                 wake.set()
