@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 HA := .venv-home-assistant
 
-.PHONY: demo test lint wheel-check home-assistant
+.PHONY: demo test lint docs wheel-check home-assistant
 
 demo: .venv/base
 	$(BIN)/wattsplit demo
@@ -16,6 +16,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 wheel-check: .venv/dev
 	.ci/wheel-check $(BIN)/python

@@ -1,9 +1,11 @@
-"""Make report.png, the README's picture, from the demo's report.
+"""Make report.png, the README's picture, from a real home's download.
 
-Usage: python docs/images/screenshot.py. It needs the `dev` extra, and `chromium` on the PATH.
+Usage: python docs/images/screenshot.py. It needs the `dev` extra, `chromium` on the PATH, and
+WATTSPLIT_DATA. The README credits the data. No model may train on this home.
 """
 
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -13,7 +15,9 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-WIDTH, SCALE = 860, 1.25
+WIDTH, SCALE = 984, 1
+METER = "exports/xlsx/zonneplan.xlsx"
+TARIFF = Path(__file__).parents[2] / "examples" / "tariffs" / "flat.toml"
 
 
 def photograph(report):
@@ -35,6 +39,8 @@ def photograph(report):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as place:
         report = Path(place) / "report.html"
-        subprocess.run([sys.executable, "-m", "wattsplit", "demo", "--report", report], check=True)
+        meter = Path(os.environ["WATTSPLIT_DATA"]) / METER
+        options = ["--tz", "Europe/Amsterdam", "--tariff", TARIFF, "--report", report]
+        subprocess.run([sys.executable, "-m", "wattsplit", "split", meter, *options], check=True)
         picture = photograph(report).quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1)
     picture.save(Path(__file__).with_name("report.png"), optimize=True)
