@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -119,3 +120,25 @@ def test_help_groups_every_command_and_cuts_off_no_sentence(cli):
     for command in app.registered_commands:
         sentence = command.callback.__doc__.partition("\n\n")[0]
         assert "".join(sentence.split()) in "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [("split", "METER..."), ("teach", "METER LABELS"), ("benchmark", "[SITE...]")],
+)
+def test_help_shows_arguments_as_they_are_typed(cli, command, arguments):
+    text = cli(command, "--help").stdout
+    assert text.startswith(f"Usage: wattsplit {command} [OPTIONS] {arguments}\n")
+    listed = text.partition("Arguments:\n")[2].partition("Options:\n")[0]
+    assert re.findall(r"(?m)^  (\S+)  ", listed) == arguments.strip("[]").split()
+
+
+def test_a_command_collects_its_garbage_though_the_start_does_not():
+    program = """if True:
+        import gc, sys
+        from wattsplit.cli import main
+        import wattsplit.home_assistant.door as door
+        door.read = lambda *_, **__: sys.exit(f"collecting: {gc.isenabled()}")
+        main()"""
+    command = [sys.executable, "-c", program, "check", "home.csv"]
+    assert subprocess.run(command, capture_output=True, check=False).stderr == b"collecting: True\n"

@@ -2,13 +2,17 @@
 
 import atexit
 import gc
-
-from wattsplit.cli import app
+import os
 
 __all__ = ["main"]
 
 
 def main() -> None:
-    """Run the program, and spare its end the search for cycles among all of pandas's objects."""
+    """Run the program, without the searches that would slow its start and its end."""
+    gc.disable()  # until a command has imported its libraries
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would read every package's files
+
+    from wattsplit.cli import app
+
     app.main()

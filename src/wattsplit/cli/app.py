@@ -1,13 +1,16 @@
 """The `wattsplit` program: its commands, and how it ends."""
 
+import gc
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
+from typer.main import get_command_name
 
 import wattsplit
 from wattsplit import wording
@@ -36,6 +39,7 @@ _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Keep it running": (home_assistant, live, fleet),
     "Research": (benchmark, reproduce),
 }
+_BRIEF = "split", "check", "compare", "what-if", "name"  # most of their time is their imports
 
 
 class _Grouped(TyperGroup):
@@ -46,23 +50,39 @@ class _Grouped(TyperGroup):
         for title, own in self.commands.items():
             summary = " ".join((own.help or "").partition("\n\n")[0].split())
             groups[getattr(own, "rich_help_panel", "")].append((title.ljust(width), summary))
-        for heading, rows in groups.items():
-            with formatter.section(heading):
-                formatter.write_dl(rows)
+        _write_sections(formatter, groups)
 
 
-app = typer.Typer(
-    cls=_Grouped,
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="For a command's options, type: wattsplit COMMAND --help",
-)
-for heading, commands in _COMMANDS.items():
-    for command in commands:
-        app.command(rich_help_panel=heading)(command)
+class _Command(TyperCommand):
+    """Shows each argument by its `metavar` alone, where Typer adds braces and a Python type."""
+
+    def invoke(self, ctx: Any) -> Any:
+        """Start the collector that `cli.main` stopped. What is imported is never searched."""
+        if not gc.isenabled():
+            for package in ("formats", "splitting") if self.name in _BRIEF else ():
+                import_module(f"wattsplit.{package}")
+            gc.freeze()
+            gc.enable()
+        return super().invoke(ctx)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = (own for own in self.params if own.param_type_name == "argument")
+        names = (f"{own.metavar}" if own.required else f"[{own.metavar}]" for own in arguments)
+        return ["[OPTIONS]", *names]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections = defaultdict(list)
+        for own in self.get_params(ctx):
+            if record := own.get_help_record(ctx):
+                name = own.metavar if own.param_type_name == "argument" else record[0]
+                sections[f"{own.param_type_name.title()}s"].append((name, record[1]))
+        _write_sections(formatter, sections)
+
+
+def _write_sections(formatter: Any, sections: Mapping[str, Sequence[Any]]) -> None:
+    for heading, rows in sections.items():
+        with formatter.section(heading):
+            formatter.write_dl(rows)
 
 
 def _show_version(wanted: bool) -> None:
@@ -71,7 +91,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _program(
     context: typer.Context,
     version: Annotated[
@@ -82,6 +101,28 @@ def _program(
     context.with_resource(wording.used(wording.FLAGS))
 
 
+def _app_for(words: Sequence[str] = ()) -> typer.Typer:
+    """Return the program. If the words begin with a command, Typer is spared building the rest."""
+    program = typer.Typer(
+        cls=_Grouped,
+        callback=_program,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog="For a command's options, type: wattsplit COMMAND --help",
+    )
+    every = [(heading, own) for heading, commands in _COMMANDS.items() for own in commands]
+    named = [pair for pair in every if get_command_name(pair[1].__name__) in words[:1]]
+    for heading, command in named or every:
+        program.command(cls=_Command, rich_help_panel=heading)(command)
+    return program
+
+
+app = _app_for()
+
+
 def main() -> None:
     """Run a command. Bad input ends in one line; being stopped removes unfinished files."""
     if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
@@ -90,7 +131,7 @@ def main() -> None:
         # A closed terminal then also reaches the commands that have their own way to stop.
         signal.signal(signal.SIGHUP, lambda number, frame: signal.raise_signal(signal.SIGTERM))
     try:
-        app(prog_name="wattsplit")
+        _app_for(sys.argv[1:])(prog_name="wattsplit")
     except WattsplitError as error:
         err.print(plain(f"error: {error}"))
         sys.exit(1)
