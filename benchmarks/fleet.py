@@ -1,15 +1,17 @@
 """`wattsplit fleet` on simulated meter-years at 30 minutes: its speed, and the driver's memory.
 
-Usage: python benchmarks/fleet.py 1000 10000 --workers 1 2
+Usage: python benchmarks/fleet.py 1000 10000 --workers 1 2 [--against SRC]
 
 Each count runs with each number of workers, in a new process with its own local cluster, and once
 more with nothing changed. Every meter is read, split with the built-in model, priced and written.
 The input repeats a few simulated homes under many names, which is cheap and saves the run no work.
-It and the output, about 0.2 MB a meter, lie in the temporary folder.
+It and the output, about 0.2 MB a meter, lie in the temporary folder. `--against` names the `src`
+folder of another version, which then takes a turn at the largest count.
 """
 
 import argparse
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -88,16 +90,17 @@ def drive(folder, workers):
     print(json.dumps(used))
 
 
-def in_own_process(*arguments):
+def in_own_process(*arguments, source=None):
     """A child's peak memory starts from its parent's, so this process imports nothing large."""
     start = time.perf_counter()
     command = [sys.executable, __file__, "--child", *map(str, arguments)]
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    environment = os.environ | ({"PYTHONPATH": str(source.resolve())} if source else {})
+    printed = subprocess.check_output(command, env=environment, text=True)
     return json.loads(printed or "{}") | {"wall": time.perf_counter() - start}
 
 
-def measure(folder, count, workers):
-    first, again = (in_own_process("drive", folder, workers) for _ in range(2))
+def measure(folder, count, workers, source=None):
+    first, again = (in_own_process("drive", folder, workers, source=source) for _ in range(2))
     if (first["split"], again["split"]) != (count, 0):
         sys.exit(f"{count} meters, but {first['split']} were split, and {again['split']} again")
     size = sum(file.stat().st_size for file in (folder / "out").rglob("*") if file.is_file())
@@ -118,6 +121,7 @@ def main():
     parser.add_argument("counts", type=int, nargs="*", default=[1000, 10000])
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--layout", choices=LAYOUTS, default="parquet")
+    parser.add_argument("--against", type=Path, metavar="SRC")
     options = parser.parse_args()
     counts, crews = sorted(options.counts), sorted(options.workers)
     print(f"Input: {LAYOUTS[options.layout]}. Times are seconds, with the start of the cluster.\n")
@@ -130,8 +134,12 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             in_own_process("write", folder, count, options.layout)
             runs |= {(count, crew): measure(Path(folder), count, crew) for crew in crews}
+            if options.against and count == counts[-1]:
+                other = measure(Path(folder), count, crews[-1], options.against)
     few, many = runs[counts[0], crews[-1]], runs[counts[-1], crews[-1]]
     print()
+    if options.against:
+        print(f"Against the last row, in CPU time: {other['cpu'] / many['cpu']:.2f} times as fast")
     if len(crews) > 1:
         ratio = runs[counts[-1], crews[0]]["wall"] / many["wall"]
         print(

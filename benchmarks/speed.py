@@ -6,6 +6,7 @@ which does not change their speed. Contestants take turns on one thread, and the
 """
 
 import argparse
+import compileall
 import os
 import tempfile
 import time
@@ -104,6 +105,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
+    compileall.compile_dir(wattsplit.__path__[0], quiet=1)  # as an install does
     home = simulate_home(days=73, seed=41)["mains"]
     if "peers" in options.parts:
         model_step(home)

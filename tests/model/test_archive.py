@@ -148,3 +148,11 @@ def test_a_standard_name_cannot_be_given_another_meaning(tmp_path):
     path = repack(tmp_path / "model", {"network-0.onnx": model.SerializeToString()})
     with pytest.raises(WattsplitError, match="operators of its own"):
         wattsplit.load_model(path)
+
+
+def test_only_the_builtin_model_itself_travels_by_name():
+    model = wattsplit.load_model()
+    assert pickle.loads(pickle.dumps(model)) is model
+    changed = model.with_networks(model.networks[1:])
+    copy = pickle.loads(pickle.dumps(changed))
+    assert copy.digest == changed.digest != model.digest

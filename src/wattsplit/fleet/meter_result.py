@@ -52,9 +52,7 @@ class MeterResult:
     def of(
         cls, name: str, split: Split, bills: Sequence[Bill], columns: Sequence[str], **hashes: str
     ) -> Self:
-        day = _in_columns(
-            day_pattern(split, bills[0].tariff.tzinfo if bills else None)[[*split.table]], columns
-        )
+        day = _in_columns(day_pattern(split, bills[0].tariff.tzinfo if bills else None), columns)
         table = _in_columns(split.table, columns)
         time = pd.DatetimeIndex(split.table.index)
         return cls(
@@ -79,10 +77,11 @@ class MeterResult:
 
     def save(self, path: Path, columns: Sequence[str]) -> None:
         """Write all of `columns`, so that every meter's file has the same."""
-        unseen = np.full(len(self.time), np.nan, np.float32)
+        unseen = pa.nulls(len(self.time), pa.float32())
+        seen = {name: pa.array(watts, from_pandas=True) for name, watts in self.watts.items()}
         table = pa.table(
             {"meter": pa.repeat(self.meter["meter"], len(unseen)), "time": pa.array(self.time)}
-            | {name: pa.array(self.watts.get(name, unseen), from_pandas=True) for name in columns}
+            | {name: seen.get(name, unseen) for name in columns}
         )
         footer = {
             name: value for name, value in vars(self).items() if name not in ("time", "watts")

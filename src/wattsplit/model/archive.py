@@ -6,9 +6,9 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 from pydantic import ValidationError
 
@@ -86,7 +86,7 @@ class Model:
         content = [self.networks_digest.encode(), *(layer.tobytes() for layer in judges)]
         return hashlib.sha256(b"".join(content)).hexdigest()
 
-    @property
+    @cached_property
     def networks_digest(self) -> str:
         """A hash of the card and the networks."""
         graphs = [n.graph + n.survey_graph for n in self.networks if isinstance(n, OnnxNetwork)]
@@ -114,6 +114,11 @@ class Model:
         with atomic_output(path, self.sources) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, content in members.items():
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """Send the built-in model by name, so that a worker opens it once for all its tasks."""
+        is_builtin = self.sources == (BUILTIN,) and self is builtin_model()
+        return (builtin_model, ()) if is_builtin else super().__reduce_ex__(protocol)
 
     def __repr__(self) -> str:
         return f"<Model {self.card.method}: {', '.join(self.appliances)}>"

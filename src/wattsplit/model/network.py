@@ -11,6 +11,7 @@ import numpy as np
 
 from wattsplit.errors import WattsplitError
 from wattsplit.model.card import NetworkCard
+from wattsplit.model.habits import REACH_HOURS
 from wattsplit.model.inputs import CALENDAR, build_inputs, local_seconds
 from wattsplit.model.survey import Survey, survey_site
 from wattsplit.readings import MAINS, Array, Grid, Readings, Stretch, resample
@@ -143,7 +144,8 @@ def run_network(
     """
     card = network.card
     grid = stretch.grid.at_step(card.step)
-    margin = _round_up(card.context, card.stride)
+    # Of a survey's context, its inputs take up the first part, and they are made in one piece.
+    margin = _round_up(max(0, card.context - (REACH_HOURS if card.survey else 0)), card.stride)
     # Strides are counted from a fixed origin, so a row's result is the same wherever a file begins.
     start = grid.start
     if set(card.inputs) & set(CALENDAR):

@@ -115,7 +115,8 @@ class Split:
     @property
     def found(self) -> list[str]:
         """The parts that were found, without `other`."""
-        return [str(name) for name, found in self.energy["found"].drop(OTHER).items() if found]
+        found = zip(self.parts, self.energy["found"].tolist(), strict=True)
+        return [name for name, is_found in found if is_found and name != OTHER]
 
     @property
     def measured(self) -> list[str]:

@@ -183,6 +183,8 @@ def _frozen(watts: Floats, step: int) -> Flags:
         return frozen
     for first, last in runs(watts[1:] == watts[:-1], rows):
         frozen[first + 1 : last + 1] = True
+    if not frozen.any():
+        return frozen
     rest = watts[~frozen & ~np.isnan(watts)]
     if len(rest) < rows or np.mean(np.diff(rest) == 0) > 0.2:
         return np.zeros_like(frozen)
