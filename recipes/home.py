@@ -4,6 +4,7 @@
     python recipes/home.py FOLDER NETWORK-FOLD ...   only trains, such as fine-A or hourly-0
 
 WATTSPLIT_DATA names the data folder. If one network is named, the other is the built-in model's.
+The fine one comes with the second look's judges, in FOLDER/second_look.npz.
 Finished networks stay in FOLDER until their settings, data or code change, and an interrupted one
 goes on from its last epoch.
 """
@@ -11,15 +12,18 @@ goes on from its last epoch.
 import sys
 from pathlib import Path
 
+import numpy as np
 from fine import build as fine
 from fine.sites import CREDITS
 from hourly import build as hourly
 from hourly.years import FOLDS
 
 from wattsplit.experiments import Runner
+from wattsplit.files import atomic_output
 from wattsplit.model import Model, builtin_model
+from wattsplit.model.judges import BUILTIN_JUDGES
 
-FINE, HOURLY = fine.RECIPE, hourly.Recipe()
+FINE, HOURLY = fine.Recipe(), hourly.Recipe()
 
 
 def runner_in(folder: Path) -> Runner:
@@ -45,7 +49,7 @@ def main(folder: str, *jobs: str) -> None:
     runner = runner_in(Path(folder))
     for name, fold in (job.split("-") for job in jobs if "-" in job):
         if name == "fine":
-            fine.trained(runner, FINE, fold).save(Path(folder, f"fine-{fold}.wattsplit"))
+            fine.trained(runner, FINE, fold)
         else:
             hourly.trained(runner, HOURLY, int(fold))
     if any("-" in job for job in jobs):
@@ -56,6 +60,8 @@ def main(folder: str, *jobs: str) -> None:
         with_hourly = hourly.build(hourly.trained(runner, HOURLY, hourly.ALL), members, HOURLY)
     if jobs != ("hourly",):
         with_fine = fine.build(runner, FINE)
+        with atomic_output(Path(folder, BUILTIN_JUDGES.name)) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **with_fine.judges.arrays)
     joined(with_fine, with_hourly).save(Path(folder, "home.wattsplit"))
 
 

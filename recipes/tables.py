@@ -4,13 +4,17 @@ Usage: python recipes/tables.py FOLDER [fine | hourly], after recipes/home.py ha
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import home
 from fine import tables as fine
+from fine.build import left_out_cases, models
+from fine.sites import NEVER
 from hourly import tables as hourly
 from hourly.build import trained
 from hourly.years import FOLDS
+from second_look import tables as second_look
 
 from wattsplit.model import load_model
 
@@ -21,7 +25,10 @@ def main(folder: str, only: str = "") -> None:
         members = [trained(runner, home.HOURLY, fold) for fold in range(FOLDS)]
         hourly.print_tables(members, home.HOURLY, model)
     if only != "hourly":
-        fine.left_out(runner, home.FINE, model)
+        by_fold = models(runner, home.FINE)
+        model = replace(model, other_judges=by_fold[NEVER].judges)
+        fine.left_out(home.FINE, [*left_out_cases(home.FINE, by_fold)], model)
+        second_look.print_tables(home.FINE, by_fold, model)
         fine.test_homes(Path(folder), model)
 
 

@@ -7,13 +7,11 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import wattsplit
-from wattsplit.methods import unet
-from wattsplit.methods.unet.regimes import COARSE
-from wattsplit.simulate import simulate_home
+from wattsplit.model.judges import Judges
+from wattsplit.simulate import simulate_device, simulate_home
 from wattsplit.teaching.matching import Matcher, builtin_matcher, match
 
 RECIPES = Path(__file__).parents[1] / "recipes"
@@ -30,37 +28,66 @@ def home(monkeypatch, tmp_path):
 
 
 def site(seed):
-    rng = np.random.default_rng(seed)
-    time = pd.date_range("2024-04-01", periods=6 * 96, freq="15min", tz="UTC")
-    shower = 7000.0 * (rng.random(len(time) // 8) < 0.2).repeat(8)
-    return pd.DataFrame({"mains": shower + rng.normal(400, 30, len(time)), "shower": shower}, time)
+    table = simulate_home(days=3.2, step=60, seed=seed)[["mains", "fridge"]]
+    shower = simulate_device("shower", np.random.default_rng(seed), 3.2, 60)
+    return table.assign(mains=table["mains"] + shower, shower=shower)
 
 
 def test_the_fine_recipe_calibrates_and_trains_again_only_what_changed(
     home, monkeypatch, tmp_path, capsys
 ):
-    monkeypatch.setattr(unet, "BATCHES_PER_EPOCH", 40)
+    fine, stock = home.fine, import_module("fine.stock")
     monkeypatch.setattr(import_module("fine.cases"), "TOO_FEW_SITES", ())
-    sites = [
-        home.fine.sites.Home(f"site {n}", fold, partial(site, n)) for n, fold in enumerate("ABB")
-    ]
-    regime = replace(COARSE, widths=(8, 8, 8), window=64, batch=8)
-    tiny = home.fine.NetworkRecipe(["shower"], sites, list, (900,), regime, epochs=2, fold_epochs=2)
+    monkeypatch.setitem(stock.KINDS, "shower", stock.KINDS["shower"]._replace(owned=(1, 1)))
+    monkeypatch.setattr(fine, "WINDOW", 384)
+    sites = [fine.sites.Home(f"site {n}", fold, partial(site, n)) for n, fold in enumerate("ABB")]
+    seen, real = [], fine.RealHome
+    monkeypatch.setattr(fine, "RealHome", lambda s, names: seen.append(s.name) or real(s, names))
+    stage = fine.Stage(fine.Mix(clutter=(0.01, 0.02)), epochs=1, batches=20, windows=8)
+    base, judges = replace(stage, batches=250, last=False), fine.second_look.Recipe(6, 0, 0)
+    tiny = fine.Recipe(
+        ["shower"], sites, list, (60,), (16, 8, 8), 10, base, stage, stage, judges, judges
+    )
     monkeypatch.setattr(home, "FINE", tiny)
     home.main(tmp_path, "fine")
+    assert [name[-1] for name in seen] == [*"12", *"0", *"012"]
     model = wattsplit.load_model(tmp_path / "home.wattsplit")
     assert model.card.appliances["shower"].spreads
-    assert wattsplit.evaluate(site(9), model).scores["shower"].accuracy > 0.8
+    new = site(9)  # so short a training learns the shower, but not yet how sure it is of one
+    said = wattsplit.split(new["mains"], model, has=["shower"])["shower"]
+    assert (said - new["shower"]).abs().sum() < 0.4 * new["shower"].sum()
+    assert Judges.of(dict(np.load(tmp_path / "second_look.npz"))).tracer.layers
     assert "fine-A" in capsys.readouterr().out
 
-    import_module("fine.tables").left_out(home.runner_in(tmp_path), tiny, model)
+    cases = [*fine.left_out_cases(tiny, fine.models(home.runner_in(tmp_path), tiny))]
+    import_module("fine.tables").left_out(tiny, cases, model)
     printed = capsys.readouterr().out
     assert "| `shower` | 3 |" in printed
     assert "fine-A" not in printed
 
-    monkeypatch.setattr(home, "FINE", tiny._replace(regime=replace(tiny.regime, batch=2)))
+    monkeypatch.setattr(home, "FINE", tiny._replace(fold=replace(stage, windows=2)))
     home.main(tmp_path, "fine-A")
-    assert "fine-A" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "fine-A" in printed
+    assert "fine-base" not in printed
+
+
+def test_a_fine_window_holds_its_appliances_and_claims_no_unmetered_fridge(home):
+    compose, names = import_module("fine.compose"), ["fridge", "shower"]
+    devices = import_module("fine.stock").simulated(3)
+    devices |= {key: [0 * own[0]] for key, own in devices.items() if key[0] == "solar"}
+
+    def batch(*homes):
+        mix, rng = compose.Mix(real=1, cut_short=0), np.random.default_rng(0)
+        return compose.Composer(names, devices, homes, mix, 384, rng).batch(200)
+
+    mains, truth = batch()
+    assert truth[:, 1].max() > 5000
+    assert np.mean(mains[:, 0] > 0.8 * truth.sum(axis=1)) > 0.995
+
+    mains, truth = batch(compose.RealHome(wattsplit.read(site(0).drop(columns="fridge")), names))
+    assert np.isnan(truth[:, 0]).all()
+    assert not np.isnan(truth[:, 1]).any()
 
 
 def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatch, tmp_path):

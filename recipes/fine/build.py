@@ -1,132 +1,144 @@
-"""Training the fine network, once for each fold and once on all sites, and calibrating it."""
+"""Training the fine network and the second look's judges, and calibrating them.
+
+A base learns from plug logs and simulated devices alone. From it, one network goes on for each fold
+with the other folds' homes, and the shipped one with all of them.
+"""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
+import numpy as np
 import torch
+from second_look import build as second_look
 
-from fine import calibrate, sites
+from fine import calibrate, compose, designs, machines, sites, stock, train
 from fine.cases import Case, cases_of
+from fine.compose import Composer, Mix, RealHome
+from fine.export import exported
+from fine.train import HEADS, WINDOW, Stage
 from wattsplit.evaluation import describe_site
 from wattsplit.experiments import Result, Runner, Step
-from wattsplit.methods import unet
-from wattsplit.methods.unet import regimes
-from wattsplit.methods.unet.resuming import saved_unet
-from wattsplit.model import Model, Network, OnnxNetwork
-from wattsplit.model.judges import builtin_judges
+from wattsplit.methods.unet.network import UNet
+from wattsplit.model import Model, Network, OnnxNetwork, builtin_model
 from wattsplit.readings import Readings
-from wattsplit.training.data import prepare
-from wattsplit.training.export import export_network
 
-ALL = "all"
+ALL, BASE = "all", "base"
 SEED = 0
-# Log-odds taken off a gate: the least, of those tried, with which it beats "always off".
-STRICTER = {"microwave": 1.0}
-LARGE_ON_W = 200.0  # for an appliance that runs in no training data
 
 
-class NetworkRecipe(NamedTuple):
-    appliances: list[str]
-    homes: list[sites.Home]
-    plugs: Callable[[], Iterable[Readings]]
-    steps: tuple[int, ...]  # at which it is validated; the first is its own
-    regime: regimes.Regime
-    epochs: int
-    fold_epochs: int
+class Recipe(NamedTuple):
+    appliances: Sequence[str] = sites.FINE
+    homes: Sequence[sites.Home] = sites.fine_homes()
+    plugs: Callable[[], Sequence[Readings]] = sites.fine_plugs
+    steps: tuple[int, ...] = 10, 30, 60  # at which it is validated
+    widths: tuple[int, int, int] = 48, 96, 128
+    devices: int = 4000  # the size of the stock
+    base: Stage = Stage(Mix(), 24, last=False)
+    fold: Stage = Stage(Mix(), 8)
+    final: Stage = Stage(Mix(), 36)
+    judges: second_look.Recipe = second_look.Recipe()
+    fold_judges: second_look.Recipe = second_look.Recipe(homes=500, length=0.3, calibrating=0)
+
+    @property
+    def folds(self) -> list[str]:
+        return sorted({home.fold for home in self.homes} - {sites.NEVER})
+
+    def read(self, without: str) -> list[Readings]:
+        """Return the homes to learn from, if that fold is left out."""
+        homes = [home for home in self.homes if home.fold not in (without, sites.NEVER)]
+        return [] if without == BASE else [home.read() for home in homes]
 
 
-FINE = replace(
-    regimes.ANY_SITE,
-    batch=32,
-    terms=regimes.ANY_SITE.terms._replace(missed_high=1.2),
-    augmentation=replace(
-        regimes.ANY_SITE.augmentation,
-        untouched=0.05,
-        max_per_device=0.08,
-        devices=700,
-        second_fridge=0.35,
-        off_if_rest_is_quiet=True,
-        cut_short=0.1,
-    ),
-)
-RECIPE = NetworkRecipe(
-    sites.FINE, sites.fine_homes(), sites.fine_plugs, (10, 30, 60), FINE, 640, 80
-)
+@cache
+def _stock(plugs: Callable[[], Sequence[Readings]], devices: int) -> stock.Stock:
+    return stock.with_recorded(stock.simulated(devices), stock.recorded_devices(plugs()))
 
 
-def folds(recipe: NetworkRecipe) -> list[str]:
-    return sorted({home.fold for home in recipe.homes} - {sites.NEVER})
-
-
-def trained(runner: Runner, recipe: NetworkRecipe, fold: str) -> Model:
-    """Return a model of one network, trained without the fold's sites."""
-    read = [home.read() for home in recipe.homes if home.fold not in (fold, sites.NEVER)]
-    read += recipe.plugs()
-    epochs = recipe.epochs if fold == ALL else recipe.fold_epochs
+def learnt(runner: Runner, recipe: Recipe, fold: str) -> UNet:
+    """Return the base, or the network that goes on from it without the fold's homes."""
+    stage, homes = {BASE: recipe.base, ALL: recipe.final}.get(fold, recipe.fold), recipe.read(fold)
 
     def compute(step: Step) -> Result:
-        data = prepare(read, recipe.appliances, recipe.steps[0], hold_out=False)
-        network = unet.fit_regime(
-            data, recipe.regime, epochs, SEED, step.progress, checkpoint=step.checkpoint
+        devices, network = (
+            _stock(recipe.plugs, recipe.devices),
+            train.new_network(recipe.widths, SEED),
         )
-        return {"model": for_homes([network])}
+        if homes:
+            network = learnt(runner, recipe, BASE)
+            devices = stock.with_recorded(devices, stock.recorded_devices(homes))
+        real, rng = [RealHome(home, [*HEADS]) for home in homes], np.random.default_rng(len(homes))
+        composer = Composer([*HEADS], devices, real, stage.mix, WINDOW, rng)
+        train.fit(network, composer, stage, step.progress, step.checkpoint)
+        return {name: weight.numpy() for name, weight in network.state_dict().items()}
 
-    model = runner.step(
+    weights = runner.step(
         f"fine-{fold}",
         compute,
-        settings=[recipe.appliances, recipe.steps[0], recipe.regime, epochs, SEED],
-        data=read,
-        code=[prepare, unet],  # not this file: calibrating anew needs no new networks
-    )["model"]
-    training = [describe_site(site) for site in read if site.table.any(axis=None)]
-    return for_homes([as_shipped(model.networks[0])], training=training)
+        settings=[recipe.widths, recipe.devices, recipe.base, stage, SEED],
+        data=[*homes, *recipe.plugs()],
+        code=[compose, designs, machines, stock, train],  # calibrating anew needs no new networks
+    )
+    network = train.new_network(recipe.widths, SEED)
+    network.load_state_dict({name: torch.from_numpy(own) for name, own in weights.items()})
+    return network
 
 
-def as_shipped(network: Network) -> OnnxNetwork:
-    """Return the network with its stricter gates, and its weights rounded to pack smaller."""
-    card, module = network.card, saved_unet(network)
-    assert module is not None
-    with torch.no_grad():
-        high_odds = module.head[1].get_parameter("bias").view(len(card.names), -1)
-        high_odds -= torch.tensor([STRICTER.get(name, 0.0) for name in card.names])[:, None]
-        for weight in module.parameters():
-            weight.copy_(weight.half())
-    return export_network(module, card)
+def trained(runner: Runner, recipe: Recipe, fold: str) -> OnnxNetwork:
+    """Return a fold's network as it would ship, but for its calibration."""
+    return exported(learnt(runner, recipe, fold), recipe.appliances)
 
 
-def for_homes(networks: Iterable[Network], **card: Any) -> Model:
-    return Model.of(networks, method="unet", seed=SEED, for_homes=True, **card)
+def with_fine(model: Model, fine: Network) -> Model:
+    """Return a model with this in place of its fine network."""
+    return model.with_networks([fine, *(n for n in model.networks if n.card.step > fine.card.step)])
 
 
-def left_out_cases(runner: Runner, recipe: NetworkRecipe) -> list[Case]:
-    """Return the cases of every site, each from a network that never saw it, and a second look."""
-    return [
-        case
-        for fold in [*folds(recipe), sites.NEVER]
-        for model in [trained(runner, recipe, fold.replace(sites.NEVER, ALL))]
-        for home in recipe.homes
-        if home.fold == fold
-        for case in cases_of(home, replace(model, other_judges=builtin_judges()), recipe.steps)
-    ]
+def models(runner: Runner, recipe: Recipe) -> dict[str, Model]:
+    """Return, for each fold, a model whose fine network and judges never saw its homes.
+
+    The homes that nothing trains on get the shipped ones.
+    """
+    networks = {fold: trained(runner, recipe, fold) for fold in recipe.folds}
+    found = {}
+    for fold, network in {**networks, sites.NEVER: trained(runner, recipe, ALL)}.items():
+        homes = [home for home in recipe.homes if home.fold not in (fold, sites.NEVER)]
+        model = with_fine(builtin_model(), network)
+        effort = recipe.judges if fold == sites.NEVER else recipe.fold_judges
+        judges = second_look.trained(runner, model, networks, homes, recipe.plugs, effort)
+        found[fold] = replace(model, other_judges=judges)
+    return found
 
 
-def finished(network: Network, recipe: NetworkRecipe, cases: Sequence[Case]) -> OnnxNetwork:
+def left_out_cases(recipe: Recipe, by_fold: dict[str, Model]) -> Iterator[Case]:
+    for home in recipe.homes:
+        yield from cases_of(home, by_fold[home.fold], recipe.appliances, recipe.steps)
+
+
+def finished(network: Network, recipe: Recipe, cases: Sequence[Case]) -> OnnxNetwork:
     """Return the network with what validation decided."""
     assert isinstance(network, OnnxNetwork)
     decided = []
     for appliance in network.card.appliances:
         if (own := calibrate.fit_appliance(appliance, cases, recipe.steps)) is None:
-            sys.exit(f"{appliance.name} beats no baseline. Take it out.")
-        decided.append(own if own.mean_w else own.model_copy(update={"on_w": LARGE_ON_W}))
+            sys.exit(f"{appliance.name} does not beat its baselines. Take it out.")
+        decided.append(own)
     changes = {"appliances": tuple(decided)}
     return replace(network, card=network.card.model_copy(update=changes))
 
 
-def build(runner: Runner, recipe: NetworkRecipe = RECIPE) -> Model:
-    """Each site is split by a network that never saw it, which decides what is offered, when it is
-    found, and its ranges."""
-    cases, model = left_out_cases(runner, recipe), trained(runner, recipe, ALL)
-    network, always_on = finished(model.networks[0], recipe, cases), calibrate.fit_always_on(cases)
-    return model.with_networks([network], credits=sites.CREDITS, always_on=always_on)
+def build(runner: Runner, recipe: Recipe) -> Model:
+    """Return the fine network and its judges. The homes that were left out decide what is offered,
+    when it is found, and its ranges."""
+    by_fold = models(runner, recipe)
+    cases, shipped = [*left_out_cases(recipe, by_fold)], by_fold[sites.NEVER]
+    model = Model.of(
+        [finished(shipped.networks[0], recipe, cases)],
+        method="unet",
+        seed=SEED,
+        always_on=calibrate.fit_always_on(cases),
+        training=[describe_site(site) for site in (*recipe.read(ALL), *recipe.plugs())],
+    )
+    return replace(model, other_judges=shipped.judges)

@@ -4,15 +4,16 @@ how wide its ranges are."""
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import product
+from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
-from fine.cases import ADDED, REAL, RUNS_W, SUBTRACTED, Case
+from fine.cases import ADDED, REAL, RUNS_W, SCORED_AT, SHARES, SUBTRACTED, Case
 from wattsplit.evaluation.calibration import Period, check_period, fit_spread
 from wattsplit.model.card import Appliance, Sign, Spread
+from wattsplit.readings import DAY
+from wattsplit.readings.steps import Flags
 from wattsplit.simulate import OWNED
 from wattsplit.splitting.ranges import LEVEL_ERROR, PartEnergy
 
@@ -26,6 +27,7 @@ LEAST_FACTOR = 0.5  # on an appliance's doubt
 # is surer below than the kettle's, nor, where runs were added, than is usual on real sites.
 LEAST_BELOW = {REAL: 0.85, ADDED: 1.7}
 SLIVER = 0.05
+LIGHTER_USE = 1, 1 / 2, 1 / 4  # the few homes here stand for others that run it less often
 MISS_COSTS = 2  # times a false find: a miss loses the whole figure, and --has-not undoes a find
 SURE_W = (0.05, 0.15, 0.3, 0.5, 1, 2, 3, 5, 8, 12, 20, 30, 50, 80)
 SURE_SHARE = (0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5)
@@ -57,28 +59,27 @@ def lacking(cases: Cases) -> list[Case]:
     return [c for c in cases if c.source == SUBTRACTED or (c.source == REAL and not runs(c))]
 
 
-def finds(signs: pd.DataFrame, least: Thresholds) -> pd.Series:
-    return (signs["sure_w"] >= least[0]) & (signs["sure_share"] >= least[1])
+def finds(case: Case, least: Thresholds) -> Flags:
+    """Return whether it is found in the whole file, and then in each month."""
+    _, sure_w, sure_share = case.signs.T
+    return (sure_w >= least[0]) & (sure_share >= least[1])
 
 
 def find_rate(cases: Cases, least: Thresholds, running: bool) -> float:
     """Return the share of files, whole or a month long, in which it is found. Sites count alike."""
     rates: dict[tuple[str, str], list[float]] = {}
     for case in cases:
-        signs = case.signs[(case.signs["true_w"] > RUNS_W) == running]
-        if len(signs):
-            found = finds(signs, least)
-            rates.setdefault((family(case), case.source), []).append(
-                (found.iloc[0] + found.mean()) / 2
-            )
-    return float(np.mean([np.mean(own) for own in rates.values()])) if rates else np.nan
+        if len(found := finds(case, least)[(case.signs[:, 0] > RUNS_W) == running]):
+            rates.setdefault((family(case), case.source), []).append((found[0] + found.mean()) / 2)
+    return float(np.mean([sum(own) / len(own) for own in rates.values()])) if rates else np.nan
 
 
 def fit_finding(cases: Cases) -> Thresholds:
     """Return the thresholds at which misses and false finds cost least; the middle of a tie."""
     owned, have, lack = max(OWNED[cases[0].part], 0.35), owners(cases), lacking(cases)
     # Finding a sliver of an appliance is no find, so losing one is no miss.
-    have = [replace(c, signs=c.signs.query(f"sure_w >= {SLIVER} * true_w")) for c in have]
+    have = [replace(c, signs=c.signs[c.signs[:, 1] >= SLIVER * c.signs[:, 0]]) for c in have]
+    have = [replace(c, signs=c.signs * [1, use, 1]) for c in have for use in LIGHTER_USE]
     costs = {
         least: MISS_COSTS * owned * (1 - find_rate(have, least, True))
         + (1 - owned) * np.nan_to_num(find_rate(lack, least, False))
@@ -93,7 +94,7 @@ def fit_finding(cases: Cases) -> Thresholds:
 
 def as_shown(case: Case, least: Thresholds) -> Case:
     """Return a case as a user would get it: nothing, where the appliance is not found."""
-    if case.steady or finds(case.signs, least).iloc[0]:
+    if case.steady or finds(case, least)[0]:
         return case
 
     def emptied(period: Period) -> Period:
@@ -102,7 +103,8 @@ def as_shown(case: Case, least: Thresholds) -> Case:
         return period._replace(entry=PartEnergy(0, 0, above - abs(kwh) * LEVEL_ERROR + likely))
 
     days, months = ([emptied(period) for period in own] for own in (case.days, case.months))
-    return replace(case, table=case.table.assign(said=0.0), days=days, months=months)
+    table, running = case.table.assign(said=0.0), case.running.assign(said=0.0)
+    return replace(case, table=table, running=running, days=days, months=months)
 
 
 def weighted(cases: Cases, length: str) -> list[Period]:
@@ -140,24 +142,58 @@ def fit_spreads(cases: Cases, sign: Sign) -> tuple[Spread, ...]:
     return tuple(spreads)
 
 
-def accuracy(
-    cases: Cases, guess: Callable[[Case], pd.Series] = lambda case: case.table["said"]
-) -> float:
-    """Return 1 - sum|error| / (2 sum|truth|), with each site counted for the same time."""
+def _pooled(cases: Cases, measure: Callable[[Case], float]) -> float:
+    """Return the sum over the sites, of which each counts for the same time."""
     weights = Counter(family(case) for case in cases)
-    error = sum((guess(c) - c.table["true"]).abs().mean() / weights[family(c)] for c in cases)
-    truth = sum(c.table["true"].abs().mean() / weights[family(c)] for c in cases)
-    return 1 - error / (2 * truth)
+    return float(sum(measure(case) / weights[family(case)] for case in cases))
 
 
-def fixed_share(cases: Cases) -> float:
-    """Return the best accuracy of any fixed share of the mains, or of the export, in hindsight."""
-    top = 0 if cases[0].part == "solar" else np.inf
+def accuracy(cases: Cases, share: float | None = None, rows: int = 1) -> float:
+    """Return 1 - sum|error| / (2 sum|truth|), of what was said or of a fixed share of the mains.
 
-    def guess(share: float, case: Case) -> pd.Series:
-        return share * case.table["mains"].clip(upper=top)
+    Errors within so many `rows` make up for each other.
+    """
 
-    return max(accuracy(cases, partial(guess, share)) for share in np.geomspace(0.005, 2, 24))
+    def error(case: Case) -> float:
+        guess = case.table["said"] if share is None else share * case.table["mains"]
+        errors = guess.to_numpy() - case.table["true"].to_numpy()
+        return np.abs(np.add.reduceat(errors, range(0, len(errors), rows))).sum() / len(errors)
+
+    return 1 - _pooled(cases, error) / (2 * _pooled(cases, lambda c: c.table["true"].abs().mean()))
+
+
+def f1(cases: Cases, share: float | None = None) -> float:
+    guess = share or "said"
+    rightly = _pooled(cases, lambda case: case.running[guess]["rightly"])
+    return 2 * rightly / _pooled(cases, lambda c: c.running[guess]["on"] + c.running["true"]["on"])
+
+
+class Scores(NamedTuple):
+    """Higher is better in each."""
+
+    accuracy: float
+    f1: float
+    energy: float  # 1 - the error in each day's energy, over the true energy
+
+    @classmethod
+    def of(cls, cases: Cases, share: float | None = None) -> Self:
+        by_day = accuracy(cases, share, DAY // SCORED_AT)
+        return cls(accuracy(cases, share), f1(cases, share), 2 * by_day - 1)
+
+
+def baseline(cases: Cases) -> Scores:
+    """Return each score's best among "always off" and, in hindsight, fixed shares of the mains."""
+    return Scores(*np.max([(0.5, 0, 0), *(Scores.of(cases, share) for share in SHARES)], axis=0))
+
+
+def earns_its_place(cases: Cases) -> bool:
+    """Its accuracy must beat the baselines, or else its F1, with kWh that are better than none.
+
+    Accuracy alone would favour saying little of a short load: a miss costs no more than "always
+    off" does, and a false run does.
+    """
+    own, best = Scores.of(cases), baseline(cases)
+    return own.accuracy > best.accuracy or (own.f1 > best.f1 and own.energy > 0)
 
 
 def at(cases: Cases, step: int, steps: Sequence[int]) -> list[Case]:
@@ -173,7 +209,7 @@ def fit_appliance(appliance: Appliance, cases: Cases, steps: Sequence[int]) -> A
     shown = [as_shown(case, least) for case in owners(cases)]
     max_step = None
     for step in steps:
-        if (own := at(shown, step, steps)) and accuracy(own) <= max(0.5, fixed_share(own)):
+        if (own := at(shown, step, steps)) and not earns_its_place(own):
             break
         max_step = step
     if max_step is None:
@@ -188,20 +224,5 @@ def fit_appliance(appliance: Appliance, cases: Cases, steps: Sequence[int]) -> A
     return appliance.model_copy(update=decided)
 
 
-def floors(cases: Cases) -> list[Case]:
-    """Return the cases of `always_on` whose truth is the same quantity as its estimate.
-
-    At a fine step that needs the fridge to be metered. Solar leaves no truth by day.
-    """
-    having = {(c.site, c.part) for c in cases if c.source == REAL and runs(c)}
-    return [
-        case
-        for case in cases
-        if case.steady
-        and (case.site, "solar") not in having
-        and (case.step > 60 or (case.site, "fridge") in having)
-    ]
-
-
 def fit_always_on(cases: Cases) -> tuple[Spread, ...]:
-    return fit_spreads(floors(cases), "load")
+    return fit_spreads([case for case in cases if case.steady], "load")

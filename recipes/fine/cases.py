@@ -6,6 +6,7 @@ to see whether it is then still found. One that too few sites meter is also adde
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -28,6 +29,7 @@ TOO_FEW_SITES = ("oven", "shower")
 SCORED_AT = 300  # seconds, where the meter is finer
 RUNS_W = 0.5  # an appliance with a lower mean never ran
 MONTH = 30
+SHARES: list[Any] = np.geomspace(0.002, 2, 28).tolist()  # of the mains, as baselines
 
 
 @dataclass
@@ -41,7 +43,8 @@ class Case:
     own_step: bool
     part: str
     table: pd.DataFrame  # mains, true and said watts, at the step of scoring
-    signs: pd.DataFrame  # for the whole site and for each month: true_w, sure_w, sure_share
+    signs: Floats  # for the whole site and for each month: true_w, sure_w, sure_share
+    running: pd.DataFrame  # at the meter's step: the share of the time that it is on, as `_running`
     days: list[Period]
     months: list[Period]
 
@@ -78,12 +81,16 @@ def without(site: Readings, part: str) -> Readings:
     return replace(site, table=site.table.assign(**{MAINS: site.table[MAINS] - own, part: own * 0}))
 
 
-def cases_of(home: Home, model: Model, steps: Sequence[int]) -> Iterator[Case]:
-    """Yield every case of one site. `model` must not have been trained on it."""
+def cases_of(
+    home: Home, model: Model, names: Sequence[str], steps: Sequence[int]
+) -> Iterator[Case]:
+    """Yield every case of those appliances at one site, which `model` must never have seen."""
     site = home.read()
     low_volts = home.name.startswith(("redd", "ampds", "smartstar", "emporia"))
-    variants = [(REAL, site, [*(n for n in site.appliances if n in model.appliances), ALWAYS_ON])]
-    for part in model.appliances if home.is_home else ():
+    metered = [name for name in site.appliances if name in names]
+    # The truth of always-on is what the sub-meters leave, so a fridge must be among them.
+    variants = [(REAL, site, metered + [ALWAYS_ON] * ("fridge" in site.table))]
+    for part in names if home.is_home else ():
         if site.table.get(part, pd.Series([0])).abs().mean() > RUNS_W:
             variants.append((SUBTRACTED, without(site, part), [part]))
         if part in TOO_FEW_SITES and (part in site.table or part == "oven"):
@@ -92,7 +99,7 @@ def cases_of(home: Home, model: Model, steps: Sequence[int]) -> Iterator[Case]:
         coarser = [step for step in steps if step > site.step and source != SUBTRACTED]
         for step in (site.step, *coarser):
             meter = at_step(variant, step)
-            result = split_readings(meter, model, has=model.appliances)
+            result = split_readings(meter, model, has=names)
             for part in parts:
                 if part in result.table:
                     about = home.name, home.fold, source, step, step == site.step, part
@@ -108,7 +115,7 @@ def true_floor(site: Readings, parts: list[str]) -> Floats:
 
 def _measure(
     result: Split, part: str
-) -> tuple[pd.DataFrame, pd.DataFrame, list[Period], list[Period]]:
+) -> tuple[pd.DataFrame, Floats, pd.DataFrame, list[Period], list[Period]]:
     site, floor = result.readings, result.parts[part].source == "floor"
     true = true_floor(site, result.model.appliances) if floor else site.column(part)
     table = result.table[[MAINS]].assign(true=true, said=result[part]).dropna()
@@ -119,15 +126,31 @@ def _measure(
         doubts = [_within(doubt, first, last) for doubt in result.parts[part].doubts]
         seen = result.ledger.days(site.column(MAINS), rows) * 86400
         signs.append((np.nanmean(np.abs(true[rows])), *sureness(doubts, seen)))
+    running = pd.DataFrame() if floor else _running(table, result.model.card.appliances[part].on_w)
     if site.step < SCORED_AT:
         table = table.resample(f"{SCORED_AT}s").mean().dropna()
     days = [period for period in periods(result, part, true, cut(site, 1)) if period.days > 0.6]
     return (
         table.astype(np.float32).reset_index(drop=True),
-        pd.DataFrame(signs, columns=["true_w", "sure_w", "sure_share"]),
+        np.array(signs).reshape(-1, 3),
+        running,
         days,
         list(periods(result, part, true, months)),
     )
+
+
+def _running(table: pd.DataFrame, on_w: float) -> pd.DataFrame:
+    """Return how much of the time each guess is on, and how much of it `rightly`.
+
+    The guesses are the truth, what was `said`, and each of the `SHARES` of the mains.
+    """
+    mains, true, said = table[[MAINS, "true", "said"]].to_numpy().T
+    guesses = {"true": true > on_w, "said": said > on_w} | {s: mains > on_w / s for s in SHARES}
+    counts = {
+        guess: (np.count_nonzero(on), np.count_nonzero(on & guesses["true"]))
+        for guess, on in guesses.items()
+    }
+    return pd.DataFrame(counts, ["on", "rightly"]) / max(1, len(table))
 
 
 def _within(doubt: Doubt, first: int, last: int) -> Doubt:

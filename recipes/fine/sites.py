@@ -7,9 +7,9 @@ A column of zeros says that a home has no such appliance. Those are model-labell
 sets' descriptions and from plots. Without a column, nothing is assumed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -33,6 +33,9 @@ CREDITS = (
     "Contains information from the tracebase data set, which is made available at "
     "http://www.tracebase.org under the Open Database License (ODbL). A. Reinhardt et al., "
     "TU Darmstadt.",
+    "ECO: C. Beckel et al., ETH Zurich. CC BY 4.0, not confirmed at the publisher.",
+    "Appliance runs from OCHRE: NREL. BSD 3-Clause.",
+    "Appliance runs from the LoadProfileGenerator: N. Pflugradt. MIT.",
     "Simulated appliances from wattsplit.simulate.",
 )
 
@@ -107,15 +110,12 @@ def fine_homes() -> list[Home]:
     ]
 
 
-def fine_plugs() -> Iterator[Readings]:
-    """The tracebase devices. No oven is metered in any training data: only simulated ones run."""
-    for plug in read_site(data_folder() / "traces" / "tracebase.parquet"):
-        if plug.appliances != ["washer_dryer"]:  # which is two of the appliances at once
-            yield replace(plug, table=plug.table.rename(columns={"freezer": "fridge"}))
-    yield unused("oven", "10s")
+def traces(names: Sequence[str]) -> list[Readings]:
+    return [log for n in names for log in read_site(data_folder() / "traces" / f"{n}.parquet")]
 
 
-def unused(name: str, step: str) -> Readings:
-    """Return a plug's log that only names an appliance."""
-    time = pd.date_range("2000-01-01", periods=1000, freq=step, tz="UTC")
-    return wattsplit.read(pd.DataFrame({name: 0.0}, time))
+@cache
+def fine_plugs() -> list[Readings]:
+    """Single devices on plug meters. OCHRE's ovens ran for only minutes, and are left out."""
+    logs = traces(["tracebase", "eco", "eco_456", "ochre", "lpg"])
+    return [log for log in logs if log.appliances != ["oven"]]

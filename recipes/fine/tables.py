@@ -18,12 +18,11 @@ from common import Table, data_folder, percent, show
 
 import wattsplit
 from fine import calibrate, sites
-from fine.build import NetworkRecipe, left_out_cases
+from fine.build import Recipe
 from fine.calibrate import Cases, Thresholds
 from fine.cases import REAL, SUBTRACTED, Case, cases_of
 from wattsplit.appliances import ALWAYS_ON, kind_of
 from wattsplit.evaluation.calibration import check_period
-from wattsplit.experiments import Runner
 from wattsplit.model import Model
 from wattsplit.model.card import Sign, Spread
 from wattsplit.readings import describe_seconds
@@ -65,18 +64,23 @@ def holding(fitted: Sequence[tuple[Case, Spreads]], sign: Sign) -> dict[str, str
     return cells
 
 
-def left_out(runner: Runner, recipe: NetworkRecipe, model: Model) -> None:
-    cases = left_out_cases(runner, recipe)
+def row_of(site: str) -> str:
+    return "refit_samples" if "refit_sample" in site else site.removesuffix("_8s")
+
+
+def _scored(cases: Cases) -> str:
+    """Return accuracy, F1 and the day's energy error, each with the best baseline's."""
+    own, best = calibrate.Scores.of(cases), calibrate.baseline(cases)
+    pairs = (own.accuracy, best.accuracy), (own.f1, best.f1), (1 - own.energy, 1 - best.energy)
+    return " / ".join("{:.2f} ({:.2f})".format(*pair) for pair in pairs)
+
+
+def left_out(recipe: Recipe, cases: Cases, model: Model) -> None:
     tables: list[Table] = [{} for _ in range(5)]
     by_step, by_site, finding, ranges, own_step = tables
     for part in [*recipe.appliances, ALWAYS_ON]:
         sign: Sign = "load"
-        own = (
-            calibrate.floors(cases)
-            if kind_of(part).steady
-            else [c for c in cases if c.part == part]
-        )
-        fitted = cross_fitted(own, sign)
+        fitted = cross_fitted([case for case in cases if case.part == part], sign)
         if kind_of(part).steady:
             ranges[f"`{part}`"] = holding([(case, spreads) for case, _, spreads in fitted], sign)
             continue
@@ -84,10 +88,7 @@ def left_out(runner: Runner, recipe: NetworkRecipe, model: Model) -> None:
         owners = calibrate.owners(shown)
         real = {calibrate.family(case) for case in owners if case.source == REAL}
         by_step[f"`{part}`"] = {"Real sites": len(real)} | {
-            describe_seconds(
-                step
-            ): f"{calibrate.accuracy(at):.2f} ({calibrate.fixed_share(at):.2f})"
-            + ("" if step <= max_step else ", not offered")
+            describe_seconds(step): _scored(at) + ("" if step <= max_step else ", not offered")
             for step in recipe.steps
             if (at := calibrate.at(owners, step, recipe.steps))
         }
@@ -110,8 +111,8 @@ def left_out(runner: Runner, recipe: NetworkRecipe, model: Model) -> None:
             finding[f"`{part}`"][title] = f"{np.mean(means):.0%} of {len(means)}" if means else ""
         for case, _, _ in offered:
             if case.source == REAL and case.own_step and len(case.table):
-                group = "refit_samples" if "refit_sample" in case.site else calibrate.family(case)
-                own_step.setdefault(group, {}).setdefault(part, []).append(case)
+                own_step.setdefault(row_of(case.site), {}).setdefault(part, []).append(case)
+    scores = []
     for site, parts in own_step.items():
         cells = {
             f"`{part}`": f"{score:.2f}" if (score := calibrate.accuracy(own)) >= 0 else "below 0"
@@ -120,8 +121,10 @@ def left_out(runner: Runner, recipe: NetworkRecipe, model: Model) -> None:
         }
         if cells:
             each = [replace(c, site=f"{c.site} {c.part}") for own in parts.values() for c in own]
-            by_site[site] = {"All": f"{calibrate.accuracy(each):.2f}"} | cells
-    show("fine: accuracy (fixed share)", by_step)
+            scores.append(calibrate.accuracy(each))
+            by_site[site] = {"All": f"{scores[-1]:.2f}"} | cells
+    by_site["Mean"] = {"All": f"{np.mean(scores):.3f}"}
+    show("fine: accuracy / F1 / energy error (the best baseline's)", by_step)
     show("fine: accuracy by site", by_site)
     show("fine: found", finding)
     show("fine: ranges", ranges)
@@ -140,7 +143,7 @@ def test_homes(folder: Path, model: Model) -> None:
     ranges = {}
     for name in ("redd_1", "ukdale_2"):
         home = sites.Home(name, "", partial(sites.site, name), is_home=False)
-        for case in cases_of(home, model, ()):
+        for case in cases_of(home, model, sites.FINE, ()):
             own = model.card.appliances.get(case.part)
             if own and calibrate.runs(case):
                 shown = calibrate.as_shown(case, (own.min_sure_w, own.min_sure_share))

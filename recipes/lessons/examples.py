@@ -12,7 +12,6 @@ import pandas as pd
 from common import data_folder
 from fine import sites
 from numpy.random import Generator
-from second_look.build import traces
 from second_look.homes import FORMLESS, Device, Library, compose
 
 from lessons import loads
@@ -57,7 +56,9 @@ class Stock(NamedTuple):
         samples = [f"refit_sample_{house}" for house in range(3, 22)]  # house 2 is a test site
         homes = (h for h in sites.fine_homes() if h.name in design + samples)
         fine = [home.read() for home in homes if home.fold != sites.NEVER]
-        library = Library(fine, traces(["tracebase", "eco", "eco_456"]), traces(["ochre"]))
+        library = Library(
+            fine, sites.traces(["tracebase", "eco", "eco_456"]), sites.traces(["ochre"])
+        )
         quarters = [sites.site(name) for name in design if name.startswith("swisshp")]
         hours = [sites.site(name) for name in design if name.startswith(("opsd", "ampds_hourly"))]
         hours = 6 * hours + [*map(pd.read_parquet, sorted(data_folder().glob("homes/rbsa_*")))]

@@ -5,21 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from common import data_folder
-from fine import sites
+from fine.machines import STEP
+from fine.sites import NEVER, Home
 from numpy.random import Generator
 
 from second_look import checks, examples
 from second_look.homes import Composed, Library, compose
 from second_look.train import fit, fit_tracer
 from wattsplit.experiments import Result, Runner, Step
-from wattsplit.formats import read_site
-from wattsplit.model import Model
+from wattsplit.model import Model, Network
 from wattsplit.model.judges import Judges
-from wattsplit.readings import Readings
+from wattsplit.readings import HOUR, Readings
 from wattsplit.second_look import grouping
 
-_PLUG_LOGS, _SINGLE_RUNS = ("tracebase", "eco", "eco_456"), ("ochre",)
 _TRAINING, _CALIBRATING, CHECKING = range(3)  # each has homes of its own
 
 
@@ -29,18 +27,14 @@ class Recipe(NamedTuple):
     calibrating: int = 150  # homes
 
 
-def traces(names: Sequence[str]) -> list[Readings]:
-    return [
-        log for name in names for log in read_site(data_folder() / "traces" / f"{name}.parquet")
-    ]
-
-
-def libraries(folds: Sequence[str]) -> dict[str, Library]:
+def libraries(homes: Sequence[Home], plugs: Sequence[Readings]) -> dict[str, Library]:
     """Return what each fold's homes are composed of: its sites, and all the plug logs."""
-    plugs, runs = traces(_PLUG_LOGS), traces(_SINGLE_RUNS)
+    fine = [plug for plug in plugs if plug.step <= STEP]
+    logs = [plug for plug in fine if len(plug.table) * plug.step > HOUR]
+    runs = [plug for plug in fine if len(plug.table) * plug.step <= HOUR]
     return {
-        fold: Library([h.read() for h in sites.fine_homes() if h.fold == fold], plugs, runs)
-        for fold in folds
+        fold: Library([home.read() for home in homes if home.fold == fold], logs, runs)
+        for fold in {home.fold for home in homes} - {NEVER}
     }
 
 
@@ -54,7 +48,7 @@ def home_of(
 def fit_judges(
     stock: Mapping[str, Library],
     model: Model,
-    fold_models: Mapping[str, Model],
+    fold_networks: Mapping[str, Network],
     recipe: Recipe,
     progress: Callable[[float], None] = lambda done: None,
 ) -> Judges:
@@ -71,8 +65,8 @@ def fit_judges(
     pair = fit((examples.pair_examples(*own) for own in some), (32, 16), batches(6000), 0.05)
     for number in range(recipe.homes):
         fold, home, own = home_of(stock, _TRAINING, number)
-        networks = (fold_models.get(fold, model) if number % 3 else model).networks
-        homes.append(examples.labelled(home, min(networks, key=lambda n: n.card.step), pair, own))
+        network = fold_networks[fold] if number % 3 else model.networks[0]
+        homes.append(examples.labelled(home, network, pair, own))
         progress(0.2 * number / recipe.homes)
 
     member, cases = None, []  # first on the seeds, then also on the groups that it makes of them
@@ -103,15 +97,20 @@ def fit_judges(
 def trained(
     runner: Runner,
     model: Model,
-    fold_models: Mapping[str, Model],
-    folds: Sequence[str],
+    fold_networks: Mapping[str, Network],
+    homes: Sequence[Home],
+    plugs: Callable[[], Sequence[Readings]],
     recipe: Recipe,
 ) -> Judges:
-    """Return judges that have learnt from the sites of these folds."""
+    """Return judges that have learnt from these homes."""
 
     def compute(step: Step) -> Result:
-        return fit_judges(libraries(folds), model, fold_models, recipe, step.progress).arrays
+        stock = libraries(homes, plugs())
+        return fit_judges(stock, model, fold_networks, recipe, step.progress).arrays
 
-    networks = {name: own.networks_digest for name, own in {"": model, **fold_models}.items()}
-    name = f"second-look-{''.join(folds)}"
-    return Judges.of(runner.step(name, compute, settings=[recipe, folds, networks]))
+    networks = [
+        model.with_networks([n]).networks_digest
+        for n in (*model.networks[:1], *fold_networks.values())
+    ]
+    name = f"second-look-{''.join(sorted({home.fold for home in homes}))}"
+    return Judges.of(runner.step(name, compute, settings=[recipe, networks]))

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from fine.machines import MACHINES, STEP
 from numpy.random import Generator
 from scipy.ndimage import uniform_filter1d
 
-from second_look.machines import MACHINES, STEP
 from wattsplit.appliances import kind_of
 from wattsplit.readings import DAY, Array, Readings
 from wattsplit.second_look.candidates import APPLIANCES, FINE_STEP

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 from common import Table, percent, show
 from fine import sites
+from fine.build import Recipe, with_fine
 from fine.cases import SCORED_AT, at_step
+from fine.tables import row_of
 
 from second_look import checks
+from second_look.build import CHECKING, home_of, libraries
 from second_look.homes import Composed
 from wattsplit.evaluation.calibration import check_period
 from wattsplit.model import Model, OnnxNetwork
@@ -21,15 +24,28 @@ from wattsplit.splitting import Split, looking, split_readings
 
 _LARGE = {"water_heater": ["water_heater"], "ev": ["ev"]}
 _LARGE["compressor"] = ["heat_pump", "air_conditioner", "space_heater"]
+_COMPOSED_HOMES = 300
 _MIXED = 0.5  # a load with less on one machine is a false find
 
 
-def with_fine(model: Model, other: Model) -> Model:
-    """Return a model with another's fine network, under its own thresholds and ranges."""
-    fine, own = (min(m.networks, key=lambda network: network.card.step) for m in (other, model))
-    assert isinstance(fine, OnnxNetwork)
-    fine = replace(fine, card=fine.card.model_copy(update={"appliances": own.card.appliances}))
-    return model.with_networks(fine if network is own else network for network in model.networks)
+def print_tables(recipe: Recipe, by_fold: Mapping[str, Model], model: Model) -> None:
+    """`model` is the shipped one, whose thresholds and ranges serve each fold's network too."""
+    real_sites(_left_out(recipe, by_fold, model))
+    stock = libraries(recipe.homes, recipe.plugs())
+    composed_homes((home_of(stock, CHECKING, n)[1] for n in range(_COMPOSED_HOMES)), model)
+
+
+def _left_out(
+    recipe: Recipe, by_fold: Mapping[str, Model], model: Model
+) -> Iterator[tuple[str, Readings, Model]]:
+    """Yield each site with its row, and a model whose fine network and judges never saw it."""
+    for home in recipe.homes:
+        fine = (own := by_fold[home.fold]).networks[0]
+        assert isinstance(fine, OnnxNetwork)
+        calibrated = with_fine(model, replace(fine, card=model.networks[0].card))
+        yield row_of(home.name), home.read(), replace(calibrated, other_judges=own.judges)
+    for other in other_sites():
+        yield other.name, other, model
 
 
 def without_second_look() -> Any:

@@ -1,15 +1,15 @@
 import runpy
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import wattsplit
 from wattsplit.experiments import Runner, keys
-from wattsplit.methods import unet
-from wattsplit.readings import from_table
-from wattsplit.training.data import prepare
+from wattsplit.training.checkpoint import Checkpoint
+from wattsplit.training.loop import Schedule, ramped, run_training, seeded
+from wattsplit.training.muon import Muon
 
 TABLE = pd.DataFrame({"mains": [1.0, 2.0]}, pd.date_range("2024-01-01", periods=2, tz="UTC"))
 
@@ -100,12 +100,29 @@ def test_a_model_comes_back_and_is_made_again_if_its_file_is_gone(tmp_path):
     assert len(made) == 2
 
 
-def test_an_interrupted_training_goes_on_and_ends_with_the_same_weights(
-    tmp_path, workshop, monkeypatch
-):
-    monkeypatch.setattr(unet, "BATCHES_PER_EPOCH", 2)
-    data = prepare([from_table(workshop[:1000])], None, 900)
-    regime, seen = replace(unet.COARSE, patch=4, widths=(8, 8, 8), batch=2), []
+def fit(step):
+    """Train with every kind of state: two optimisers, a moving average and two random streams."""
+    rng = np.random.default_rng(0)
+
+    def batches():
+        return ([torch.tensor(rng.random((4, 8)), dtype=torch.float32)] for _ in range(2))
+
+    def loss(network, batch):
+        return (network(batch[0]) - torch.rand(4, 8)).square().mean()
+
+    with seeded(0):
+        network = torch.nn.Linear(8, 8)
+        optimisers = [Muon([network.weight], 0.01, 0.1), torch.optim.AdamW([network.bias])]
+        schedule = Schedule(4, rate=ramped(0.1, 0.1, 0.1, 0.5), average=0.9, keep_last=True)
+        saved = step.checkpoint and Checkpoint(step.checkpoint, rng)
+        run_training(
+            network, optimisers, loss, batches, 2, lambda _: 0, schedule, step.progress, saved
+        )
+    return {"weights": torch.cat([network.weight, network.bias[None]]).detach().numpy()}
+
+
+def test_an_interrupted_training_goes_on_and_ends_with_the_same_weights(tmp_path):
+    seen = []
 
     def train(folder, stop=None):
         def progress(name, done):
@@ -113,12 +130,8 @@ def test_an_interrupted_training_goes_on_and_ends_with_the_same_weights(
             if done == stop:
                 raise KeyboardInterrupt
 
-        def compute(step):
-            network = unet.fit_regime(data, regime, 4, 0, step.progress, checkpoint=step.checkpoint)
-            return {"weights": np.frombuffer(network.weights, np.uint8)}
-
         seen.clear()
-        return Runner(folder, progress).step("fit", compute, settings=regime)["weights"]
+        return Runner(folder, progress).step("fit", fit, settings=0)["weights"]
 
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path, stop=5 / 8)

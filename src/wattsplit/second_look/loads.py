@@ -39,7 +39,9 @@ _USUAL_CHANCE = 0.35  # that a survey gives an appliance: more is evidence for i
 _HELD, _NAMED = (0.2, 0.5), (0.85, 0.45)
 _CLEARLY = 0.6  # of the survey's chances for heating and cooling, that one of them must have
 _TOO_FEW = 0.3, 0.6  # of the hourly estimate: runs that hold so little are not all of the appliance
-_LITTLE = 0.3  # of a load: the most that taught appliances, or on a coarse meter any, may hold
+# Of a load, the most that taught appliances may hold. If it gets no name, so may the fine
+# network's, or on a coarse meter the hourly one's.
+_LITTLE = 0.3
 
 
 def choose_loads(
@@ -59,6 +61,7 @@ def choose_loads(
     loads, traces, held = list[Load](), list[Array](), dict[str, Array]()
     others = _worth_tracing(first, hourly) if sum(v.days for v in views) >= _LEAST_DAYS else []
     sizes = first.signatures[STATISTICS.index("size")]
+    claimed = first.signatures[[*map(STATISTICS.index, APPLIANCES)]].sum(axis=0)
     for group in dict.fromkeys([*names, *others]):
         watts, means, verdict = _traced(views, group, mean_w)
         level_w = float(first.scale * np.exp(first.signatures[0, group]))
@@ -82,6 +85,7 @@ def choose_loads(
                 load.purity < _LEAST_PURITY[load.source]
                 or not _LEAST_SHARE < load.mean_w / mean_w < _MOST_TRACED * np.exp(sizes[group])
                 or _is_known(first, verdict, hourly)
+                or (load.source == "discovered" and claimed[group] > _LITTLE)
                 or any(np.minimum(watts, other).sum() > _SAME * watts.sum() for other in traces)
                 or (not first.fine and sum(booked.values()) > _LITTLE)
                 or sum(own.source == "discovered" for own in [*loads, load])

@@ -5,8 +5,7 @@ A composed mains is the sum of its parts, so whatever is pasted in or taken out 
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d, median_filter
+from scipy.ndimage import median_filter
 
 from wattsplit.appliances import kind_of
 from wattsplit.model import NetworkCard
@@ -16,8 +15,6 @@ from wattsplit.training.data import MAX_EDGE_STEP, Rows, TrainingData
 from wattsplit.training.donors import Donor, DonorBank, real_donors, simulated_kinds
 from wattsplit.training.sites import Site
 from wattsplit.training.windows import Augmentation
-
-_QUIET_W = 500  # a rest that stays this close to its usual level hides no heating element
 
 
 class Decomposed:
@@ -39,7 +36,6 @@ class Decomposed:
             width = 4 * max(1, site.step // step) + 1
             self.rest = np.where(near, median_filter(self.rest, width), self.rest)
         self.typical_w = float(np.median(np.abs(self.rest[self.trainable])))
-        self.quiet = maximum_filter1d(self.rest, 1 + 600 // step) < self.typical_w + _QUIET_W
         self.low_volts = next((donor.low_volts for donor in self.donors.values()), None)
 
 
@@ -72,9 +68,6 @@ class DeviceSwapper:
         )
         if augmentation.simulated:
             self.bank.simulate(self.names, rng, augmentation.devices, card.step)
-        self.large = [n for n in self.names if self.bank.peak_w(n) > 2 * _QUIET_W]
-        if augmentation.off_if_rest_is_quiet:
-            self.absent = [name for name in self.absent if name not in self.large]
 
     def pick_row(self, site: int) -> int:
         rows = self.decomposed[site].rows
@@ -96,7 +89,7 @@ class DeviceSwapper:
             low_volts = countries[rng.integers(len(countries))]
         self.busy = rng.random()  # how far through the window people are up and about
         invented = rng.random() < augmentation.simulated / 2
-        mains, quiet = self._rest(parts, rows, invented)
+        mains = self._rest(parts, rows, invented)
         own = {} if invented else parts.donors
         reactive = (
             np.zeros(len(rows), np.float32) if rng.random() < augmentation.volt_amps else None
@@ -111,8 +104,6 @@ class DeviceSwapper:
                 reactive += np.fmax(part, 0).clip(max=motor[1]) * (motor[0] * rng.random())
             if name in self.names and (name in own or invented or name in self.absent):
                 watts[self.names.index(name)] = part
-            elif name in self.large and augmentation.off_if_rest_is_quiet:
-                watts[self.names.index(name)] = np.where(quiet, part, np.nan)
         if reactive is not None:
             mains = np.copysign(np.hypot(mains, reactive), mains)
         if not invented:
@@ -125,23 +116,20 @@ class DeviceSwapper:
                 np.add(mains, part, out=mains, where=part == part)
         return mains, watts
 
-    def _rest(
-        self, parts: Decomposed, rows: Rows, invented: bool
-    ) -> tuple[Array, NDArray[np.bool_]]:
-        """Return what is not metered, and the rows in which it is quiet."""
+    def _rest(self, parts: Decomposed, rows: Rows, invented: bool) -> Array:
+        """Return what is not metered."""
         rng, augmentation = self.rng, self.augmentation
         if invented:
             rest = rng.normal(rng.uniform(30, 400), rng.uniform(0.3, 5), len(rows)).astype("f")
         else:
             rest = parts.rest[rows] * rng.lognormal(0, augmentation.rest_scale)
             rest += rng.normal(0, augmentation.rest_offset) * parts.typical_w
-        quiet = parts.quiet[rows]
         if rng.random() < augmentation.second_rest:
             other = self.decomposed[rng.integers(len(self.sites))]
             back = (rng.integers(len(other.rest)) - np.arange(len(rows))) % len(other.rest)
             if other.site.step <= parts.site.step and other.trainable[back].all():
                 rest += other.rest[back] * np.float32(rng.uniform(0.2, 0.7))
-        return rest, quiet
+        return rest
 
     def _appliance(
         self, name: str, own: Donor | None, site: Site, rows: Rows, low_volts: bool
@@ -149,14 +137,10 @@ class DeviceSwapper:
         """Return an appliance's watts, its own or a stand-in's, and their gain in the mains."""
         rng, augmentation = self.rng, self.augmentation
         part, gain = (own.watts[rows], own.gain) if own else (np.zeros(len(rows), "f"), 1.0)
-        chances = augmentation.simulated, augmentation.max_per_device
         swap = own is None or rng.random() < augmentation.swap
-        if swap and (donor := self.bank.pick(name, rng, low_volts, *chances) or own):
+        if swap and (donor := self.bank.pick(name, rng, low_volts, augmentation.simulated) or own):
             other = self._excerpt(donor, site, rows)
             part, gain = np.where(np.isnan(other + part), part, other), donor.gain
-        second = name == "fridge" and rng.random() < augmentation.second_fridge
-        if second and (donor := self.bank.pick(name, rng, low_volts, *chances)):
-            part = part + np.fmax(self._excerpt(donor, site, rows), 0)
         return part * np.float32(rng.lognormal(0, augmentation.scale)), gain
 
     def _excerpt(self, donor: Donor, site: Site, rows: Rows) -> Array:

@@ -93,30 +93,14 @@ class DonorBank:
                 volts = (True, False) * round(count / 2)
                 self.simulated[name] = [_simulate(name, rng, step, low) for low in volts]
 
-    def peak_w(self, name: str) -> float:
-        """Return the highest power of an appliance's median device."""
-        donors = [*self.real.get(name, ()), *self.simulated.get(name, ())]
-        return float(np.median([np.nanmax(donor.watts) for donor in donors] or 0))
-
-    def pick(
-        self,
-        name: str,
-        rng: Generator,
-        low_volts: bool,
-        simulated: float,
-        max_per_device: float = 1,
-    ) -> Donor | None:
-        """Return a device, of that country if possible.
-
-        `simulated` is the least chance of a simulated one; `max_per_device`, the most of any other.
-        """
+    def pick(self, name: str, rng: Generator, low_volts: bool, simulated: float) -> Donor | None:
+        """Return a device, of that country if possible, and a simulated one with that chance."""
         if (name, low_volts) not in self._pools:
             self._pools[name, low_volts] = [
                 [donor for donor in donors.get(name, ()) if donor.low_volts in (low_volts, None)]
                 for donors in (self.real, self.simulated)
             ]
         real, fake = self._pools[name, low_volts]
-        simulated = max(simulated, 1 - max_per_device * len(real))
         pool = (fake if rng.random() < simulated else real) or real or fake or self.real.get(name)
         return pool[rng.integers(len(pool))] if pool else None
 

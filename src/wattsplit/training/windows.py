@@ -31,13 +31,10 @@ class Augmentation:
     rest_pace: float = 0.0  # as `pace`, for the whole recording around them
     rest_offset: float = 0.2  # spread of a constant added to that, relative to its median
     simulated: float = 0.0  # replacements from the simulator; half as many homes are wholly so
-    max_per_device: float = 1.0  # the most replacements from one real one, if some are simulated
     distractor_rate: float = 0.0  # factor on how often appliances that are not wanted join in
     devices: int = 0  # simulated devices of each kind
-    second_fridge: float = 0.0
     second_rest: float = 0.0  # another home's rest joins in, played backwards
     volt_amps: float = 0.0  # the meter shows apparent power
-    off_if_rest_is_quiet: bool = False  # said of a large load that the site does not meter
     coarser: float = 0.4  # windows averaged further, where the network serves several steps
     cut_short: float = 0.05  # windows cut off, as at the ends of a file
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,7 +17,6 @@ from wattsplit.model import Appliance, Network, OnnxNetwork
 from wattsplit.model.card import Record
 from wattsplit.readings import Array
 from wattsplit.training import Progress
-from wattsplit.training.checkpoint import Checkpoint
 from wattsplit.training.compose import DeviceSwapper
 from wattsplit.training.data import MAX_EDGE_STEP, TrainingData, training_watts
 from wattsplit.training.donors import DonorBank
@@ -44,25 +42,14 @@ def fit(
     progress: Progress,
     start: Network | None = None,
 ) -> OnnxNetwork:
-    """Train in the regime that suits the data, from nothing or from a saved network."""
+    """Train in the regime that suits the data, from nothing or from a saved network, and keep
+    the weights that validate best."""
     regime = COARSE if data.card.step > MAX_EDGE_STEP else ANY_SITE if data.sites[1:] else ONE_SITE
-    return fit_regime(data, regime, settings.epochs, seed, progress, start)
-
-
-def fit_regime(
-    data: TrainingData,
-    regime: Regime,
-    epochs: int | None,
-    seed: int,
-    progress: Progress,
-    start: Network | None = None,
-    checkpoint: Path | None = None,
-) -> OnnxNetwork:
-    """Train the network on augmented windows, and keep the weights that validate best."""
     rows = sum(int(site.trainable.sum()) for site in data.sites)
     old = saved_unet(start) if start else None
     if old:  # it has less to learn, and its windows must hold the days that it compares
         window = max(regime.window, 6 * old.shape.day)
+        window += -window % old.shape.stride
         regime = replace(regime, window=window, max_epochs=regime.max_epochs // 2)
     inputs = old.inputs if old else _choose_inputs(data, regime)
     card = data.card.model_copy(update={"inputs": inputs})
@@ -75,12 +62,12 @@ def fit_regime(
     means = np.maximum(means, 0.05 * means.mean() + 1e-3)
     # Halfway between counting every watt alike and counting every appliance alike.
     weights = 1 / np.sqrt(means * means.mean())
-    epochs = epochs or min(max(10, rows // regime.rows_per_epoch), regime.max_epochs)
+    epochs = settings.epochs or min(max(10, rows // regime.rows_per_epoch), regime.max_epochs)
     schedule = Schedule(epochs, max(10, epochs // 2), _RATE, average=0.99, max_gradient=2.0)
     with seeded(seed):
         known = {name: row for row, name in enumerate(start.card.names)} if start else {}
         network = resumed(old, shape, [*map(known.get, card.names)]) if old else UNet(inputs, shape)
-        learn(network, windows, weights, regime, schedule, BATCHES_PER_EPOCH, progress, checkpoint)
+        learn(network, windows, weights, regime, schedule, BATCHES_PER_EPOCH, progress)
     return export_network(network, windows.card)
 
 
@@ -92,31 +79,35 @@ def learn(
     schedule: Schedule,
     batches: int,
     progress: Progress,
-    checkpoint: Path | None = None,
 ) -> None:
-    """Train a network in place, on that many `batches` an epoch. `weights` are the objective's.
-
-    Muon trains the hidden layers: with Adam alone, rare loads are still unlearnt after minutes.
-    """
+    """Train a network in place, on that many `batches` an epoch. `weights` are the objective's."""
     objective = Objective(windows.composer.sites, windows.card, weights, regime.terms)
-    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    judges = [network.judge_fine, network.judge_middle] if objective.learns_doubt else []
-    hidden = [w for layer in (*network.body, *judges) for w in layer.parameters() if w.dim() > 1]
-    rest = [w for w in network.parameters() if not any(w is other for other in hidden)]
-    (muon_rate, adam_rate), (muon_decay, adam_decay) = regime.rates, regime.decays
-    optimisers = [
-        Muon(hidden, muon_rate, muon_decay),
-        torch.optim.AdamW(rest, adam_rate, (0.9, 0.98), weight_decay=adam_decay, fused=True),
-    ]
+    optimisers = optimisers_for(network, regime.rates, regime.decays, objective.learns_doubt)
 
     def epoch() -> Iterator[Batch]:
         for _ in range(batches):
             yield [torch.from_numpy(array) for array in windows.batch(regime.batch)]
 
-    saved = Checkpoint(checkpoint, windows.rng) if checkpoint else None
     loss, validate = objective.loss, objective.validate
-    run_training(network, optimisers, loss, epoch, batches, validate, schedule, progress, saved)
+    run_training(network, optimisers, loss, epoch, batches, validate, schedule, progress)
     network.cpu()
+
+
+def optimisers_for(
+    network: UNet, rates: tuple[float, float], decays: tuple[float, float], learns_doubt: bool
+) -> list[torch.optim.Optimizer]:
+    """Move a network to where it trains, and return Muon for its hidden layers and AdamW.
+
+    With Adam alone, rare loads are still unlearnt after minutes.
+    """
+    network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    judges = [network.judge_fine, network.judge_middle] if learns_doubt else []
+    hidden = [w for layer in (*network.body, *judges) for w in layer.parameters() if w.dim() > 1]
+    rest = [w for w in network.parameters() if not any(w is other for other in hidden)]
+    return [
+        Muon(hidden, rates[0], decays[0]),
+        torch.optim.AdamW(rest, rates[1], (0.9, 0.98), weight_decay=decays[1], fused=True),
+    ]
 
 
 def _choose_inputs(data: TrainingData, regime: Regime) -> tuple[str, ...]:

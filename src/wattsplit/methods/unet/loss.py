@@ -37,16 +37,23 @@ class Objective:
     """The training loss, and the weighted absolute error on the held-out blocks."""
 
     def __init__(
-        self, sites: Sequence[Site], card: NetworkCard, weights: ArrayLike, terms: Terms
+        self,
+        sites: Sequence[Site],
+        card: NetworkCard,
+        weights: ArrayLike,
+        terms: Terms,
+        emphasis: ArrayLike = 1.0,
     ) -> None:
-        """`weights` is what a watt of each appliance's error counts for."""
+        """`weights` is what a watt of each appliance's error counts for, and `emphasis` is a factor
+        on its cross-entropies."""
         shape = Shape.model_validate(card.settings)
         pairs = zip(shape.usual_w, shape.standby_w, strict=True)
         running = [[running_w(usual) + abs(standby)] for usual, standby in pairs]
         self.terms, self.learns_doubt = terms, bool(card.block)
-        self.weights, self.running_w, self.inputs, self.truth = (
+        held_out = _held_out_windows(sites, card) if sites else ([], [])
+        self.weights, self.emphasis, self.running_w, self.inputs, self.truth = (
             torch.tensor(values, dtype=torch.float32, device=best_device())
-            for values in (weights, running, *_held_out_windows(sites, card))
+            for values in (weights, np.reshape(emphasis, (-1, 1)), running, *held_out)
         )
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
@@ -67,11 +74,11 @@ class Objective:
         error = said - truth
         level = torch.lerp(heads.low, heads.high, high) + network.standby_w
         errors = terms.level * runs * (level - truth).abs() + terms.output * error.abs()
-        high_weights = known + (terms.missed_high - 1) * high
+        high_weights = (known + (terms.missed_high - 1) * high) * self.emphasis
         said, error = (values.detach() / network.usual_w for values in (said, error))
         return (
             (errors.mean((0, 2)) * self.weights).mean()
-            + terms.runs * binary_cross_entropy_with_logits(heads.runs, runs, known)
+            + terms.runs * binary_cross_entropy_with_logits(heads.runs, runs, known * self.emphasis)
             + terms.runs_high
             * binary_cross_entropy_with_logits(heads.runs_high, high, high_weights)
             + (_doubt_loss(*doubt, said, error, known) if doubt else 0)

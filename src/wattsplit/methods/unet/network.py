@@ -28,6 +28,7 @@ class Shape(Record):
 
     patch: int  # readings that the first layer takes as one position
     widths: tuple[int, int, int]
+    two_layers: bool = False  # in each block
     day: int = 0  # steps in a day, in a saved network that compares each time with other days
     centres: tuple[float, ...]  # for each input
     spreads: tuple[float, ...]
@@ -81,6 +82,17 @@ class Block(nn.Module):
         return torch.relu(x + self.conv(x))
 
 
+class TwoLayerBlock(Block):
+    """Its ReLU lies between two layers, so that what passes around them stays linear."""
+
+    def __init__(self, width: int, dilation: int) -> None:
+        super().__init__(width, dilation)
+        self.mix = nn.Conv2d(width, width, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.mix(torch.relu(self.conv(x)))
+
+
 class UNet(nn.Module):
     """Maps inputs `[batch, inputs, steps]` to watts `[batch, appliances, steps]`."""
 
@@ -99,7 +111,8 @@ class UNet(nn.Module):
         self.register_buffer("knees", 1 / knees, False)
 
         def blocks(width: int, *dilations: int) -> list[nn.Module]:
-            return [Block(width, dilation) for dilation in dilations]
+            kind = TwoLayerBlock if shape.two_layers else Block
+            return [kind(width, dilation) for dilation in dilations]
 
         def reduce(before: int, after: int) -> list[nn.Module]:
             return [nn.Conv2d(before, after, (1, 4), (1, 4)), nn.ReLU()]
