@@ -92,7 +92,6 @@ def test_a_fine_window_holds_its_appliances_and_claims_no_unmetered_fridge(home)
 
 def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatch, tmp_path):
     years, train = import_module("hourly.years"), import_module("hourly.train")
-    monkeypatch.setattr(import_module("hourly.examples"), "_KEPT_FILES", 6)
     monkeypatch.setattr(years, "fold_of", lambda name: "x012".index(name[-1]) - 1)
     climate = years.simulated_year(0)
     rest = np.resize(simulate_home(days=7, step=3600)["mains"], years.HOURS).astype(np.float32)
@@ -112,8 +111,8 @@ def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatc
         return fit(start, library, *more)
 
     monkeypatch.setattr(train, "fit", watched)
-    stage = train.Stage(import_module("hourly.compose").Mix(), epochs=1, batches=2, windows=4)
-    tiny = home.hourly.Recipe((8, 8, 8), stage, (stage,), stage, 10, range(1), files=12, composed=1)
+    stage = train.Stage(import_module("hourly.compose").Mix(), epochs=1, batches=2, samples=2)
+    tiny = home.hourly.Recipe((8, 8, 8), stage, (stage, stage), 10, range(1), files=12, composed=1)
     monkeypatch.setattr(home, "HOURLY", tiny)
     home.main(tmp_path, "hourly")
     assert seen == ["", "12", "12", "02", "02", "01", "01", "012", "012"]

@@ -1,11 +1,11 @@
 """Training the hourly network without each fold, to calibrate it, and then on every site.
 
-A *base* learns from simulated loads in homes without sub-meters. Several *teachers* go on from it
-with the real loads, and each learns other accidents of so few homes. A *student* learns their mean.
+A *base* learns from simulated loads in homes without sub-meters, so every fold can share it. Each
+network goes on from it with the real loads, in rounds at a falling rate.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,13 +25,9 @@ from wattsplit.model import Model, TrainingSite
 from wattsplit.training.loop import seeded
 
 ALL = FOLDS  # in place of a fold: no site is left out
-_BASE = Stage(Mix(), 24, cools=False)
-_TEACHERS = (
-    *(Stage(Mix(calmed=share), 4) for share in (1, 1, 0.5, 0)),
-    Stage(Mix(calmed=0.7), 8, rate=0.7),
-)
-# Its homes are stranger, so that it learns what the teachers make of homes that are new to them.
-_STUDENT = Stage(Mix(calmed=0.5, blended=0.5, warped=1, untouched=0.03), 5, rate=0.5)
+_BASE_MIX = Mix(simulated_load=0.75, tank=0.45, blended=0.45, car=0.35)
+_BASE = Stage(_BASE_MIX, 9, cools=False, batches=2000)
+_ROUNDS = Stage(Mix(), 3), Stage(Mix(), 4, rate=0.7)
 _UNSEEN = range(300, 330)
 
 CREDITS = (
@@ -59,8 +55,7 @@ CREDITS = (
 class Recipe:
     widths: tuple[int, int, int] = (64, 96, 96)
     base: Stage = _BASE
-    teachers: tuple[Stage, ...] = _TEACHERS
-    student: Stage = _STUDENT
+    rounds: tuple[Stage, ...] = _ROUNDS
     climates: int = 630  # simulated homes
     unseen_climates: range = _UNSEEN
     files: int = 500  # composed in each fold, to calibrate the chances
@@ -83,31 +78,26 @@ class Recipe:
 
 
 def trained(runner: Runner, recipe: Recipe, fold: int) -> HourlyNetwork:
-    """Return the student that never saw a fold's sites."""
+    """Return the network that never saw a fold's sites."""
 
     def fit(
-        name: str,
-        folds: set[int],
-        stage: Stage,
-        seed: int,
-        start: HourlyNetwork,
-        *teachers: HourlyNetwork,
+        name: str, folds: set[int], stage: Stage, seed: int, start: HourlyNetwork
     ) -> HourlyNetwork:
         real = recipe.real.only(folds | {EVERY_FOLD})
+        if len(folds) == FOLDS:  # each home is seen as often as with a fold left out
+            stage = replace(stage, batches=stage.batches * FOLDS // (FOLDS - 1))
 
         def compute(step: Step) -> Result:
             library = real._replace(simulated=recipe.simulated)
-            return _weights(
-                train.fit(start, library, stage, seed, teachers, step.progress, step.checkpoint)
-            )
+            return _weights(train.fit(start, library, stage, seed, step.progress, step.checkpoint))
 
-        given = [np.concatenate([*map(np.ravel, _weights(n).values())]) for n in (start, *teachers)]
+        given = np.concatenate([*map(np.ravel, _weights(start).values())])
         cars = [own.tolist() for own in real.cars.values()]
         weights = runner.step(
             f"hourly-{name}",
             compute,
             settings=[stage, seed, recipe.climates, [*recipe.unseen_climates], cars],
-            data=[*map(pd.DataFrame, [*given, *(np.c_[y.rest, y.uses.T] for y in real.years)])],
+            data=[*map(pd.DataFrame, [given, *(np.c_[y.rest, y.uses.T] for y in real.years)])],
             code=[compose, examples, loads, loss, network, train, varying, years],
         )
         fitted = HourlyNetwork(recipe.widths)
@@ -116,13 +106,10 @@ def trained(runner: Runner, recipe: Recipe, fold: int) -> HourlyNetwork:
 
     with seeded(0):
         untrained = HourlyNetwork(recipe.widths)
-    base, others = fit("base", set(), recipe.base, 0, untrained), {*range(FOLDS)} - {fold}
-    teachers = [
-        fit(f"{fold}-teacher-{number}", others, stage, 10 * fold + number, base)
-        for number, stage in enumerate(recipe.teachers)
-    ]
-    seed = 10 * fold + len(teachers)
-    return fit(str(fold), others, recipe.student, seed, teachers[-1], *teachers)
+    latest, others = fit("base", set(), recipe.base, 0, untrained), {*range(FOLDS)} - {fold}
+    for number, stage in enumerate(recipe.rounds):
+        latest = fit(f"{fold}-{number}", others, stage, 10 * fold + number, latest)
+    return latest
 
 
 def _weights(module: HourlyNetwork) -> Result:

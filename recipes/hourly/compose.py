@@ -45,16 +45,15 @@ class Mix:
     untouched: float = 0.08  # it keeps all its own loads
     simulated_load: float = 0.25  # a load that it is given is simulated
     business: float = 0.05
-    car: float = 0.35
+    car: float = 0.4
     solar: float = 0.2
     battery: float = 0.07
     import_only: float = 0.2  # of those with solar
-    rounded: float = 0.12
+    rounded: float = 0.16
     warped: float = 0.8  # a load, or the rest, gets other habits
     tank: float = 0.25  # its water heater is simulated, from what its people do
     blended: float = 0.25  # a load, or the rest, is blended with another site's
     reseasoned: float = 0.6  # the rest's weeks are drawn anew
-    calmed: float = 1.0  # a rest loses the weeks in which it must hold heating or cooling
     regulated: float = 0.6  # heating or cooling gets another thermostat
 
 
@@ -127,6 +126,7 @@ class Composer:
             use: Pool([y for y in years if mean_w(y.uses[use]) > 15], shares)
             for use, shares in _DONORS.items()
         }
+        self.rooms = Pool(self.donors[COOLING].years, {"precon": 1})
 
     def site(self, rng: Generator) -> Site:
         climate = self.simulated[int(rng.integers(len(self.simulated)))]
@@ -149,11 +149,11 @@ class Composer:
 
     def _home(self, rng: Generator, climate: Year) -> Site:
         mix, year = self.mix, self.rests.draw(rng)
-        touched, calmed = rng.random() > mix.untouched, rng.random() < mix.calmed
-        year = self._with_other_weeks(rng, year, touched, calmed)
+        touched = rng.random() > mix.untouched
+        year = self._with_other_weeks(rng, year, touched)
         if touched:
             simulated = rng.random() < mix.simulated_load
-            year = self._with_other_loads(rng, year, climate, simulated, calmed)
+            year = self._with_other_loads(rng, year, climate, simulated)
             year = self._with_other_people(rng, year)
             self._add_car_and_solar(rng, year.uses, climate, simulated)
         size = rng.lognormal(0, 0.08) * (between(rng, 1.5, 4) if rng.random() < 0.015 else 1)
@@ -163,12 +163,12 @@ class Composer:
             return site._replace(battery=battery(rng, site.mains, has_solar))
         return site
 
-    def _with_other_weeks(self, rng: Generator, year: Year, touched: bool, calmed: bool) -> Year:
+    def _with_other_weeks(self, rng: Generator, year: Year, touched: bool) -> Year:
         """Return a copy. Mild weeks alone make a home that is known not to heat or cool."""
         uses, weeks = year.uses.copy(), np.arange(52)
         if known(uses)[:2].all():
-            if calmed:  # in Lahore, fans alone double a home's summer
-                weeks = calm_weeks(rng, year.rest, 1.7, 3 if year.study == "precon" else 1.6)
+            # In Lahore, fans alone double a home's summer.
+            weeks = calm_weeks(rng, year.rest, 1.7, 3.5 if year.study == "precon" else 1.6)
         elif year.study != "swisshp" and rng.random() < 0.75:
             weeks, uses[:2] = calm_weeks(rng, year.rest, 1.3, 1.2), 0
         if touched and known(uses)[:3].all() and rng.random() < self.mix.reseasoned:
@@ -177,15 +177,16 @@ class Composer:
             uses[use] = in_order(uses[use], weeks)
         return replace(year, rest=in_order(year.rest, weeks), uses=uses)
 
-    def _with_other_loads(
-        self, rng: Generator, year: Year, climate: Year, simulated: bool, calmed: bool
-    ) -> Year:
+    def _with_other_loads(self, rng: Generator, year: Year, climate: Year, simulated: bool) -> Year:
         mix, rest, uses, heat_pump = self.mix, year.rest, year.uses, year.heat_pump
-        metered = known(year.uses)
+        metered, heats_water = known(year.uses), year.study == "swisshp"
         for use, kept in _KEPT.items():
             own_w = mean_w(uses[use])
-            if metered[use] and rng.random() > kept * (own_w > 0):
-                if rng.random() < _OWNED.get(use, 1):
+            owned = _OWNED.get(use, 1) * (0.4 if use == WATER_HEATER and heats_water else 1)
+            if use == COOLING and year.study == "precon" and self.rooms.years:
+                uses[use] = self._room_cooling(rng, rest)
+            elif metered[use] and rng.random() > kept * (own_w > 0):
+                if rng.random() < owned:
                     donor = self._donor(rng, use, climate, simulated)
                     uses[use] = shifted(rng, donor.uses[use], use, donor is climate)
                     if use == FRIDGE:  # a home with more of everything has more fridges too
@@ -193,7 +194,8 @@ class Composer:
                     if rng.random() < mix.blended:
                         second = self._donor(rng, use, climate).uses[use]
                         uses[use] = blended(rng, uses[use], shifted(rng, second, use))
-                    heat_pump = donor.heat_pump if use == HEATING else heat_pump
+                    if use == HEATING:
+                        heat_pump, heats_water = donor.heat_pump, donor.study == "swisshp"
                 else:
                     uses[use] = 0
             uses[use] *= rng.lognormal(0, 0.12 if use in (FRIDGE, WATER_HEATER) else 0.3)
@@ -202,10 +204,22 @@ class Composer:
                     uses[use] = warped(rng, uses[use])
                 if use != WATER_HEATER and rng.random() < mix.regulated:
                     uses[use] = regulated(rng, uses[use])
-            if use in _FOLLOWS and calmed and metered[use] and rng.random() < _FOLLOWS[use][0]:
+            follows = use in _FOLLOWS and metered[use] and year.study != "precon"
+            if follows and rng.random() < _FOLLOWS[use][0]:
                 other = shifted(rng, self._donor(rng, use, climate, simulated).uses[use], use)
                 rest = rest + np.nan_to_num(other) * np.float32(between(rng, *_FOLLOWS[use][1:]))
         return replace(year, rest=rest, heat_pump=heat_pump)
+
+    def _room_cooling(self, rng: Generator, rest: Array) -> Array:
+        """Return air conditioners in step with a rest's summer, which is fans and others like them.
+
+        Only some of each home's are metered. If that share went with the home, a network would
+        learn it by heart, and answer at random in a new one.
+        """
+        units = shifted(rng, self.rooms.draw(rng).uses[COOLING], COOLING)
+        weekly = rest.reshape(52, 168).mean(axis=1)
+        summer_w = np.nanmean(weekly) - np.nanquantile(weekly, 0.2) + 30
+        return units * np.float32(summer_w * rng.lognormal(-0.5, 0.5) / mean_w(units))
 
     def _with_other_people(self, rng: Generator, year: Year) -> Year:
         mix, rest, uses = self.mix, year.rest, year.uses

@@ -1,10 +1,12 @@
 """Composed sites as files that a user might bring, and batches of windows from them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
 from hourly.compose import Composer, Site, known
@@ -18,8 +20,10 @@ from wattsplit.simulate.appliances import between
 
 WINDOW = 8 * 24
 PRESENT = 0.015  # of the energy through the meter, above which a use counts as found
-_WINDOWS_A_FILE = 2
-_KEPT_FILES, _USES_OF_A_FILE = 800, 20
+_WINDOWS_A_SAMPLE = 2
+_TOLD = 0, 0, 0.2, 0.6, 0.9  # the share of a site's traits that the network is told
+
+Sample = tuple[Array, Array, Array, Array]  # windows of one file's rows and truth; site; shown
 
 
 class Example(NamedTuple):
@@ -102,7 +106,7 @@ def as_file(site: Site, composer: Composer, rng: Generator) -> Example | None:
         np.r_[habits.levels_w, habits.shares, np.log(scale)].astype(np.float32),
         truth.astype(np.float32),
         np.r_[np.where(kinds, owns[0], -abs(owns[0])), owns[1:], np.where(traits, 1, -1)],
-        np.r_[shows[0], kinds * shows[0], shows[1:], traits],
+        np.r_[shows[0], kinds * shows[0], shows[1:], traits].astype(np.float32),
     )
 
 
@@ -130,47 +134,48 @@ def rounded(rng: Generator, mains: Array) -> Array:
     return np.where(mains == mains, np.diff(counted, prepend=0), np.nan).astype(np.float32)
 
 
-class Batches:
-    """Draws windows from a store of files, each of which is replaced after a few draws."""
+def batches(
+    composer: Composer, rng: Generator, count: int, size: int, draws: int
+) -> Iterator[Batch]:
+    """Yield `count` batches of `size` samples. Each file gives `draws` samples, far apart.
 
-    def __init__(self, composer: Composer, rng: Generator, windows: int) -> None:
-        self.composer, self.rng, self.windows = composer, rng, windows
-        self.files = [draw_example(composer, rng) for _ in range(_KEPT_FILES)]
-
-    def draw(self) -> Batch:
-        rng = self.rng
-        rows, truths, sites, shown = (list[Array]() for _ in range(4))
-        files = []
-        while len(rows) < self.windows:
-            number = rng.integers(len(self.files))
-            if rng.random() < 1 / _USES_OF_A_FILE:
-                self.files[number] = draw_example(self.composer, rng)
-            example = self.files[number]
-            for first in self._starts(example.rows[0])[: self.windows - len(rows)]:
-                rows.append(_window(example.rows, first))
-                truths.append(_window(example.truth, first))
-                files.append(len(sites))
-            told = rng.random(len(TRAITS)) < rng.choice([0, 0, 0.2, 0.6, 0.9])
-            told[-1] = rng.random() < 0.8  # the hemisphere, from the time zone
-            sites.append(np.r_[example.site, example.owned * told])
-            shown.append(example.shown)
-        floats = (torch.from_numpy(np.array(x, np.float32)) for x in (rows, truths, sites, shown))
-        inputs, truth, site, shows = floats
-        return Batch(inputs, truth, torch.tensor(files), site, shows)
-
-    def _starts(self, mains: Array) -> list[int]:
-        """Spread the windows evenly over the readings, so that they show every season."""
-        seen = np.flatnonzero(mains == mains)
-        count = int(np.clip(round(len(seen) / WINDOW), 1, _WINDOWS_A_FILE))
-        middles = seen[
-            ((np.arange(count) + self.rng.random(count)) / count * len(seen)).astype(int)
-        ]
-        starts = (middles - WINDOW // 2).clip(*sorted([0, len(mains) - WINDOW]))
-        return list(self.rng.permutation(starts))
+    A file's habits tell it from all others. If it comes round often, or soon, the network learns
+    what that file has by heart, and not how to see it.
+    """
+    samples: list[Sample] = []
+    while len(samples) < count * size:
+        example = draw_example(composer, rng)
+        windows = example.rows.shape[1] // WINDOW
+        samples += [_sample(example, rng) for _ in range(min(draws, 1 + windows))]
+    for numbers in rng.permutation(count * size).reshape(count, size):
+        rows, truths, sites, shown = zip(*(samples[number] for number in numbers), strict=True)
+        file = np.repeat(np.arange(size), [*map(len, rows)])
+        arrays = (
+            np.concatenate(rows),
+            np.concatenate(truths),
+            file,
+            np.stack(sites),
+            np.stack(shown),
+        )
+        yield Batch(*map(torch.from_numpy, arrays))
 
 
-def _window(rows: Array, first: int) -> Array:
-    window = np.full((len(rows), WINDOW), np.nan, np.float32)
-    inside = rows[:, max(first, 0) : first + WINDOW]
-    window[:, max(-first, 0) :][:, : inside.shape[1]] = inside
-    return window
+def _sample(example: Example, rng: Generator) -> Sample:
+    """Cut a few windows, spread evenly over the readings so that they show every season."""
+    mains = example.rows[0]
+    seen = np.flatnonzero(mains == mains)
+    count = min(max(round(len(seen) / WINDOW), 1), _WINDOWS_A_SAMPLE)
+    middles = seen[((np.arange(count) + rng.random(count)) / count * len(seen)).astype(int)]
+    starts = (middles - WINDOW // 2).clip(*sorted([0, len(mains) - WINDOW]))
+    told = rng.random(len(TRAITS)) < _TOLD[rng.integers(len(_TOLD))]
+    told[-1] = rng.random() < 0.8  # the hemisphere, from the time zone
+    site = np.concatenate([example.site, example.owned * told], dtype=np.float32)
+    return _windows(example.rows, starts), _windows(example.truth, starts), site, example.shown
+
+
+def _windows(rows: Array, starts: NDArray[np.int64]) -> Array:
+    windows = np.full((len(starts), len(rows), WINDOW), np.nan, np.float32)
+    for window, first in zip(windows, starts.tolist(), strict=True):
+        inside = rows[:, max(first, 0) : first + WINDOW]
+        window[:, max(-first, 0) :][:, : inside.shape[1]] = inside
+    return windows

@@ -10,6 +10,7 @@ from hourly.varying import quantile
 from hourly.years import HOURS
 from wattsplit.readings import Array
 from wattsplit.simulate.appliances import between
+from wattsplit.simulate.weather import drift
 
 _CHARGERS_W = {1300: 0.16, 2200: 0.08, 3400: 0.38, 6800: 0.24, 10000: 0.14}
 
@@ -64,7 +65,11 @@ def car(rng: Generator, cars: Sequence[NDArray[np.float64]]) -> Array:
     first, last = (rng.uniform(-4, 0.8) * HOURS, HOURS + rng.uniform(-0.5, 6) * HOURS)
     order = np.argsort(hours)
     order = order[(hours[order] > first) & (hours[order] < last)]
-    return _runs(hours[order], np.minimum(wh[order] / power, 16)) * np.float32(power)
+    starts, lengths = hours[order], np.minimum(wh[order] / power, 16)
+    taper = rng.choice([0, 0, 0.2, 0.5]) * rng.random(len(starts))  # hours, at half the power
+    running = (_runs(starts, (lengths - taper).clip(0)) + _runs(starts, lengths + taper)) / 2
+    voltage = 1 + rng.uniform(0, 0.025) * drift(rng, HOURS, 6)
+    return (running * power * voltage).astype(np.float32)
 
 
 def commutes(rng: Generator) -> NDArray[np.float64]:

@@ -1,44 +1,23 @@
 """What the hourly network minimises. Errors are shares of each site's own meter."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool1d, binary_cross_entropy_with_logits
 
 from hourly.examples import Batch
-from hourly.network import CHANCES, GLANCED, OUTPUTS, HourlyNetwork
+from hourly.network import GLANCED, HourlyNetwork
 
 # For the outputs, then heating and cooling together, and always-on and fridge together. A small
 # use weighs more, or it would be given up for the large ones.
 _WEIGHTS = torch.tensor([0.6, 0.8, 1.4, 1.3, 1.2, 2.0, 1.0, 0.6, 0.6, 0.8, 0.6, 1.0])
 _DEVIANCE, _TRAITS, _GLANCE = 0.15, 0.6, 0.15  # the weights of those terms
-# What can be composed without end is never learnt by heart, so its truth beats any teacher.
-_ENDLESS = "ev", "solar", "charge", "discharge", "battery", "business", "south"
-_TAUGHT = torch.tensor([name not in _ENDLESS for name in (*OUTPUTS, "", "")])[:, None]
-# The teachers' weight in each chance. What looks like a car comes from few homes, unlike the cars.
-_TAUGHT_CHANCES = torch.tensor(
-    [0.6 if name == "ev" else float(name not in (*_ENDLESS, "fridge")) for name in CHANCES]
-)
 
 
-def loss(network: HourlyNetwork, batch: Batch, teachers: Sequence[HourlyNetwork] = ()) -> Tensor:
-    """With `teachers`, their mean stands for the truth, though not in learning the doubt."""
+def loss(network: HourlyNetwork, batch: Batch) -> Tensor:
     said = network(batch.rows, batch.site, batch.file)
-    size = batch.site[batch.file, :1, None] + 150
-    watts, truth = _with_sums(said.watts) / size, batch.truth / size
-    doubt = _doubt_loss(said.false, said.missed / size, *_where_known(watts, truth))
-    shown = batch.shown
-    if teachers:
-        with torch.no_grad():
-            lessons = [teacher(batch.rows, batch.site, batch.file) for teacher in teachers]
-        taught = _with_sums(torch.stack([own.watts for own in lessons]).mean(0)) / size
-        truth = torch.where(_TAUGHT & ~batch.rows[:, :1].isnan(), taught, truth)
-        odds = torch.stack([own.odds for own in lessons]).mean(0)
-        chances = odds.sigmoid()
-        shown = torch.where(shown == shown, shown, chances).lerp(chances, _TAUGHT_CHANCES)
-
-    watts, truth, known = _where_known(watts, truth)
+    size, shown = batch.site[batch.file, :1, None] + 150, batch.shown
+    known = (batch.truth == batch.truth).float()
+    watts, truth = _with_sums(said.watts) * known / size, batch.truth.nan_to_num() / size
     error = watts - truth
     # Absolute error by the hour learns medians; users pay for the energy in the whole window.
     by_use = error.abs().mean((0, 2)) + error.mean(2).abs().mean(0)
@@ -50,18 +29,12 @@ def loss(network: HourlyNetwork, batch: Batch, teachers: Sequence[HourlyNetwork]
         + _DEVIANCE * deviance.sum()
         + _GLANCE * _deviance(said.glance * counted, daily).sum()
         + _TRAITS * traits
-        + doubt
+        + _doubt_loss(said.false, said.missed / size, watts, truth, known)
     )
 
 
 def _with_sums(watts: Tensor) -> Tensor:
     return torch.cat([watts, watts[:, :1] + watts[:, 1:2], watts[:, -1:] + watts[:, 5:6]], 1)
-
-
-def _where_known(said: Tensor, truth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return both with 0 where the truth is not known, and 1 for where it is."""
-    known = (truth == truth).float()
-    return said * known, truth.nan_to_num(), known
 
 
 def _deviance(said: Tensor, truth: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
-"""Training one hourly network: the base, a teacher, or the student of several teachers."""
+"""One stage of training the hourly network."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from hourly.compose import Composer, Mix
-from hourly.examples import Batch, Batches
+from hourly.examples import Batch, batches
 from hourly.loss import loss
 from hourly.network import HourlyNetwork
 from hourly.years import Library
@@ -33,8 +33,9 @@ class Stage:
     epochs: int
     rate: float = 1.0  # a factor on the learning rate
     cools: bool = True  # else the rate is held, for a later stage to go on from
-    batches: int = 500  # in an epoch
-    windows: int = 40  # in a batch
+    batches: int = 1700  # in an epoch
+    samples: int = 20  # in a batch
+    draws: int = 6  # samples of a file
 
 
 def fit(
@@ -42,25 +43,17 @@ def fit(
     library: Library,
     stage: Stage,
     seed: int,
-    teachers: Sequence[HourlyNetwork],
     progress: Progress,
     checkpoint: Path | None,
 ) -> HourlyNetwork:
     """Train a copy for a fixed time. Nothing is held out, so the last weights are kept."""
     rng = np.random.default_rng(seed)
-    source = Batches(Composer(library, stage.mix), rng, stage.windows)
-    network, *teachers = (
-        copy.deepcopy(own).to(best_device(), memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-        for own in (start, *teachers)
-    )
-
-    def batches() -> Iterator[Sequence[Tensor]]:
-        for _ in range(stage.batches):
-            yield source.draw()
+    composer = Composer(library, stage.mix)
+    network = copy.deepcopy(start).to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def judge(_: nn.Module, batch: Sequence[Tensor]) -> Tensor:
         with short_floats():
-            return loss(network, Batch(*batch), teachers)
+            return loss(network, Batch(*batch))
 
     rate = ramped(0.05, 0.03, 0.005 if stage.cools else 1, 0.97)
     schedule = Schedule(
@@ -73,7 +66,7 @@ def fit(
                 network,
                 _optimisers(network),
                 judge,
-                batches,
+                lambda: batches(composer, rng, stage.batches, stage.samples, stage.draws),
                 stage.batches,
                 lambda _: 0.0,
                 schedule,

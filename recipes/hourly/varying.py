@@ -51,6 +51,8 @@ def in_order(watts: Array, weeks: NDArray[np.int64]) -> Array:
 
 def shifted(rng: Generator, watts: Array, use: int, simulated: bool = False) -> Array:
     """Move a load by some days, and people's habits by an hour or two."""
+    if use <= COOLING and rng.random() < 0.4:
+        watts = np.roll(watts, rng.integers(-2, 3))
     if (use <= COOLING or (simulated and use == SOLAR)) and rng.random() < 0.6:
         return watts  # in its own weather, which homes of one study share
     if use in (WATER_HEATER, LAUNDRY):
