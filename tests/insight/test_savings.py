@@ -77,7 +77,7 @@ def test_moving_a_load_to_the_night_saves_money_and_no_energy(known, steady, tar
 
 
 def test_a_business_is_compared_weekday_by_weekday_and_its_peaks_count(known, steady, tariff):
-    parts = steady("2023-11-01", "2024-02-01", "15min", other=15_000)
+    parts = steady("2023-11-01", "2024-02-01", "15min", other=20_000)
     busy = (parts.index.day_of_week < 5) & (parts.index.hour == 9)
     parts.loc[busy, "other"] = np.where(parts.index[busy].year == 2024, 30_000, 50_000)
     mine = tariff("[import]\nprice = 0.1\n[[demand]]\nprice_per_kw = 10\nminutes = 15\n")

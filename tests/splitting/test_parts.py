@@ -110,7 +110,7 @@ def test_a_business_gets_no_household_appliances(model, watts, start):
     result = wattsplit.split(office(watts, start), model)
     assert list(result.table) == ["mains", "solar", "always_on", "other"]
     assert result.profile.always_on_w == pytest.approx(0.2 * watts)
-    assert "wattsplit train" in result.findings[-1].message
+    assert "wattsplit.train" in result.findings[-1].message
     assert "ev" in wattsplit.split(office(watts, start), model, has=["ev"]).table
 
 

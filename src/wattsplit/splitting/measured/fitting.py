@@ -13,6 +13,7 @@ from wattsplit.splitting.measured.circuits import Circuit, Meter
 from wattsplit.splitting.profile import EXPORT_W
 
 _LEAST_DAYS, _MOST_DAYS = 3, 28  # that are compared on each side of a circuit's first reading
+_WEEK = 7  # days on each side, for a load that people start: it may well rest for a few
 _DAILY = 0.9  # of its days
 
 
@@ -55,9 +56,12 @@ def _was_there(meter: Meter, circuit: Circuit, day: int) -> bool:
     later = slice(day + 1, day + 1 + _MOST_DAYS)
     sides = mains[:day][-_MOST_DAYS:], mains[later], own[later]
     before, after, own = (side[~np.isnan(side)] for side in sides)
-    if min(len(before), len(own)) < _LEAST_DAYS or np.mean(own != 0) < _DAILY:
+    fridge = group == "refrigeration"
+    if min(len(before), len(own)) < (_LEAST_DAYS if fridge else _WEEK):
         return False
-    return bool(group == "refrigeration" or after.mean() - before.mean() < own.mean() / 2)
+    if np.mean(own != 0) < _DAILY:
+        return False
+    return bool(fridge or after.mean() - before.mean() < own.mean() / 2)
 
 
 def _daily(meter: Meter, watts: Floats) -> Floats:
