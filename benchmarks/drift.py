@@ -16,6 +16,7 @@ from wattsplit.insight.findings.drift import LEAST_DAYS, can_drift, drift_in, qu
 from wattsplit.insight.findings.study import Study
 from wattsplit.readings.runs import runs
 from wattsplit.simulate.homes import simulate_home
+from wattsplit.splitting.part import Part
 
 SITES = Path(os.environ["WATTSPLIT_DATA"]) / "sites"
 SUBMETERED = {
@@ -39,7 +40,7 @@ def site(name):
 
 def daily_watts(readings):
     """Yield each load's kind, name and daily watts: the sub-meters, then the quietest hours."""
-    for load in filter(can_drift, readings.appliances):
+    for load in (name for name in readings.appliances if can_drift(Part(name, "measured"))):
         days = readings.table[load].resample("D")
         watts = days.mean().where(days.count() * readings.step >= 0.8 * 86400).to_numpy()
         if np.nanmedian(watts) > 0:  # not generation, or a load that is mostly off
