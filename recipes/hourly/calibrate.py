@@ -31,7 +31,7 @@ LENGTHS = ("day", "month", "whole")
 _METERED = ("rbsa", "precon", "ausgrid", "swisshp", "citylearn", "other")
 _TOO_FEW = ("business", "fridge")  # these would rest on the four real businesses
 _COMPOSED_ONLY = ("ev", "battery")
-_HIDDEN, _TOO_HIGH = (0, 0.01, 0.03, 0.06, 0.1, 0.2), (0.025, 0.05, 0.075)
+_HIDDEN, _TOO_HIGH = (0, 0.01, 0.03, 0.06, 0.1, 0.2), (0.025, 0.05)
 _BY_HOUR, _BY_HOUR_GAIN = 0.58, 0.02  # accuracy, and its gain over the monthly mean
 # A northern year that begins on a Monday, with no clock change.
 TIME = pd.date_range("2018-01-01", periods=HOURS, freq="h", tz="America/Phoenix", name="time")
@@ -116,6 +116,9 @@ def cases_of(model: Model, library: Library, fold: int, composed: int) -> Iterat
     tables = {
         n: table.drop(columns=[*_COMPOSED_ONLY], errors="ignore") for n, table in tables.items()
     }
+    for name in (name for name, year in real.items() if year.study == "precon"):
+        # So many of its units are not metered that no total would be sure to be above zero.
+        tables[name] = tables[name].drop(columns="heating_and_cooling")
     composer = Composer(library, Mix(business=0, car=0.7, battery=0.3))
     for number in range(composed):
         tables[f"composed_{fold}_{number}"] = as_table(composer.site(rng)).filter(

@@ -39,7 +39,8 @@ SIGNS: dict[str, Sign] = {"solar": "generation", "battery": "both"}
 # in the south. A home that is taken for a business loses all its parts.
 _FOUND_ABOVE = {"ev": 0.4, "solar": 0.5, "battery": 0.5, "business": 0.8, "south": 0.7}
 _STORED_HOURS, _EFFICIENCY = 48, 0.92
-_MISSED_OF_SAID = 0.2  # it is surer of the homes that it trained on than it should be of others
+# It is surer of the homes that it trained on than it should be of others, so some doubt is added.
+_MISSED_OF_SAID, _LEAST_FALSE = 0.2, 0.4
 _ON_W = {"fridge": 50.0}
 _FINE_STEP = 60  # up to here, the fine network shows each laundry machine by itself
 
@@ -94,7 +95,7 @@ class _Splitting(nn.Module):
         signature = network.survey(vector[:, SITE:], site)[0]
         watts, false, missed = network.decode(inputs, site, network.encode(inputs, site), signature)
         said = functional.avg_pool1d(watts[:, :-1].abs(), 24)
-        missed = missed + _MISSED_OF_SAID * said
+        false, missed = _LEAST_FALSE + (1 - _LEAST_FALSE) * false, missed + _MISSED_OF_SAID * said
         watts = _conserving(watts, inputs[:, :1])
         # The heating goes to the kind that the site is taken to have.
         pump, heater = site[:, SITE - len(TRAITS) :][:, :2, None].split(1, 1)
