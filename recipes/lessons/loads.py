@@ -74,7 +74,7 @@ def markable(side: str) -> Iterator[Load]:
         table = table_of(recording)
         read = pd.DatetimeIndex(table.index[table[MAINS].notna()])
         coarse = np.median((read[1:] - read[:-1]).total_seconds()) >= QUARTER
-        last = read.normalize().unique()[: _DAYS[coarse]][-1]
+        last = read.normalize().unique()[: _DAYS[bool(coarse)]][-1]
         whole = wattsplit.read(table[table.index < last + pd.Timedelta(seconds=DAY)])
         meter = wattsplit.read(whole.table[MAINS])
         mains = meter.table[MAINS]
