@@ -73,6 +73,9 @@ def best_device() -> torch.device:
 
 def short_floats() -> torch.autocast:
     """Compute in 16 bits on a processor that is built for it, which nearly halves the time."""
+    if best_device().type == "cuda":  # a CUDA graph cannot hold the cache
+        built = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.autocast("cuda", torch.bfloat16 if built else None, built, cache_enabled=False)
     able = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     return torch.autocast("cpu", enabled=bool(able.get("avx512_bf16")))
 
