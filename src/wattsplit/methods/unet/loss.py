@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from wattsplit.methods.unet.network import LOW, SHARPNESS, Shape, UNet, gated
+from wattsplit.methods.unet.network import LOW, SHARPNESS, Heads, Shape, UNet, gated
 from wattsplit.model import NetworkCard
 from wattsplit.readings import Array
 from wattsplit.training.loop import Batch, best_device, short_floats
@@ -58,17 +58,23 @@ class Objective:
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
         assert isinstance(network, UNet)
-        terms, (inputs, truth) = self.terms, batch
+        inputs, truth = batch
         # Neighbouring readings say nearly the same, so one of each patch is enough for a step.
         phase = int(torch.randint(network.shape.patch, ()))
-        truth = truth[:, :, phase :: network.shape.patch].contiguous()
-        known, truth = (truth == truth).float(), truth.nan_to_num()
-        runs = (truth.abs() > self.running_w).float()
-        high = runs * ((truth - network.standby_w).abs() > LOW * network.usual_w.abs())
         with short_floats():
             fine, middle = network.hidden(inputs)
             heads = network.heads(fine, phase)
             doubt = network.doubt(fine, middle) if self.learns_doubt else None
+        truth = truth[:, :, phase :: network.shape.patch].contiguous()
+        return self.compare(network, heads, doubt, truth)
+
+    def compare(
+        self, network: UNet, heads: Heads, doubt: tuple[Tensor, Tensor] | None, truth: Tensor
+    ) -> Tensor:
+        """Return the loss of the outputs for one reading of each patch."""
+        terms, known, truth = self.terms, (truth == truth).float(), truth.nan_to_num()
+        runs = (truth.abs() > self.running_w).float()
+        high = runs * ((truth - network.standby_w).abs() > LOW * network.usual_w.abs())
         sharp = heads._replace(runs=heads.runs * SHARPNESS, runs_high=heads.runs_high * SHARPNESS)
         said = (gated(sharp) + network.standby_w) * known
         error = said - truth
