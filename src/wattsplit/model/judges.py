@@ -33,9 +33,14 @@ class Judge:
                 values = layer[:, :-1] @ values
                 values += layer[:, -1:]
                 if layer is not self.layers[-1]:
-                    np.maximum(values, 0, out=values)
+                    values = relu(values)
             odds[:, first : first + _AT_ONCE] = values
         return chance(odds)
+
+
+def relu(values: Any) -> Any:
+    """With both bounds, NumPy clips three times as fast as with one."""
+    return values.clip(0, np.inf)
 
 
 def chance(odds: Array) -> Array:
@@ -58,15 +63,20 @@ class Tracer:
         """Map `[machines, rows, inputs]` and `[machines, statistics]` to `[machines, rows, 2]`."""
         layers, count = iter(self.layers), len(inputs)
 
+        def bias(layer: Any) -> Any:
+            return layer[:, -1] + 0  # a copy lies together in memory, and is quicker to add
+
         def dense(values: Any) -> Any:
             layer = next(layers)
-            return values @ layer[:, :-1].T + layer[:, -1]
+            values = values @ layer[:, :-1].T
+            values += bias(layer)
+            return values
 
         def blocks(values: Any, *dilations: int) -> Any:
             for apart in dilations:
-                layer, width, active = next(layers), values.shape[-1], values.clip(min=0)
+                layer, width, active = next(layers), values.shape[-1], relu(values)
                 size = values.shape[1] - 2 * apart
-                values = values[:, apart:-apart] + layer[:, -1]
+                values = values[:, apart:-apart] + bias(layer)
                 for tap in range(3):
                     weights = layer[:, tap * width : (tap + 1) * width]
                     values += active[:, tap * apart : tap * apart + size] @ weights.T
@@ -75,12 +85,12 @@ class Tracer:
         def regrouped(values: Any, rows: int) -> Any:
             return values.reshape(count, rows, -1)
 
-        usual = dense(signatures).clip(min=0)[:, None]
+        usual = relu(dense(signatures))[:, None]
         fine = blocks(dense(regrouped(inputs, inputs.shape[1] // 4)) + dense(usual), 1, 1, 2)
-        coarse = dense(regrouped(fine.clip(min=0), fine.shape[1] // 4)) + dense(usual)
-        coarse = dense(blocks(coarse, 1, 2, 4).clip(min=0))
+        coarse = dense(regrouped(relu(fine), fine.shape[1] // 4)) + dense(usual)
+        coarse = dense(relu(blocks(coarse, 1, 2, 4)))
         fine = blocks(fine[:, 28:-28] + regrouped(coarse, 4 * coarse.shape[1]), 1)[:, 3:-3]
-        return regrouped(dense(fine.clip(min=0)), 4 * fine.shape[1])
+        return regrouped(dense(relu(fine)), 4 * fine.shape[1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,16 +34,19 @@ def find_switchings(watts: Array, least_w: float) -> tuple[Switchings, Switching
     for sign, large in ((1, jumps > least_w / 2), (-1, jumps < -least_w / 2)):
         at = np.flatnonzero(large)
         own = sign * jumps[at]
-        at = at[(own > sign * jumps[at - sign]) & (own >= sign * jumps[at + sign])]
-        around = sign * jumps[at + sign * np.arange(-3, 4)[:, None]]
+        at = at.compress((own > sign * jumps[at - sign]) & (own >= sign * jumps[at + sign]))
+        around = sign * jumps.take(at + sign * np.arange(-3, 4)[:, None])
         early, late = np.maximum(around[[2, 4]], 0)
         sharp, settled = early + around[3] + late, around[2:6].sum(axis=0)
         differs = np.abs(settled - sharp) > _SETTLED * sharp
-        which, second = np.nonzero(np.stack([sharp > least_w, differs & (settled > least_w)], 1))
-        sizes, rows = np.where(second, settled[which], sharp[which]), at[which] + 1 - EDGE_ROWS
+        both = np.stack([sharp, settled * differs], axis=1)
+        listed = np.flatnonzero(both > least_w)
+        which, second = listed >> 1, listed & 1
+        sizes, rows = both.take(listed), at[which] + 1 - EDGE_ROWS
         moments = rows + sign * ((late - early) / sharp)[which]
         outside = watts[rows - (sign > 0)] - early[which]
-        shape = np.vstack([(around[:, which] / sizes).clip(-2, 2), second], dtype=np.float32)
+        shape = (around.take(which, axis=1) / sizes).clip(-2, 2)
+        shape = np.vstack([shape, second], dtype=np.float32)
         found.append(Switchings(rows, moments, sizes, outside, shape))
     return found[0], found[1]
 
@@ -56,18 +59,19 @@ class Alike:
 
     def __init__(self, switchings: Switchings, width: float) -> None:
         self._width = width
-        bands = (self._bands(switchings.watts)[:, None] + np.array([-1, 0, 1], np.int16)).ravel()
+        own = self._bands(switchings.watts)
+        bands = np.stack([own - 1, own, own + 1], axis=1).ravel()
         order = bands.argsort(kind="stable")
-        self._which = np.append(order // 3, -1)
-        self._keys = np.append(self._key(bands[order], switchings.rows[order // 3]), -1)
+        self._which, self._band = np.append(order // 3, -1), np.append(bands[order], np.int16(-1))
+        self._keys = self._key(self._band[:-1], switchings.rows[self._which[:-1]])
 
     def around(self, others: Switchings, places: range) -> Ticks:
         """Return `[places, others]`: which comes next (place 0), last (-1) and so on, or -1."""
         bands = self._bands(others.watts)
         order, at = bands.argsort(kind="stable"), np.empty(len(bands), np.int64)
-        at[order] = self._keys[:-1].searchsorted(self._key(bands, others.rows)[order], "right")
-        near = (at + np.array(places)[:, None]).clip(-1, len(self._keys) - 1)
-        return np.where(self._keys[near] >> 32 == bands, self._which[near], -1)
+        at[order] = self._keys.searchsorted(self._key(bands, others.rows)[order], "right")
+        near = (at + np.array(places)[:, None]).clip(-1, len(self._keys))
+        return (self._which.take(near) + 1) * (self._band.take(near) == bands) - 1
 
     def _bands(self, watts: Array) -> NDArray[np.int16]:
         return (np.log1p(watts) / self._width).astype(np.int16) + np.int16(1)

@@ -93,7 +93,7 @@ def _on_shared_edges(values: Floats, source: Grid, target: Grid) -> Floats | Non
         return None
     rows = values[..., offset + first * times : offset + last * times]
     rows = rows.reshape(*values.shape[:-1], -1, times)
-    means = np.einsum("...i->...", rows) / values.dtype.type(times)
+    means = rows @ np.ones(times, values.dtype) / values.dtype.type(times)
     if (holed := np.isnan(means)).any():
         seen = (~np.isnan(rows[holed])).sum(axis=-1)
         means[holed] = np.nansum(rows[holed], axis=-1) / np.where(seen > 0, seen, np.nan)

@@ -91,7 +91,7 @@ def stacked(starts: Floats, ends: Floats, values: Floats) -> tuple[Floats, Float
     """
     moments = np.concatenate([starts, ends])
     order = moments.argsort(kind="stable")
-    changes = np.concatenate([values, -values], axis=-1)[..., order]
+    changes = np.concatenate([values, -values], axis=-1).take(order, axis=-1)
     return moments[order], changes.cumsum(axis=-1, dtype=np.float64)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from wattsplit.model.answering import providers
 from wattsplit.model.judges import Judge
 from wattsplit.model.network import Estimate
-from wattsplit.readings import HOUR, Array, Grid
+from wattsplit.readings import DAY, HOUR, Array, Grid
 from wattsplit.readings.edges import Alike, Switchings, find_switchings
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.runs import first_below, lowest, sums
@@ -35,7 +35,7 @@ _WIDE, _NARROW, _TRIES = 0.24, 0.07, 3  # the next few falls in each of two band
 _MOST_FALLS = 1023  # of any size, within a run
 _LEAST_CHANCE = 0.1
 _LEAST_JOULES = 15_000  # of a run: 20 seconds of a microwave are more, and a drum's turn is less
-_AT_ONCE = 1 << 13
+_AT_ONCE = 1 << 13  # pairs, which keeps their part of the estimates in the cache
 
 
 class Candidates(NamedTuple):
@@ -55,6 +55,11 @@ class Candidates(NamedTuple):
         return np.sqrt(self.watts[0] * self.watts[1])
 
     @property
+    def days(self) -> Floats:
+        """When each starts, in days since 1970."""
+        return self.starts / DAY
+
+    @property
     def seconds(self) -> Array:
         return (self.ends - self.starts).astype(np.float32)
 
@@ -63,6 +68,8 @@ class Candidates(NamedTuple):
 
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
+        if len(pieces) == 1:
+            return pieces[0]
         return cls._make(np.concatenate(own, axis=-1) for own in zip(*pieces, strict=True))
 
 
@@ -84,15 +91,17 @@ class Pairs:
         ups, downs = (Alike(own, _NARROW) for own in (rises, falls))
         narrow = downs.around(rises, range(-1, _TRIES))
         wide = Alike(falls, _WIDE).around(rises, range(_TRIES))
-        wide[(wide[:, None] == narrow).any(axis=1)] = -1
         # A long run may outlast many like falls. It ends with the first that goes below it.
         later = falls.rows.searchsorted(rises.rows, "right")
         below = first_below(falls.outside, later, rises.outside + rises.watts / 2, _MOST_FALLS)
         unlike = np.abs(np.log(np.append(falls.watts, 1)[below] / rises.watts)) > 2 * _WIDE
-        below[unlike | (below == narrow).any(axis=0) | (below == wide).any(axis=0)] = -1
-        tried = np.vstack([narrow[1:], wide, below]).T
-        on, place = np.nonzero(tried >= 0)
-        off = tried[on, place]
+        below[unlike] = -1
+        tried = np.vstack([narrow[1:], wide, below])
+        new = tried >= 0
+        for place in range(_TRIES, len(tried)):
+            new[place] &= (tried[:place] != tried[place]).all(axis=0)
+        listed = np.flatnonzero(new.T)
+        on, off = listed // len(tried), tried.T.take(listed)
         self._gaps = (
             self._gaps_of(rises, ups.around(rises, range(-2, 1, 2)), falls, narrow[:2]),
             self._gaps_of(
@@ -106,19 +115,22 @@ class Pairs:
             last = np.append(last, np.full(len(own), cut))
 
         rows = last - rises.rows[on]
-        kept = (rows <= longest) & (rows * rises.watts[on] * grid.step > _LEAST_JOULES)
+        kept = np.flatnonzero(
+            (rows <= longest) & (rows * rises.watts[on] * grid.step > _LEAST_JOULES)
+        )
+        kept = kept[on[kept].argsort(kind="stable")]
         on, off, last = on[kept], off[kept], last[kept]
         first, near = rises.rows[on], max(4, NEARBY // 2 // grid.step)
-        short = last - first < 3  # else the two outermost rows may be partly filled
+        long = last - first >= 3  # then the two outermost rows, maybe partly filled, are left out
         spans = (
-            (np.where(short, first, first + 1), np.where(short, first + 1, last - 1)),
+            (first + long, np.maximum(first + 1, last - 1)),
             ((rises.rows - near).clip(0), rises.rows),
             (falls.rows, (falls.rows + near).clip(max=len(mains))),
         )
         least = lowest(mains, *map(np.concatenate, zip(*spans, strict=True)))
         inside, before, after = np.split(least, np.cumsum([len(on), len(rises.rows)]))
         floor = np.minimum(before[on], np.append(after, np.inf)[off]).astype(np.float32)
-        kept = inside - floor > 0.25 * rises.watts[on]
+        kept = np.flatnonzero(inside - floor > 0.25 * rises.watts[on])
         self.on, self.off, self.first, self.last = on[kept], off[kept], first[kept], last[kept]
         self._inside, self._floor, self._mains = inside[kept], floor[kept], mains
         self._mean = sums(mains, self.first, self.last) / (self.last - self.first)
@@ -136,9 +148,11 @@ class Pairs:
         on, off, first, last = (own[which] for own in (self.on, self.off, self.first, self.last))
         rises, falls, step, going_on = self.rises, self.falls, self.grid.step, off < 0
 
-        def at_fall(values: Floats, otherwise: Floats | float) -> Floats:
-            none = np.zeros((*values.shape[:-1], len(off)), values.dtype)
-            return np.where(going_on, otherwise, values.take(off, axis=-1) if values.size else none)
+        def at_fall(values: Floats, otherwise: Floats | Ticks | float) -> Floats:
+            shape = *values.shape[:-1], len(off)
+            own = values.take(off, axis=-1) if values.size else np.empty(shape, values.dtype)
+            np.copyto(own, otherwise, where=going_on)
+            return own
 
         rise, before, shape = rises.watts[on], rises.outside[on], rises.shape.take(on, axis=1)
         fall, last_shape = at_fall(falls.watts, rise), at_fall(falls.shape, shape)
@@ -182,27 +196,33 @@ class Pairs:
 
 def likely_runs(pairs: Pairs, judge: Judge, estimates: Sequence[Estimate]) -> Candidates:
     """Return the pairs that may well be runs. Of those between the same rows, the likeliest."""
-    pieces, keys = [], []
-    for first in range(0, max(1, len(pairs.on)), _AT_ONCE):
-        own = pairs.described(which := slice(first, first + _AT_ONCE))
+    pieces = []
+    edges = pairs.first.searchsorted(pairs.first[_AT_ONCE::_AT_ONCE]).tolist()
+    for which in map(slice, [0, *edges], [*edges, None]):
+        own = pairs.described(which)
         own = own._replace(chance=judge(own.features)[0])
         kept = np.flatnonzero(own.chance > _LEAST_CHANCE)
-        pieces.append(own.take(kept))
-        keys.append(((pairs.first[which] << 32) + pairs.last[which])[kept])
-    found, key = Candidates.joined(pieces), np.concatenate(keys)
-    order = np.lexsort((-found.chance, key))
-    found = found.take(order[np.diff(key[order], prepend=-1) != 0])
-    heard = _heard(found, pairs.grid.step, estimates)
-    return found._replace(heard=heard, shares=heard[:3].mean(axis=0))
+        kept = kept[np.argsort(-own.chance[kept])]
+        rows = (pairs.first[which][kept] << 32) + pairs.last[which][kept]
+        order = rows.argsort()
+        likeliest = np.minimum.reduceat(order, np.flatnonzero(np.diff(rows[order], prepend=-1)))
+        own = own.take(kept[likeliest])
+        heard = _heard(own, pairs.grid.step, estimates)
+        pieces.append(own._replace(heard=heard, shares=heard[:3].mean(axis=0)))
+    return Candidates.joined(pieces)
 
 
 def _probes(runs: Candidates, step: int) -> Floats:
-    """Return `[7, runs]`: a moment just before each run, five within it, and one just after."""
+    """Return `[7, runs]`: a moment just before each run, five within it, and one just after.
+
+    For a run that is still going on, the last is the first again.
+    """
     seconds = runs.ends - runs.starts
     inward = np.minimum(1.5 * step, seconds / 2)
     within = runs.starts + seconds * np.array([[0.25], [0.5], [0.75]])
-    outside = runs.starts - 1.5 * step, runs.ends + 1.5 * step
-    return np.vstack([outside[0], runs.starts + inward, within, runs.ends - inward, outside[1]])
+    before = runs.starts - 1.5 * step
+    after = np.where(runs.going_on, before, runs.ends + 1.5 * step)
+    return np.vstack([before, runs.starts + inward, within, runs.ends - inward, after])
 
 
 def _heard(runs: Candidates, step: int, estimates: Sequence[Estimate]) -> Array:
@@ -212,23 +232,28 @@ def _heard(runs: Candidates, step: int, estimates: Sequence[Estimate]) -> Array:
     it drew outside; and the share of its watts that is doubted. The last is all other appliances.
     """
     heard = np.zeros((5, len(APPLIANCES) + 1, len(runs.starts)), np.float32)
+    said = [
+        (name, estimate, row)
+        for name, (estimate, row) in providers(estimates).items()
+        if estimate.card.step <= FINE_STEP or estimate.card.taught
+    ]
+    if not said:
+        return heard
     moments, level, rows = _probes(runs, step), runs.level, {}
-    for name, (estimate, row) in providers(estimates).items():
-        if estimate.card.step > FINE_STEP and not estimate.card.taught:
-            continue
+    for name, estimate, row in said:
         if (grids := (estimate.grid, estimate.blocks)) not in rows:
             times = zip(grids, (moments, moments[3]), strict=True)
             rows[grids] = [((own - g.start) / g.step).astype(np.int64) for g, own in times]
-        watts = estimate.watts[row].take(rows[grids][0], mode="clip") / level
-        watts[6, runs.going_on] = watts[0, runs.going_on]
+        watts = estimate.watts[row].take(rows[grids][0], mode="clip")
         outside = np.minimum(watts[0], watts[6])
         own = heard[:, APPLIANCES.index(name) if is_revised(name, estimate) else -1]
         own[0] += watts[1] - watts[0]
         own[1] += (watts[2] + watts[3] + watts[4]) / 3 - outside
         own[2] += watts[5] - watts[6]
         own[3] += outside
-        said, false = estimate.doubt[:2, row].take(rows[grids][1], axis=1, mode="clip")
-        own[4] = false / (said + 0.02 * level)
+        mean, false = (own.take(rows[grids][1], mode="clip") for own in estimate.doubt[:2, row])
+        own[4] = false / (mean + 0.02 * level)
+    heard[:4] /= level
     heard.clip(0, 1, out=heard)
     heard[3] = np.sqrt(heard[3])
     return heard

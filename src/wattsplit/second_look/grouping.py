@@ -1,10 +1,11 @@
 """Grouping a site's runs by machine. A group is summed up in a signature: a row of statistics."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from wattsplit.model.judges import Judge
+from wattsplit.model.judges import Judge, relu
 from wattsplit.readings import DAY, Array
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Ticks
@@ -64,7 +65,7 @@ def seeds(runs: Candidates) -> Array:
     ]
     mass = chance * np.exp((level + length) / 2)  # between counting runs and counting energy
     density = np.bincount(bins[0] * len(_LENGTHS) + bins[1], mass, len(_LEVELS) * len(_LENGTHS))
-    density = np.pad(_BLURS[0] @ density.reshape(len(_LEVELS), -1) @ _BLURS[1], 1)
+    density = np.pad(_blur(0) @ density.reshape(len(_LEVELS), -1) @ _blur(1), 1)
     middle, peaks = density[1:-1, 1:-1], density[1:-1, 1:-1] > 1
     for rows, columns in np.ndindex(3, 3):
         peaks &= middle >= density[rows:, columns:][: len(_LEVELS), : len(_LENGTHS)]
@@ -77,32 +78,33 @@ def seeds(runs: Candidates) -> Array:
     return weights[weights.sum(axis=1) > _LEAST_RUNS / 2][:MOST_GROUPS]
 
 
-def _blur(axis: Floats, spread: float) -> Floats:
-    away = np.abs(axis[:, None] - axis) / spread
+@cache
+def _blur(trait: int) -> Floats:
+    """Return the matrix that spreads a density over nearby levels (0) or lengths (1)."""
+    axis = (_LEVELS, _LENGTHS)[trait]
+    away = np.abs(axis[:, None] - axis) / _SEED_SPREADS[trait]
     return np.exp(-(away.clip(max=5) ** 2) / 2) * (away < 5)
-
-
-_BLURS = [_blur(*own) for own in zip((_LEVELS, _LENGTHS), _SEED_SPREADS, strict=True)]
 
 
 def summed_up(runs: Candidates, weights: Array, extent: Extent) -> Array:
     """Return the signatures `[statistics, groups]` of runs that are weighted so."""
     traits, root = runs.features[: len(TRAITS)], np.sqrt(runs.seconds)
-    angle = (runs.starts % DAY * (2 * np.pi / DAY)).astype(np.float32)
+    day = np.floor(runs.days)
+    angle = ((runs.days - day) * (2 * np.pi)).astype(np.float32)
     values = [traits, traits**2, runs.shares, np.cos(angle), np.sin(angle), runs.chance]
     values += [runs.features[_STEP_ROW], np.ones_like(root)]
     # Long runs matter more. Those far from the usual level had another load switch with them.
-    pull = weights * root
+    pull = weighted = weights * root
     for width in (0.12, 0.08):
         usual = pull @ traits[0] / (pull.sum(axis=1) + 1e-9)
-        pull = weights * root / (1 + ((traits[0] - usual[:, None]) / np.float32(width)) ** 2)
-    sums = np.vstack(values).astype(float) @ pull.T
-    means, squares, shares, (cos, sin, clarity, step, _) = np.split(
-        sums / (sums[-1] + 1e-9), np.cumsum([len(TRAITS), len(TRAITS), len(APPLIANCES) + 1])
-    )
+        pull = weighted / (1 + ((traits[0] - usual[:, None]) / np.float32(width)) ** 2)
+    sums = np.vstack(values, dtype=float) @ pull.T.astype(float)
+    sums /= sums[-1] + 1e-9
+    means, squares, shares = sums[: len(TRAITS)], sums[SPREADS], sums[_SHARES]
+    cos, sin, clarity, step, _ = sums[_SHARES.stop :]
     count = weights.sum(axis=1) + 1e-3
     near = np.abs(traits[0] - means[0, :, None].astype(np.float32)) < _REACH / 2
-    days = np.flatnonzero(np.diff(runs.starts // DAY, prepend=-np.inf))
+    days = np.flatnonzero(day != np.append(np.nan, day[:-1]))
     days_run = np.add.reduceat(weights, days, axis=1).clip(max=1).sum(axis=1)
     habits = [
         np.log(count),
@@ -123,7 +125,8 @@ def summed_up(runs: Candidates, weights: Array, extent: Extent) -> Array:
 
 def within_reach(runs: Candidates, signatures: Array) -> tuple[Ticks, ...]:
     """Return the pairs of a signature and a run that are near enough in level to be judged."""
-    return np.nonzero(np.abs(runs.features[0] - signatures[0, :, None]) < _REACH)
+    near = np.abs(runs.features[0] - signatures[0, :, None]) < _REACH
+    return np.unravel_index(np.flatnonzero(near), near.shape)
 
 
 def member_features(runs: Candidates, signatures: Array, groups: Ticks, which: Ticks) -> Array:
@@ -157,7 +160,7 @@ def memberships(runs: Candidates, signatures: Array, judge: Judge) -> Array:
 def regrouped(runs: Candidates, signatures: Array, judge: Judge) -> Array:
     """Return new weights for the groups. One whose runs a larger group would take joins that."""
     chances = _judged(runs, signatures, judge) * ~runs.going_on
-    weights = _contested(np.where(chances > 0.15, chances, 0))
+    weights = _contested(chances * (chances > 0.15))
     taken = (weights * (runs.level * runs.seconds)) @ chances.T  # of each group's runs, by each
     sizes, kept = taken.diagonal(), list[int]()
     for group in np.argsort(-sizes):
@@ -181,7 +184,7 @@ def _judged(runs: Candidates, signatures: Array, judge: Judge) -> Array:
         hidden = _apart(runs, signatures, groups, which).T @ of_both
         hidden += by_run.take(which, axis=0)
         hidden += by_signature.take(groups, axis=0)
-        chances[groups, which] = rest(np.maximum(hidden, 0, out=hidden).T)[0]
+        chances[groups, which] = rest(relu(hidden).T)[0]
     return chances
 
 

@@ -98,7 +98,8 @@ def coarsest_step(load: NamedLoad) -> int:
 def _some_days(runs: Candidates, times: float) -> tuple[Flags, float]:
     """Return which runs lie in one day of so many, and their share. Every weekday is among them."""
     share = 1 / max(times, 1)
-    return runs.starts // DAY * 0.618034 % 1 < share, share
+    turns = np.floor(runs.days) * 0.618034
+    return turns - np.floor(turns) < share, share
 
 
 def _with_named(

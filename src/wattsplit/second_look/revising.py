@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from wattsplit.model.card import Appliance, NetworkCard
-from wattsplit.model.judges import Tracer
+from wattsplit.model.judges import Tracer, relu
 from wattsplit.model.network import Estimate, observed_share
 from wattsplit.readings import Array, Grid, resample
 from wattsplit.readings.resample import Floats
@@ -52,52 +53,71 @@ def revised(view: View, look: Look) -> Revised:
 
 def _by_the_run(view: View, look: Look, estimate: Estimate) -> Estimate:
     """Give each appliance the runs that are surely its own, and take away those of the loads."""
-    runs, scene, grid, blocks = view.runs, view.scene, estimate.grid, estimate.blocks
+    runs, grid, blocks, watts = view.runs, estimate.grid, estimate.blocks, estimate.watts
+    names = {
+        name: row for row, name in enumerate(estimate.card.names) if is_revised(name, estimate)
+    }
     observed = observed_share(view.mains, view.grid, blocks)
-    taken = view.chances[[load.group for load in look.loads]].max(axis=0, initial=0)
-    own, level = view.verdicts * (1 - taken), runs.level
+    if look.fridge and (fridge := names.pop(FRIDGE, None)) is not None:
+        traced, scene = view.fridge(as_array([look.fridge])[:, 0]).watts, view.scene
+        watts[fridge] += resample(look.fridge_weight * (traced - scene.fridge), scene.grid, grid)
+        now = resample(watts[fridge].clip(0, np.inf, out=watts[fridge]), grid, blocks)
+        _doubt_again(estimate.doubt[:, fridge], np.nan_to_num(now) * observed, 0)
 
     def by_block(rows: Ticks, watts: Floats) -> Floats:
         places = (grid.start + rows * grid.step - blocks.start) // blocks.step
-        return np.bincount(places, watts, blocks.size) * observed * (grid.step / blocks.step)
+        sums = np.bincount(places, watts, blocks.size).astype(np.float32)
+        return sums * observed * (grid.step / blocks.step)
 
-    for row, name in enumerate(estimate.card.names):
-        if not is_revised(name, estimate):
-            continue
-        at, watts, sure = APPLIANCES.index(name), estimate.watts[row], 0 * observed
-        said, false, missed = estimate.doubt[:, row]
-        if name == FRIDGE and look.fridge:
-            traced = view.fridge(as_array([look.fridge])[:, 0]).watts
-            watts += resample(look.fridge_weight * (traced - scene.fridge), scene.grid, grid)
-            now = np.nan_to_num(resample(watts.clip(0, out=watts), grid, blocks)) * observed
-        else:
-            at_stake = runs.heard[:3, at].max(axis=0)
-            rows, less = _drawn(runs, taken * (at_stake > 0.03), level * at_stake, grid, _TAKEN)
-            watts[rows] -= (less := np.minimum(less, watts[rows]))
-            now = said - by_block(rows, less)
-            rows, given = _drawn(runs, own[at], level, grid, _OWN)
-            watts[rows] += (more := (given - watts[rows]).clip(0))
-            now, sure = (now + by_block(rows, more)).clip(0), by_block(rows, given)
-        false = (now - sure).clip(0) * (false + 1e-3) / (said + 2e-3) + _DOUBT * sure
-        missed = (missed - (now - said).clip(0)).clip(0) + _DOUBT * (said - now).clip(0)
-        estimate.doubt[:, row] = now, false, missed
+    kinds = [*map(APPLIANCES.index, names)]
+    taken = view.chances[[load.group for load in look.loads]].max(axis=0, initial=0)
+    at_stake, chances = runs.heard[:3].max(axis=0)[kinds], view.verdicts[kinds] * (1 - taken)
+    losses = _drawn(runs, taken * (at_stake > 0.03), runs.level * at_stake, grid, _TAKEN)
+    gains = _drawn(runs, chances, np.broadcast_to(runs.level, chances.shape), grid, _OWN)
+    for row, (lost, less), (gained, given) in zip(names.values(), losses, gains, strict=True):
+        own, now, sure = watts[row], estimate.doubt[0, row], 0 * observed
+        if len(lost):
+            own[lost] -= (less := np.minimum(less, own[lost]))
+            now = now - by_block(lost, less)
+        if len(gained):
+            own[gained] += (more := relu(given - own[gained]))
+            now, sure = now + by_block(gained, more), by_block(gained, given)
+        _doubt_again(estimate.doubt[:, row], relu(now), sure)
     return estimate
+
+
+def _doubt_again(doubt: Array, now: Floats, sure: Floats | float) -> None:
+    """Change one appliance's doubt to fit the watts that it has `now`, of which some are `sure`."""
+    said, false, missed = doubt
+    false[:] = relu(now - sure) * (false + 1e-3) / (said + 2e-3) + _DOUBT * sure
+    missed[:] = relu(missed - relu(now - said)) + _DOUBT * relu(said - now)
+    said[:] = now
 
 
 def _drawn(
     runs: Candidates, chances: Array, watts: Array, grid: Grid, how: _Drawing
-) -> tuple[Ticks, Floats]:
-    """Return the rows in which the chances of runs add up to enough, and their watts there."""
-    some = np.flatnonzero(chances > 0.02)
+) -> list[tuple[Ticks, Floats]]:
+    """Return for each appliance the rows in which the chances of runs add up, and their watts.
+
+    All are drawn at once, each on a copy of the `grid` that follows the last.
+    """
+    appliance, some = np.unravel_index(np.flatnonzero(chances > 0.02), chances.shape)
     starts, ends = ((own[some] - grid.start) / grid.step for own in (runs.starts, runs.ends))
-    starts, values = starts - how.wider, chances[some] * np.stack([np.ones(len(some)), watts[some]])
-    moments, (chance, summed) = stacked(starts, np.maximum(ends + how.wider, starts), values)
-    spans, edges = (
-        np.flatnonzero(chance > how.least),
-        moments.round().clip(0, grid.size).astype(int),
+    starts, weights = starts - how.wider, chances[appliance, some]
+    starts, ends = (
+        own.round().clip(0, grid.size) + appliance * grid.size
+        for own in (starts, np.maximum(ends + how.wider, starts))
     )
+    values = np.stack([weights, weights * watts[appliance, some]])
+    moments, (chance, summed) = stacked(starts, ends, values)
+    edges, spans = moments.astype(int), np.flatnonzero(chance > how.least)
     levels = summed[spans] / chance[spans] * ramp(chance[spans], how.least, how.sure)
-    return rows_in(edges[spans], edges[spans + 1]), levels.repeat(np.diff(edges)[spans])
+    rows, levels = rows_in(edges[spans], edges[spans + 1]), levels.repeat(np.diff(edges)[spans])
+    cuts = rows.searchsorted(np.arange(len(chances) + 1) * grid.size)
+    return [
+        (rows[first:stop] - number * grid.size, levels[first:stop])
+        for number, (first, stop) in enumerate(pairwise(cuts))
+    ]
 
 
 def hourly_means(view: View, watts: Array, hours: Grid) -> Array:

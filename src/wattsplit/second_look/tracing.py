@@ -21,7 +21,7 @@ ON = 0.3  # of its level, from which a machine counts as running
 _RUNNING = 0.25, 0.45  # between these chances a load's watts begin to count
 _FLOOR_ROWS = 16, 128  # on either side, whose least reading is a floor
 MARGIN = Tracer.CONTEXT + max(_FLOOR_ROWS) + Tracer.STRIDE  # rows that bear on a row
-_AT_ONCE = 1 << 13  # rows
+_AT_ONCE = 1 << 14  # rows
 
 
 class Scene(NamedTuple):
@@ -63,16 +63,16 @@ class Scene(NamedTuple):
 
     def drawn(self, runs: Candidates, values: Floats) -> Array:
         """Return the sum in each row of a value for each run."""
-        some, grid = np.flatnonzero(values), self.grid
+        some, grid = np.flatnonzero(values > 0), self.grid
         times = runs.starts, np.where(runs.going_on, grid.end, runs.ends)
         starts, ends = ((own[some] - grid.start) / grid.step for own in times)
         return row_means(*stacked(starts, ends, values[some]), grid.size)
 
     def inputs(self, runs: Candidates, chances: Array, level_w: float, is_fridge: bool) -> Array:
         """Return `[rows, inputs]` for the machine that each run belongs to with those chances."""
-        level, chances = np.float32(level_w), np.where(chances > 0.05, chances, 0)
+        level, chances = np.float32(level_w), chances * (chances > 0.05)
         mains, others = self.mains / level, (runs.chance - chances).clip(0) * runs.level / level
-        around = self.drawn(runs, np.where(others > 0.2, others, 0)).clip(0)
+        around = self.drawn(runs, others * (others > 0.2)).clip(0)
         said = self.appliances if is_fridge else self.appliances + self.fridge
         rows = [
             *np.log(1 + mains[:3]),
