@@ -66,6 +66,7 @@ def model_step(mains):
             start = time.process_time()
             run()
             speed[name] = max(speed.get(name, 0), count / (time.process_time() - start))
+    print(f"The processor offers {torch.backends.cpu.get_cpu_capability()}.\n")
     print("| One thread | Readings a second | Against autoencoders | Against Seq2Point |")
     print("|---|---|---|---|")
     for name, own in speed.items():

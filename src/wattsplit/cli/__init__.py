@@ -12,6 +12,8 @@ def main() -> None:
     gc.disable()  # until a command has imported its libraries
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would read every package's files
+    # Once a large block has been freed, glibc reuses arrays' memory instead of mapping new pages.
+    bytes(8 << 20)
 
     from wattsplit.cli import app
 

@@ -24,6 +24,7 @@ from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND_US, Ticks
 from wattsplit.readings.wallclock import to_ticks
 from wattsplit.splitting import Split
+from wattsplit.splitting.output import arrow_column
 from wattsplit.splitting.result import as_json
 
 FORMAT_VERSION = 4
@@ -78,7 +79,7 @@ class MeterResult:
     def save(self, path: Path, columns: Sequence[str]) -> None:
         """Write all of `columns`, so that every meter's file has the same."""
         unseen = pa.nulls(len(self.time), pa.float32())
-        seen = {name: pa.array(watts, from_pandas=True) for name, watts in self.watts.items()}
+        seen = {name: arrow_column(watts) for name, watts in self.watts.items()}
         table = pa.table(
             {"meter": pa.repeat(self.meter["meter"], len(unseen)), "time": pa.array(self.time)}
             | {name: seen.get(name, unseen) for name in columns}

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from wattsplit.errors import WattsplitError
 from wattsplit.files import StrPath, atomic_output, check_output
+from wattsplit.readings.resample import Floats
 
 
 def check_table_output(path: StrPath, inputs: Iterable[StrPath] = ()) -> None:
@@ -20,9 +22,14 @@ def write_table(table: pd.DataFrame, path: StrPath, inputs: Iterable[StrPath] = 
     """Write `time` and the table's columns; a gap is an empty cell."""
     check_table_output(path, inputs)
     columns = {"time": pa.array(table.index)}
-    columns |= {str(name): pa.array(table[name], from_pandas=True) for name in table}
+    columns |= {str(name): arrow_column(table[name].to_numpy()) for name in table}
     with atomic_output(path) as draft:
         (_write_csv if Path(path).suffix.lower() == ".csv" else _write_parquet)(columns, draft)
+
+
+def arrow_column(watts: Floats) -> pa.Array:
+    """Return watts with nulls for their gaps. NumPy finds that there are none sooner than Arrow."""
+    return pa.array(watts, from_pandas=bool(np.isnan(watts).any()))
 
 
 def as_spreadsheet_text(text: str) -> str:
