@@ -3,6 +3,8 @@
     WATTSPLIT_DATA=... python benchmarks/misreading.py [--seed N] [--files N] [--only TEXT]
 
 Each file is a random period of a real site. The layouts and the faults are simulated.
+A wrong total is *stated* if the result has a note that it is in doubt, and the option that the note
+names makes it right. No other note counts. The same note on a right total is counted as *doubted*.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +31,7 @@ SITES = {  # each kind's files, and their column
     "business": ([f"sites/{name}" for name in BUSINESSES], "mains"),
 }
 PERIODS = {"a day": (1, "h"), "a week": (7, "h"), "14 days": (14, "D"), "90 days": (90, "D")}
+OUTCOMES = ("right", "doubted", "asked", "stated", "silent")
 Random = np.random.Generator
 Written = tuple[str, pd.Series]  # a header, and the values under it
 
@@ -73,12 +77,17 @@ def watts(kwh: pd.Series) -> pd.Series:
     return (kwh * 1000 / hours(kwh)).round()
 
 
+def mean_of(kwh: pd.Series, rng: Random) -> pd.Series:
+    return watts(kwh) + rng.uniform(-0.5, 0.5, len(kwh))
+
+
 # Each way to write the kWh `k`: the kinds of site that it is tried on, and its column.
 CLEAN: dict[str, tuple[list[str], Callable[[pd.Series, Random], Written]]] = {
     "energy": (["home", "solar", "empty home", "business"], lambda k, _: ("Energy (kWh)", k)),
     "whole Wh": (["home", "solar", "empty home"], lambda k, _: ("Energy (Wh)", k * 1000)),
     "whole kWh": (["business"], lambda k, _: ("Energy (kWh)", k.round())),
     "mains": (["home", "solar", "empty home", "business"], lambda k, _: ("mains", watts(k))),
+    "mains, unrounded": (["home", "solar", "empty home"], lambda k, r: ("mains", mean_of(k, r))),
     "register": (["home", "solar"], lambda k, r: ("Energy (kWh)", dial(k, r.uniform(3e3, 9e4)))),
 }
 MISLEADING: dict[str, tuple[list[str], Callable[[pd.Series, Random], Written]]] = {
@@ -100,6 +109,10 @@ MISLEADING: dict[str, tuple[list[str], Callable[[pd.Series, Random], Written]]] 
         ["home"],
         lambda k, r: ("Energy (Wh)", spoilt(k * 1000, r.integers(2, 6), r, lambda k: k / 1000)),
     ),
+    "a third at ten times": (
+        ["home"],
+        lambda k, r: ("Energy (kWh)", spoilt(k, len(k) // 3, r, lambda k: k * 10)),
+    ),
     "junk under 50 kW": (
         ["home"],
         lambda k, r: ("Power (W)", spoilt(watts(k), 3, r, lambda k: r.integers(2e4, 5e4, len(k)))),
@@ -114,11 +127,25 @@ MISLEADING: dict[str, tuple[list[str], Callable[[pd.Series, Random], Written]]] 
 
 
 def outcome(path: Path, kwh: pd.Series) -> str:
-    """Return how the file was read. A right total may lack the rows said to be gaps, up to half."""
+    """Return which of `OUTCOMES` a file has."""
     try:
         readings = wattsplit.read(path)
     except wattsplit.WattsplitError:
         return "asked"
+    doubts = [note.evidence for note in readings.findings if note.name == "doubtful_reading"]
+    if is_right(readings, kwh):
+        return "doubted" if doubts else "right"
+    for doubt in doubts:
+        if not doubt:  # a change of unit midway, which no option mends
+            return "stated"
+        with suppress(wattsplit.WattsplitError):
+            if is_right(wattsplit.read(path, **{doubt["option"]: doubt["choice"]}), kwh):
+                return "stated"
+    return "silent"
+
+
+def is_right(readings: wattsplit.Readings, kwh: pd.Series) -> bool:
+    """A right total may lack the rows said to be gaps, up to half."""
     lost = readings.table["mains"].isna().reindex(kwh.index, fill_value=True)
     if readings.origins[0].kind == "counter":  # a row's move ends at the next stamp
         lost = lost.shift(1, fill_value=True)
@@ -128,11 +155,11 @@ def outcome(path: Path, kwh: pd.Series) -> str:
         readings.import_kwh - kwh.clip(lower=0).sum(),
         readings.export_kwh + kwh.clip(upper=0).sum(),
     )
-    return "right" if np.abs(errors).max() <= slack else "wrong"
+    return np.abs(errors).max() <= slack
 
 
 def trial(path: Path, ways: dict, seed: int, files: int, only: str) -> None:
-    print(f"{'right / asked / wrong':34}", *(f"{name:>11}" for name in PERIODS))
+    print(f"{' / '.join(OUTCOMES):42}", *(f"{name:>16}" for name in PERIODS))
     totals: Counter[str] = Counter()
     for name, (kinds, write) in ways.items():
         for kind in kinds if only in name else []:
@@ -143,10 +170,10 @@ def trial(path: Path, ways: dict, seed: int, files: int, only: str) -> None:
                     header, values = write(kwh := period_of(kind, days, step, rng), rng)
                     values.rename(header).round(3).to_csv(path)
                     counts[outcome(path, -kwh if kind == "inverter" else kwh)] += 1
-                cells.append("{right:3} {asked:3} {wrong:3}".format_map(counts))
+                cells.append(" " + "".join(f"{counts[name]:3}" for name in OUTCOMES))
                 totals += counts
-            print(f"{f'{name}, {kind}':34}", *cells)
-    print("{right} right, {asked} asked, {wrong} wrong\n".format_map(totals))
+            print(f"{f'{name}, {kind}':42}", *cells)
+    print(", ".join(f"{totals[name]} {name}" for name in OUTCOMES), end="\n\n")
 
 
 if __name__ == "__main__":

@@ -29,8 +29,9 @@ def test_every_export_has_its_totals(data_dir):
         readings = read(data_dir / "exports" / row.file, **options_in(row.options))
         totals = readings.import_kwh, readings.export_kwh
         assert totals == pytest.approx((row.import_kwh, row.export_kwh), rel=1e-4), row.file
-        sunny = "solar_register" in [finding.name for finding in readings.findings]
-        assert sunny == ("influx" in row.file), row.file
+        notes = [finding.name for finding in readings.findings]
+        assert ("solar_register" in notes) == ("influx" in row.file), row.file
+        assert "doubtful_reading" not in notes, row.file
 
 
 def test_every_known_fault_gives_its_totals_or_offers_them(data_dir):

@@ -136,8 +136,7 @@ def pick_meters(name: str, meters: list[tuple[str, ...]], options: Options) -> l
     cause = f'has no meter "{options.meter}". It holds' if options.meter else cause
     fix = wording.choose("meter", {ids[0]: ""}, "another")
     question = UnclearError(f"{name} {cause} {listed(ids)}. {fix}.", "meter", ids)
-    others = {id: [own for own in names if not own.startswith("#")] for id, *names in meters}
-    question.names = {
-        id: ", ".join(dict.fromkeys(names)) for id, names in others.items() if any(names)
-    }
+    for id, *names in meters:
+        if others := [own for own in dict.fromkeys(names) if own and own[0] != "#"]:
+            question.names[id] = ", ".join(others)
     raise question

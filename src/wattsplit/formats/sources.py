@@ -94,8 +94,7 @@ def _read(source: Source, options: Options) -> Readings:
     findings = (*readings.findings, *name_hints(readings, files))
     readings = replace(readings, sources=tuple(files), findings=findings)
     readings = check_meter(readings, options.max_kw)
-    check_result(readings, options)
-    return readings
+    return replace(readings, findings=(*check_result(readings, options), *readings.findings))
 
 
 def _assemble(name: str, readers: Readers, options: Options) -> Readings:

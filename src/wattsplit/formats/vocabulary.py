@@ -18,7 +18,7 @@ _RATIO = (  # a price, an intensity or a share; but "Energy/kWh" only gives a un
 _FACTOR = r"(?:(?<![^\W_])[x\u00d7*] ?(10+|0[.,]0*1)|([千万])|(?<=[(\[])(0[.,]0*1|1/10+)) ?$"
 # After one, which makes it some other unit: "watt-minutes", "W·s", "kWh/day", "kWh x 1000".
 _ALTERED = (
-    r"(?i)[_·*-](?:second|minute)| (?:second|minute)s|[·*]s\b| ?/ ?(?:day|year)\b"
+    r"(?i)[_·*-](?:second|minute)| (?:second|minute)s|[·*]s\b| ?/ ?(?:d|day|year|kwp|sq|ft|sf)\b"
     r"| ?[/x\u00d7*] ?10+ ?(?:[)\]]|$)"
 )
 
@@ -93,13 +93,9 @@ class Meaning(NamedTuple):
         return "mains" if self.has("main") else "consumption"
 
 
-def section(name: str) -> dict[str, Any]:
-    """Return a table of vocabulary.toml."""
-    return _vocabulary()[name]
-
-
 @cache
-def _vocabulary() -> dict[str, Any]:
+def vocabulary() -> dict[str, Any]:
+    """Return the tables of vocabulary.toml."""
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
@@ -119,19 +115,20 @@ def fold(text: str) -> str:
 @cache
 def _needles() -> list[tuple[str, str, bool]]:
     """Return each entry as text to look for, its concept, and whether it must stand alone."""
-    words = [(entry, name) for name, text in section("words").items() for entry in entries(text)]
+    words = [(word, name) for name, own in vocabulary()["words"].items() for word in entries(own)]
     edges = re.compile(r"(?<= )=| \*|\* ")  # a star takes the place of the word's edge
     return [(edges.sub("", f" {fold(entry)} "), name, entry[0] == "=") for entry, name in words]
 
 
 @cache
 def _spellings() -> dict[str, str]:
-    return {entry: name for name, text in section("units").items() for entry in entries(text)}
+    return {word: name for name, own in vocabulary()["units"].items() for word in entries(own)}
 
 
 def parse_unit(text: str) -> Unit | None:
     """Return the unit that is all of `text`, brackets apart."""
     bare = re.sub(r"[\s\-_.·*()\[\]\"'\u05f4]", "", unicodedata.normalize("NFKC", text))
+    bare = re.sub(r"(?i)(?<=w)h(?:/|per)h(?:r|our)?$", "", bare)  # kWh per hour
     name = bare if bare in ("mW", "mWh") else _spellings().get(bare.casefold())
     return unit_named(name) if name else None
 
@@ -141,7 +138,7 @@ def take_unit(label: str) -> tuple[Unit | None, str]:
     label = unicodedata.normalize("NFKC", label)
     for apart in _APART:
         label = re.sub(apart, r"\1\2", label)
-    words = r"(?i)[^\W\d_]*watt[ _-]?hours?|[km]wh/h\b|"
+    words = r"(?i)[^\W\d_]*watt[ _-]?hours?|[km]?wh ?(?:/|per) ?h(?:r|our)?\b|"
     words += r"квт[ ·*.]?(?:ч|год)|ב?קוט\W*ש|[a-z]+|[^\W\d_]+"
     found = []
     for word in re.finditer(words, label):
@@ -181,8 +178,8 @@ def short_label(label: str) -> str:
 def _words(label: str) -> str:
     text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)
     text = re.sub(r"(?<![\w])([+-])([apqr])(?![a-z])", r"\2\1 ", fold(text))
-    text = re.sub(r"(?<![a-z])([apqr]) ?\+", r"\1 plus ", text)
-    text = re.sub(r"(?<![a-z])([apqr])[-\u2212](?![a-z0-9])", r"\1 minus ", text)
+    text = re.sub(r"(?<![a-z])([aepqr]) ?\+", r"\1 plus ", text)
+    text = re.sub(r"(?<![a-z])([aepqr])[-\u2212](?![a-z0-9])", r"\1 minus ", text)
     text = re.sub(r"\b1-[01]:(?=\d+\.\d)|\b1\.[01]\.(?=[\d.]{5,}\.255)", "", text)  # OBIS's medium
     text = re.sub(r"[(\[]l[)\]]| in l$", " litre", text)  # elsewhere an L is a phase
     step = r"(?<!\d)(?:[15]|\d\d)[ _-]?min(?:ute|uten|s|utes)?(?![a-z])"

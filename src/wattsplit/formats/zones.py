@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 
-from wattsplit.formats.vocabulary import entries, section
+from wattsplit.formats.vocabulary import entries, vocabulary
 from wattsplit.readings.steps import SECOND_US, Ticks
 from wattsplit.readings.wallclock import on_wall
 
@@ -20,7 +20,7 @@ def offset_seconds(text: str) -> int | None:
     if found := re.fullmatch(_OFFSET, text):
         seconds = int(found[2]) * 3600 + int(found[3] or 0) * 60
         return None if seconds > 15 * 3600 else seconds if found[1] == "+" else -seconds
-    hours = section("offsets").get(text.lower())
+    hours = vocabulary()["offsets"].get(text.lower())
     return None if hours is None else round(hours * 3600)
 
 
@@ -31,7 +31,9 @@ def fixed_zone(seconds: int) -> tzinfo:
 def zone_named(name: str) -> tzinfo | None:
     """Return the zone with this name, in any letter case, or with this offset."""
     name = name.strip()
-    if name in entries(section("calendar")["zones"]):  # listing all zones opens hundreds of files
+    if name in entries(
+        vocabulary()["calendar"]["zones"]
+    ):  # listing all zones opens hundreds of files
         return ZoneInfo(name)
     if name.upper() != "UTC" and (same := [z for z in _all_zones() if z.lower() == name.lower()]):
         return ZoneInfo(same[0])
@@ -56,7 +58,7 @@ def zone_with_offsets(utc: Ticks, offsets: Ticks) -> tzinfo:
     every = 1 + len(utc) // 2000
     utc, offsets = utc[::every].copy(), offsets[::every]
     shares: dict[tzinfo, float] = {UTC: 0.98}  # a stamp at the change may have either offset
-    for zone in map(ZoneInfo, entries(section("calendar")["zones"])):
+    for zone in map(ZoneInfo, entries(vocabulary()["calendar"]["zones"])):
         shares[zone] = np.mean(on_wall(utc, zone) - utc == offsets * SECOND_US) + 1 / len(utc)
         if shares[zone] > 1:
             break

@@ -11,6 +11,8 @@ import pandas as pd
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, is_appliance
 from wattsplit.readings.resample import Floats, Grid, total
 
+KINDS = {"power": "mean power", "energy": "energy per interval", "counter": "a running total"}
+
 
 @dataclass(frozen=True)
 class Finding:

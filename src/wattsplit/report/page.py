@@ -44,6 +44,7 @@ _MOST_MAPS = 12
 _WARNINGS = frozenset(
     {
         "all_zero",
+        "doubtful_reading",
         "gas",
         "not_a_home",
         "one_appliance",

@@ -14,7 +14,6 @@ from wattsplit.errors import WattsplitError
 if TYPE_CHECKING:
     from wattsplit.readings import Readings
 
-_KINDS = {"power": "mean power", "energy": "energy per interval", "counter": "a running total"}
 _STAMPS = {
     "start": "stamps mark the start of each interval",
     "end": "stamps mark the end of each interval",
@@ -67,6 +66,7 @@ def _with_submeter_findings(readings: "Readings") -> "Readings":
 def _describe(summary: dict[str, Any], local: bool) -> dict[str, list[str]]:
     from wattsplit.readings import describe_seconds
     from wattsplit.readings.columns import METER
+    from wattsplit.readings.types import KINDS
 
     meter = [column for column in summary["columns"] if column["column"] in METER]
     findable = {stretch["step_seconds"]: stretch["findable"] for stretch in summary["stretches"]}
@@ -81,7 +81,7 @@ def _describe(summary: dict[str, Any], local: bool) -> dict[str, list[str]]:
     return {
         "Columns": [
             f'"{c["label"]}" as {c["column"].removeprefix("mains_")}: '
-            f"{_KINDS[c['kind']]} in {c['unit']}"
+            f"{KINDS[c['kind']]} in {c['unit']}"
             for c in meter
         ],
         "Inputs": [", ".join(summary["inputs"])] if summary["inputs"] else [],

@@ -18,12 +18,13 @@ from wattsplit.formats.sources import Source, read, read_site
 from wattsplit.formats.tables.sheet import Sheet
 from wattsplit.formats.tables.typed import read_frame
 from wattsplit.readings import MAINS, Finding, Readings
+from wattsplit.readings.checks.doubt import DOUBTFUL
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND_US
 from wattsplit.readings.wallclock import to_ticks
 
 _SOLAR = "solar_register"
-_FOR_METERS = ("no_zone", "one_appliance", "only_export", "only_import", _SOLAR)
+_FOR_METERS = ("no_zone", "one_appliance", "only_export", "only_import", _SOLAR, DOUBTFUL)
 _WHAT = (
     "Give a table with the columns appliance, start and end, such as "
     "kettle,2024-01-31 18:30,2024-01-31 18:33; or a smart plug's log of time and watts."

@@ -52,11 +52,14 @@ def _repeats_the_day(field: Field) -> bool:
 
 
 def _is_bookkeeping(field: Field) -> bool:
-    """Return whether a field only numbers the rows or the hours, or is the same code in each."""
+    """Return whether a field only numbers the rows or the hours, or is a code or a setting."""
     meaning, header = field.meaning, field.names[0] if field.names else ""
     plain = re.fullmatch(r"column \d+", header) or meaning_of(header).has("step")
     if plain and not meaning_of(header).unit and field.count > 2 and not np.ptp(field.values):
         return True
+    if meaning.flow in ("import", "export", "mains") and (meaning.unknown or not meaning.unit):
+        some = field.values[:: 1 + field.count // 500]  # such as an agreed capacity, or a price
+        return len(some) > 20 and some.min() > 0 and len(set(some)) <= 3 and not field.is_counter
     if meaning.unit or meaning.flow or meaning.has("value", "energy", "power", "tariff"):
         return False
     days = meaning.has("day") and bool(np.isin(field.values, range(367)).all())

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from wattsplit import wording
 from wattsplit.formats.fields import Field, Fields
@@ -11,6 +12,8 @@ from wattsplit.formats.meaning.candidates import candidates
 from wattsplit.formats.options import NoReadingsError, Options, ask, listed, matching
 from wattsplit.formats.vocabulary import short_label
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS
+from wattsplit.readings.resample import DAY
+from wattsplit.readings.runs import runs
 from wattsplit.readings.steps import HOUR_US
 
 Roles = dict[Field, str]  # the column of Readings that each field goes into
@@ -31,7 +34,7 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
         given = _other_register(flows["mains"], flows["import"], -1)
     for way in (None, "consumption"):
         flows[way] = [field for field in flows.get(way, []) if not _holds_both(field, flows, given)]
-    flow, taken = _best_tier(name, flows, bool(given), options)
+    flow, taken = _best_tier(name, flows, given, options)
     sure = flow in ("import", "mains")
     if not sure and (net := signs.net_in_export(name, given, options)):
         return dict.fromkeys(net, MAINS)
@@ -44,7 +47,7 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
         given = given or registers.add_up(name, flows.get("production", []), options)
         return _registers([] if given else registers.add_up(name, active, options), given)
     others = [field for field in flows[None] if field not in taken]
-    _check_witnesses(name, taken, others + flows.get(flow, []), options)
+    _check_witnesses(name, taken, flows, flow, options)
     others += [] if sure or given or "production" in flows else flows.get("appliance", [])
     taken = signs.right_way_up(name, taken, flows.get("production", []), options)
     if _is_signed(taken) and (flow == "mains" or _holds_export(taken, given, flow)):
@@ -216,14 +219,17 @@ def _is_net_counter(net: Fields, flows: Flows) -> bool:
 
 
 def _best_tier(
-    name: str, flows: Flows, exports: bool, options: Options
+    name: str, flows: Flows, given: Fields, options: Options
 ) -> tuple[str | None, Fields]:
     """Return the fields that are most surely the meter's, and the flow that they name."""
     plain, used, net = (flows.get(flow, []) for flow in (None, "consumption", "mains"))
     tariffs = [field for field in plain if field.meaning.has("tariff", "controlled")]
     tariffs += [f for f in plain if tariffs and f.meaning.has("day") and f not in tariffs]
-    if "import" in flows and (exports or not _is_signed(net)):
-        return "import", flows["import"] + [f for f in plain if f.meaning.has("controlled")]
+    if "import" in flows and (given or not _is_signed(net)):
+        known = flows["import"] + given
+        more = [f for f in tariffs if np.nansum(f.amounts) and registers.take_turns([f], known)]
+        more = [field for field in tariffs if field in more or field.meaning.has("controlled")]
+        return "import", flows["import"] + more
     made = flows.get("export") or flows.get("production", [])
     if used and "production" in flows:  # beside these two, a signed "Meter" can only be the grid
         net = net or [f for f in plain if not f.meaning.unknown and _is_signed([f])]
@@ -242,19 +248,31 @@ def _best_tier(
     return None, valued or plain
 
 
-def _check_witnesses(name: str, taken: Fields, fields: Fields, options: Options) -> None:
-    """Ask if a meter's energy is more than its own column of power, or its dial, allows."""
+def _check_witnesses(
+    name: str, taken: Fields, flows: Flows, flow: str | None, options: Options
+) -> None:
+    """Ask if a meter's energy is more than another column allows, or stops while that goes on."""
     mine, unit = taken[0], taken[0].meaning.unit
-    if taken[1:] or not (unit and unit.is_energy) or mine.count < 20 or options.unit:
+    if taken[1:] or not unit or mine.count < 20 or options.unit:
         return
-    for other in [field for field in fields if field is not mine]:
+    off_grid = flows.keys() & {"production", "inner"}  # it may do without import for days
+    witnesses = [f for way in (None, flow, "consumption") for f in flows.get(way, [])]
+    for other in [field for field in witnesses if field is not mine]:
         own, named = other.meaning.unit, other.meaning.unknown or other.meaning.part
-        if own and not named and other.rows is mine.rows and other.is_counter == own.is_energy:
+        if own and not named and other.rows is mine.rows:
             waits = np.diff(mine.in_order(mine.rows.ticks), prepend=np.nan) / HOUR_US
             both = np.abs([mine.amounts, other.amounts * (1 if own.is_energy else waits)])
             ours, theirs = both[:, ~np.isnan(both).any(axis=0)].sum(axis=1)
-            if 1.3 * theirs < ours < 13 * theirs:  # up to rows of 5 min, taken for hours
-                cause = f'{name}: "{mine.label}" comes to far more than "{other.label}" does'
+            exact = unit.is_energy and other.is_counter == own.is_energy
+            exact &= other.meaning.flow in (None, flow)
+            more = exact and 1.3 * theirs < ours < 13 * theirs  # up to rows of 5 min, as hours
+            values = mine.in_order(mine.values)
+            moves = pd.Series(values).ffill().diff().to_numpy() if mine.is_counter else values
+            stops = runs(np.nan_to_num(moves) == 0, max(3, round(DAY / (mine.rows.step or 1))))
+            missed = sum(np.nansum(both[1, first:last]) for first, last in stops)
+            if more or (missed > 0.1 * np.nansum(both[1]) and not off_grid):
+                what = "comes to far more than" if more else "has nothing for days, unlike"
+                cause = f'{name}: "{mine.label}" {what} "{other.label}"'
                 raise ask(cause, "column", {other.label: "", mine.label: ""})
 
 

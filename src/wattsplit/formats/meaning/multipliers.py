@@ -13,7 +13,7 @@ from wattsplit.formats.vocabulary import meaning_of
 from wattsplit.readings.channel import Channel
 from wattsplit.readings.columns import MAINS, METER
 
-_FACTOR = r"(?i)x? ?(\d+(?:[.,]\d+)?) ?a?(?: ?[/:] ?([1-9]\d*) ?a?)?"  # 40, x40 or 200/5
+_FACTOR = r"(?i)x? ?(-?\d+(?:[.,]\d+)?) ?a?(?: ?[/:] ?([1-9]\d*) ?a?)?"  # 40, x40 or 200/5
 
 
 def check_multiplier(
@@ -25,7 +25,10 @@ def check_multiplier(
     label, factors = _stated(sheet, fields)
     labels = {channel.label for channel in channels if channel.column in METER}
     meter = [field for field in fields if field.label in labels]
-    if not meter or factors <= {0, 1} or _is_applied(meter, fields, factors):
+    if meaning_of(label).has("scale"):
+        factors = {10.0**power for power in factors if abs(power) < 10}
+    factors -= {0.001, -0.001, 1000} if options.unit else set()  # which only gives the unit
+    if not meter or factors <= {0, 1} or len(factors) > 5 or _is_applied(meter, fields, factors):
         return
     factor = f"{max(factors - {0, 1}):g}"
     cause = f'{sheet.name} gives "{label}" as {factor}, and does not say if that is in its readings'

@@ -21,7 +21,7 @@ def name_hints(readings: Readings, files: list[Path]) -> list[Finding]:
             kind, what = "one_appliance", "one appliance"
         elif names is not labels and any(meaning.has("fuel") for meaning in meanings):
             kind, what = "gas", "gas"
-        elif flows == {"production"} and names is labels:
+        elif flows == {"production"} and names is labels and not meanings[0].has("consumption"):
             kind, what = "solar_register", "a solar register"
         elif len({m.part for m in meanings}) == 1 and all(
             m.has(*marks) and m.part not in ("3 phase", "phase", "1 phase") for m in meanings

@@ -29,6 +29,7 @@ def is_gross(name: str, used: Fields, made: Fields, options: Options) -> bool:
     flow, light = used[0].meaning.flow, dark_and_bright(sun)
     if light is None:
         named = any("solar" in f.label.lower() or "pv" in f.label.lower() for f in made)
+        named |= 0 < used[0].rows.step <= 3600 and flow != "import"  # wind, or an engine
         return bool(named and flow != "mains" and sun.any() and np.mean(use > 0) > 0.9)
     dark, bright = light
     if np.mean(dark[1:] != dark[:-1]) > 0.25:

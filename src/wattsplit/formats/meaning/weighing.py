@@ -90,4 +90,4 @@ def _is_no_counter(field: Field) -> bool:
     moves = np.diff(field.in_order(field.values))
     moves = moves[np.nan_to_num(moves) != 0]
     restless = np.sum(moves < 0) > 5 and turn_rate(moves) > 0.3
-    return bool(restless and field.evidence_of_counter < -4 and not _is_still(field))
+    return bool(restless and field.evidence_of_counter < -5 and not _is_still(field))

@@ -9,7 +9,7 @@ import numpy as np
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import Options, ask
-from wattsplit.formats.vocabulary import entries, fold, section
+from wattsplit.formats.vocabulary import entries, fold, vocabulary
 from wattsplit.readings.steps import DAY_US, Ticks
 
 NO_TIME = np.iinfo(np.int64).min
@@ -21,7 +21,7 @@ def is_compact(text: str) -> bool:
 
 
 def _month(word: str) -> int | None:
-    months = enumerate(map(entries, section("calendar")["months"]), 1)
+    months = enumerate(map(entries, vocabulary()["calendar"]["months"]), 1)
     names = [
         (len(start), month) for month, own in months for start in own if word.startswith(start)
     ]

@@ -129,7 +129,7 @@ def split_rows(
     labels = [column for column in labels if len(column.names) <= max(2, count // 2)]
     if not labels and (len(values) < 2 or (np.diff(timing.ticks) > 0).all()):
         return [Group()]
-    rows = _electric(labels, count)
+    rows = _readings(sheet.name, labels, count, options)
     rows = _one_meter(sheet.name, [c.take(rows) for c in labels], timing.ticks[rows], rows, options)
     labels = [column.take(rows) for column in labels]
     same = [column for column in labels if len(column.present) == 1]
@@ -213,14 +213,17 @@ def _said(columns: list[_Column]) -> Meaning:
     return Meaning(frozenset(concepts - {"mains", "phase", "voltage"}), units[0] if units else None)
 
 
-def _electric(labels: list[_Column], count: int) -> Ticks:
-    """Return the rows that are not of gas, which has a meter of its own; all, if all are."""
-    keep = np.ones(count, bool)
-    for column in labels:
-        if len(_few(column)) > 1 and not column.is_entity:
-            meanings = map(meaning_of, column.names)
-            keep &= ~np.array([m.has("fuel") and not m.unknown for m in meanings])[column.codes]
-    return np.flatnonzero(keep | ~keep.any())
+def _readings(name: str, labels: list[_Column], count: int, options: Options) -> Ticks:
+    """Return the rows that are not marked as void, or as gas; all, if all are."""
+    gas, void = np.zeros((2, count), bool)
+    for column in [c for c in labels if 1 < len(c.present) <= _MOST_REGISTERS and not c.is_entity]:
+        meanings = [meaning_of(cell) for cell in column.names]
+        void |= np.array([m.has("void") for m in meanings])[column.codes]
+        if len(_few(column)) > 1:
+            gas |= np.array([m.has("fuel") and not m.unknown for m in meanings])[column.codes]
+    if void.any():
+        options.note("void_rows", f"{name}: left out {void.sum():,} row(s) marked as not valid.")
+    return np.flatnonzero(~(gas | void) | (gas | void).all())
 
 
 def _one_meter(

@@ -221,7 +221,7 @@ def _fields(sheet: Sheet, timing: Timing, used: list[int], options: Options) -> 
                 continue
             meaning = group.meaning(sheet.header[at], alone=len(parsed) == 1)
             own_unit, beside = units[at], _unit_beside(sheet, at)
-            unit = meaning.unit if own_unit else beside or meaning.unit or numbers.unit
+            unit = numbers.unit or (meaning.unit if own_unit else beside or meaning.unit)
             concepts = meaning.concepts if unit or title_unit else meaning.concepts | fuel
             meaning = meaning._replace(unit=unit, concepts=concepts)
             titled = beside or (None if own_unit and title_unit in units.values() else title_unit)
@@ -236,7 +236,7 @@ def _signs(sheet: Sheet, at: int) -> Floats | None:
     """Return each row's sign, if a column holds nothing else. A lone dash was read as a blank."""
     cells, meaning = sheet.columns[at], meaning_of(sheet.header[at])
     named, some = meaning.has("sign", "direction"), set(sample(cells, 40))
-    if not (named or "+" in some or some <= {"1", "-1"}) or meaning.unit:
+    if not (named or "+" in some or some <= {"1", "-1"}) or meaning.unit or meaning.has("scale"):
         return None
     codes, texts = categories(cells)
     texts = [text.strip().lower()[:3] or "-" * (not named) for text in texts]

@@ -31,22 +31,22 @@ def unfold(
     days = on_wall(timing.ticks, timing.zone)
     if len(np.unique(days[days != NO_TIME] % DAY_US)) > 2:
         return None
-    found = _interval_columns(sheet, used)
-    if found is None:
+    if not (families := _interval_columns(sheet, used)):
         return None
-    places, label = found
+    places = next(iter(families.values()))
     numbers = [int(n[0]) for at in places if (n := re.findall(r"\d+", sheet.header[at]))]
     if np.count_nonzero(np.diff(numbers) < 0) > np.count_nonzero(np.diff(numbers) > 0):
-        places.reverse()
+        for family in families.values():
+            family.reverse()
     clocks = _starts([sheet.header[at] for at in places])
     named = len(places)
-    if clocks is not None or sheet.header[places[0]]:  # a long day may run past the header
+    if len(families) == 1 and sheet.header[places[0]]:  # a long day may run past the header
         after = range(max(places) + 1, len(sheet.columns))
         if not any(sheet.header[at] for at in after):
             places += [at for at in after if holds_numbers(sheet.columns[at])]
     count = len(days)
-    cells = _stack([sheet.columns[at] for at in places])
-    filled = np.asarray(pc.is_valid(cells)).reshape(len(places), count).T
+    stacks = [_stack([sheet.columns[at] for at in family]) for family in families.values()]
+    filled = np.any([pc.is_valid(cells) for cells in stacks], 0).reshape(len(places), count).T
     row, period = np.nonzero(filled & (days != NO_TIME)[:, None])
     days = days // DAY_US * DAY_US
     if not len(row):
@@ -62,8 +62,9 @@ def unfold(
         starts = np.where(shifted[row], starts, by_header)
     rest = [at for at in range(len(sheet.columns)) if at not in places and at not in used]
     rest = [at for at in rest if _is_label(sheet.header[at], sheet.columns[at])]
-    columns = [*(sheet.columns[at].take(row) for at in rest), cells.take(period * count + row)]
-    long = replace(sheet, header=[*(sheet.header[at] for at in rest), label], columns=columns)
+    columns = [sheet.columns[at].take(row) for at in rest]
+    columns += [cells.take(period * count + row) for cells in stacks]
+    long = replace(sheet, header=[*(sheet.header[at] for at in rest), *families], columns=columns)
     step = DAY_US // min(_PER_DAY, key=lambda n: abs(n - named))
     step = step if clocks is None else mode(waits_between(clocks))
     lengths = np.full(len(starts), step)
@@ -86,8 +87,8 @@ def _is_label(header: str, cells: Cells) -> bool:
     return meaning.has("supply", "device", "entity") or header.lower() in ("", "meter", "site")
 
 
-def _interval_columns(sheet: Sheet, used: list[int]) -> tuple[list[int], str] | None:
-    """Return the longest family of numeric columns whose headers differ only by a time."""
+def _interval_columns(sheet: Sheet, used: list[int]) -> dict[str, list[int]]:
+    """Return each family of a day's numeric columns, whose headers differ only by a time."""
     families: dict[str, list[int]] = {}
     for at, (header, cells) in enumerate(zip(sheet.header, sheet.columns, strict=True)):
         blank = cells.null_count == len(cells)
@@ -98,20 +99,19 @@ def _interval_columns(sheet: Sheet, used: list[int]) -> tuple[list[int], str] | 
             elif not any(sheet.header) and at > max(used) and not blank:
                 families.setdefault("", []).append(at)
     families = {label: places for label, places in families.items() if len(places) >= LEAST_WIDE}
-    if not families:
-        return None
-    label = max(families, key=lambda n: (meaning_of(n).quantity == "active", len(families[n])))
-    places = families[label]
-    if not any(sheet.header):  # any numbers before the readings are ids, or the day's total
-        usual = sum(sheet.columns[at].null_count * 2 < len(sheet.columns[at]) for at in places)
-        if usual not in _PER_DAY:
-            return None
-    elif not any(n * 23 // 24 <= len(places) <= n * 25 // 24 + 1 for n in _PER_DAY):
-        return None
-    if meaning_of(label).has("appliance", "supply", "device", "entity"):
-        return None  # a column for each of 24 circuits or meters
-    unit = meaning_of(label).unit
-    return places, label if meaning_of(label).flow else f"value ({unit.name})" if unit else "value"
+    active = {n: own for n, own in families.items() if meaning_of(n).quantity == "active"}
+    label, places = max((active or families).items(), key=lambda it: len(it[1]), default=("", []))
+    if any(sheet.header):
+        fits = any(n * 23 // 24 <= len(places) <= n * 25 // 24 + 1 for n in _PER_DAY)
+    else:  # any numbers before the readings are ids, or the day's total
+        cells = [sheet.columns[at] for at in places]
+        fits = sum(own.null_count * 2 < len(own) for own in cells) in _PER_DAY
+    if not fits or meaning_of(label).has("appliance", "supply", "device", "entity"):
+        return {}  # perhaps a column for each of 24 circuits or meters
+    alike = {name: own for name, own in active.items() if len(own) == len(places)}
+    if len(alike) > 1 or meaning_of(label).flow:
+        return alike or {label: places}
+    return {f"value ({unit.name})" if (unit := meaning_of(label).unit) else "value": places}
 
 
 def _starts(headers: list[str]) -> Ticks | None:

@@ -22,6 +22,7 @@ from wattsplit.insight.savings.result import Days, Savings
 from wattsplit.insight.slots import Slots
 from wattsplit.insight.usage import usage_of
 from wattsplit.readings import DAY, OTHER, Finding
+from wattsplit.readings.checks.doubt import doubts_about
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Flags
 from wattsplit.splitting import Split
@@ -146,6 +147,7 @@ def _days(dates: np.ndarray) -> Days:
 
 
 def _notes(split: Split, savings: Savings, days_since: int) -> Iterator[Finding]:
+    yield from doubts_about(split.readings)
     if not savings.weather:
         message = (
             "This is not adjusted for the weather: each season is compared with the same one "

@@ -17,6 +17,7 @@ from wattsplit.insight.upgrades.answer import WhatIf
 from wattsplit.insight.upgrades.battery import Battery, Dispatch, with_battery
 from wattsplit.insight.upgrades.solar import Sunshine, at_place, from_production
 from wattsplit.readings import DAY, Finding, describe_seconds
+from wattsplit.readings.checks.doubt import doubts_about
 from wattsplit.splitting import Split
 
 if TYPE_CHECKING:
@@ -145,7 +146,12 @@ def what_if(
         before=_lines(before),
         after=_lines(after),
         sizes=sizes.sort_values(["solar_kw", "battery_kwh"], ignore_index=True),
-        notes=(*sun.notes, *_notes(study, yearly), *notes_on(after, 0)),
+        notes=(
+            *doubts_about(split.readings),
+            *sun.notes,
+            *_notes(study, yearly),
+            *notes_on(after, 0),
+        ),
         sources=sun.sources,
     )
 

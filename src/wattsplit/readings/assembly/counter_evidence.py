@@ -91,6 +91,13 @@ def evidence_in_time(
     return max(by_shape, _by_the_clock(ticks, zone, values, by_shape, wh) - 1.1 * one_way)
 
 
+def could_be_register(wall: Ticks, wh: Floats) -> bool:
+    """Return whether a few days' energy wanders as a net register near zero also does."""
+    if not 5 <= len(wh) <= 100 or np.median(np.diff(wall)) < DAY_US / 6:
+        return False
+    return evidence_in_time(wall, None, wh, False, 1) > (-5 if wh.min() < 0 else -3)
+
+
 def _by_the_clock(
     ticks: Ticks, zone: tzinfo | None, values: Floats, by_shape: float, wh: float
 ) -> float:
@@ -175,7 +182,7 @@ def is_register(wall: Ticks, watts: Floats) -> bool:
     moves = np.diff(watts[:5_000])
     rises, falls = moves[moves > 0], np.count_nonzero(moves < 0)
     if len(rises) >= max(20, 100 * falls, len(moves) / 4 if falls else 0):
-        return bool(rises.std() > 0.2 * rises.mean())
+        return bool(rises.std() > 0.02 * rises.mean())  # and so is no ramp
     hourly = np.flatnonzero(np.diff(wall // HOUR_US, prepend=0))[:_GLANCE]
     wall, watts = wall[hourly], watts[hourly]
     if len(np.unique(watts)) < 6 or (len(watts) < 20 and np.ptp(wall) < 5 * DAY_US):

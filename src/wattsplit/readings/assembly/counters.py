@@ -46,7 +46,8 @@ def runs_backwards(wh: Floats) -> bool:
     to_zero = (after >= 0) & (size > 2 * np.maximum(after, usual_high(moves[moves > 0])))
     falling = (moves < 0) & ~(to_zero & (seen.min() >= 0))  # a reset may take two rows
     running, falls = np.count_nonzero(falling[1:] & falling[:-1]), np.count_nonzero(falling)
-    if running > max(2, min(0.02 * len(moves), 0.3 * falls)):
+    below_zero = falls > 2 and max(seen[0], seen[-1]) < 0  # where no reset leads
+    if below_zero or running > max(2, min(0.02 * len(moves), 0.3 * falls)):
         return True
     if falls < max(3, 0.05 * len(moves)):
         return False
@@ -138,6 +139,7 @@ def monthly_restarts(stamps: Ticks, wh: Floats) -> Flags:
     leaps = np.abs(moves) > np.abs(moves[restart]).max(initial=0) / 1.5
     fresh = np.abs(wh[1:][restart]).max(initial=0) <= 2 * high
     clear = gain[restart].max(initial=0) > 1.5 * high and not (leaps & ~restart).any()
+    clear |= restart.any() and moves[~restart].max(initial=0) <= 0 < moves[restart].min()
     daily = np.median(np.diff(stamps)) > DAY_US / 2  # a fall over a whole day is no noise
     return restart & (fresh and clear and (daily or runs_backwards(unwound(wh, restart))))
 

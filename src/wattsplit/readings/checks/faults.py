@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wattsplit.readings.checks.doubt import Doubt
 from wattsplit.readings.resample import Floats, bounds
 from wattsplit.readings.runs import runs
 from wattsplit.readings.steps import Flags, Ticks
@@ -111,19 +112,38 @@ def _is_sentinel(values: Floats) -> Flags:
     return np.isin(values, _SENTINELS) | (np.abs(size / nearest - 1) < 0.002)
 
 
-def outliers(watts: Floats, hours: float) -> tuple[float, float] | None:
-    """Return the peak [W] without and with the readings that could be a load or a fault, if any.
+def outliers(watts: Floats, hours: float) -> tuple[Doubt, float, float]:
+    """Weigh whether the highest readings are faults; with the peak [W] without and with them."""
+    most = _MOST_DAILY_WH / hours
+    if (peak := _peak(watts)) < min(_MOST_BRIEF_W, most):
+        return Doubt.NONE, peak, peak
+    likely = _below_faults(watts, most)
+    rest = likely or _below_rare_peaks(watts, peak)
+    return Doubt.of(rest, likely), rest or peak, peak
+
+
+def _below_rare_peaks(watts: Floats, peak: float) -> float:
+    """Return the peak without a few rows that a fast charger could have drawn as well; or 0."""
+    if peak < 0.8 * MOST_STEADY_W or len(watts) > 20_000:  # among which a few hold little
+        return 0
+    size = np.sort(np.abs(watts[~np.isnan(watts)]))
+    top = size[-1 - min(_FEW_ROWS, len(size) // 4) :]
+    leaps = np.flatnonzero(top[1:] > np.maximum(1.4 * top[:-1], _MOST_BRIEF_W))
+    matter = len(leaps) and top[leaps[0] + 1 :].sum() > 0.02 * size.sum()
+    return float(top[leaps[0]]) if matter and peak > 4 * np.median(size) else 0
+
+
+def _below_faults(watts: Floats, most: float) -> float:
+    """Return the peak without the readings that are more likely a fault than a load; or 0.
 
     They are few or all the same, stand far above the rest, are more than a home's appliance draws
-    in rows of these hours, and hold enough energy to matter.
+    in such rows, and hold enough energy to matter.
     """
-    most = _MOST_DAILY_WH / hours
-    if _peak(watts) < (least := min(_MOST_BRIEF_W, most)):
-        return None
+    least = min(_MOST_BRIEF_W, most)
     size = np.abs(watts)
     some = np.nan_to_num(size[:: 1 + len(size) // 20_000])  # with no leap in these, there is none
     if not len(_leaps(np.unique(np.append(some, size[size > some.max()])), least)):
-        return None
+        return 0
     seen = size[size > 0]
     levels, counts = np.unique(seen, return_counts=True)
     for at in _leaps(levels, least):
@@ -136,8 +156,8 @@ def outliers(watts: Floats, hours: float) -> tuple[float, float] | None:
         steady &= not np.nanmin(watts) < -levels[at] < levels[at] < np.nanmax(watts)  # one way
         beyond = not steady or high[0] > min(MOST_STEADY_W, most)
         if (few or codes) and beyond and high @ rows > 0.02 * seen.sum():
-            return float(levels[at]), float(high[-1])
-    return None
+            return float(levels[at])
+    return 0
 
 
 def _leaps(levels: Floats, least: float) -> Ticks:

@@ -25,8 +25,9 @@ def check_meter(readings: Readings, max_kw: float | None = None) -> Readings:
     `max_kw`, where the user gives it, says which readings are faults.
     """
     given, (wall, mains) = readings, sample_of(readings)
+    changes = []
     if max_kw is None:
-        check_one_unit(readings, wall, mains)
+        changes = check_one_unit(readings, wall, mains)
         check_registers(readings)
         readings = _drop_frozen(readings)
     readings = _drop_spikes(readings, max_kw)
@@ -48,7 +49,7 @@ def check_meter(readings: Readings, max_kw: float | None = None) -> Readings:
     known = {finding.name for finding in readings.findings}
     if known & {"solar_register", "one_appliance"}:
         known |= {"solar_register", "one_appliance"}
-    new = [finding for finding in found.values() if finding.name not in known]
+    new = [finding for finding in (*changes, *found.values()) if finding.name not in known]
     return replace(readings, findings=(*readings.findings, *new))
 
 
@@ -107,7 +108,8 @@ def _follows_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:
     if _is_local(readings) and not 9 <= noon <= 15:
         return False
     day, rows = (np.roll(values, 12 - noon) for values in (by_hour / by_hour.max(), rows))
-    lit = np.flatnonzero(day >= 0.01)
+    blips = (day < 0.03) & (np.roll(day, 1) + np.roll(day, -1) < 0.01)  # a meter's last digit
+    lit = np.flatnonzero((day >= 0.01) & ~blips)
     if not 4 <= len(lit) <= 19 or len(lit) < np.ptp(lit) or max(day[lit[[0, -1]]]) > 0.6:
         return False
     # Clouds may dent it, the more so on one day. A file that leaves out the night shows less.
@@ -116,6 +118,27 @@ def _follows_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:
         return bool(dents < (0.8 if readings.span_seconds < 3 * 86400 else 0.3))
     edges = max(watts[0], watts[-1]) / watts.max() if rows.sum() < 24 else max(day[lit[[0, -1]]])
     return bool(edges + dents / 3 < 0.35 and day[lit].mean() > 0.25 + 0.8 * edges + dents / 10)
+
+
+def runs_only_by_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:
+    """Return whether a meter could be an inverter's under clouds, whatever the shape of its day."""
+    if readings.step > 3 * 3600 or watts.min() < 0 or not _is_local(readings):
+        return False
+    fresh = np.abs(np.diff(watts, prepend=np.inf)) > 1e-6  # its last value may be held all night
+    hours = wall[fresh] // HOUR_US % 24
+    rows = np.bincount(hours, minlength=24)
+    day = np.bincount(hours, watts[fresh], 24) / rows.clip(min=1)
+    lit, seen = np.flatnonzero(day > 0.02 * day.max()), np.flatnonzero(rows)
+    if len(lit) < 5 or not (5 <= lit[0] <= 10 and 13 <= lit[-1] <= 20):
+        return False
+    ends = day[seen[[0, -1]]] / day.max()
+    return bool(ends.min() < 0.15 or ends.max() < 0.6)
+
+
+def runs_all_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:
+    """Return whether a flow goes on in every hour, as no solar site's export does."""
+    day = np.bincount(wall // HOUR_US % 24, np.abs(watts), 24)
+    return bool(readings.step <= 3600 and day.min() > 0.1 * day.mean())
 
 
 def _idles_in_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:

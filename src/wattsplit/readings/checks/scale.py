@@ -1,4 +1,4 @@
-"""Whether a meter's unit may be a thousand times off, throughout or for a period."""
+"""Whether a meter's unit may be off, throughout or for a period."""
 
 import math
 
@@ -7,11 +7,13 @@ import pandas as pd
 
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
+from wattsplit.readings.checks.doubt import DOUBTFUL, Doubt
 from wattsplit.readings.checks.faults import LEAST_PEAK_W, LEAST_SPIKE_W, too_low_for_watts
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, METER
 from wattsplit.readings.resample import DAY, HOUR, Floats
+from wattsplit.readings.runs import runs
 from wattsplit.readings.steps import DAY_US, HOUR_US, Flags, Ticks
-from wattsplit.readings.types import Readings
+from wattsplit.readings.types import Finding, Readings
 from wattsplit.readings.wallclock import to_ticks
 
 _SAMPLE_ROWS = 50_000
@@ -46,71 +48,100 @@ def sample_of(readings: Readings) -> tuple[Ticks, Floats]:
     return wall[seen := ~np.isnan(watts)], watts[seen]
 
 
-def looks_too_large(readings: Readings, wall: Ticks, watts: Floats) -> bool:
-    """Return whether a meter in kW or kWh is more likely a home's in W or Wh.
+def _odds_of_business(wall: Ticks, numbers: Floats, step: int) -> float:
+    """Return the log-odds that numbers are a business's kW, against a home's watts.
 
-    Few sites are that large. Those that are change smoothly, rest at weekends, and have meters
-    that give decimals, where a home's gives whole watts. No one sign is enough.
+    A large site rests at weekends, changes smoothly and draws most by day; and the larger, the
+    rarer. The weights are a logistic regression's, on periods of the sites in
+    benchmarks/misreading.py.
     """
-    mean = max(watts.clip(min=0).mean(), np.abs(watts).mean() / 3)  # solar says little of the size
-    if not _LEAST_LARGE_W < mean < _LEAST_GRID_W or len(np.unique(watts)) < 6:
-        return False
-    whole = np.mean(_are_whole(_as_written(readings, watts))) > 0.9
-    evidence = (0.9 if whole else -1.2) + 1.5 * np.log10(mean / 100_000)
-    if readings.step < DAY:  # a day's total hides the switching
+    odds = 3.9 * np.clip(_weekend_rest(wall, numbers), -0.5, 2.5) - 1.8
+    odds -= 4 * np.log10(max(_size(numbers) / 100, 1))
+    if step < DAY:  # a day's total hides the switching
         hours, which = np.unique(wall // HOUR_US, return_inverse=True)
-        hourly = np.bincount(which, watts) / np.bincount(which)
-        evidence += 2 * np.clip(
-            np.log10(_roughness(hours, hourly, watts) + 1e-3) + 0.55, -0.75, 0.25
-        )
-        evidence += 2.5 * whole * np.clip(np.log10(_restlessness(hourly)) + 0.28, -0.25, 0.6)
-        evidence -= 2 * (watts[wall // HOUR_US % 24 < 3] < 0).any()  # a power plant of its own
-    return bool(evidence > 2 * np.clip(_weekend_rest(wall, watts) - 0.4, 0, 1))
+        hourly = np.bincount(which, numbers) / np.bincount(which)
+        odds -= 4.3 * np.clip(np.log10(_roughness(hours, hourly, numbers) + 1e-3) + 0.5, -1, 0.5)
+        odds -= 3.3 * np.clip(np.log10(_restlessness(hourly)) + 0.25, -0.55, 0.55)
+        odds += np.clip(_day_above(wall, numbers, range(5)), 0, 5) + 1.3 * (numbers.min() < 0)
+    return float(odds)
 
 
-def looks_too_small(readings: Readings, wall: Ticks, watts: Floats) -> bool:
-    """Return whether a meter is more likely in a unit that is a thousand times larger.
+def _size(watts: Floats) -> float:
+    """Return a site's usual power, of which its solar says little."""
+    return float(max(watts.clip(min=0).mean(), np.abs(watts).mean() / 3))
+
+
+def too_large(readings: Readings, wall: Ticks, watts: Floats) -> Doubt:
+    """Weigh whether a meter in kW or kWh is a home's in W or Wh, which come as whole numbers."""
+    if not _LEAST_LARGE_W / 4 < (size := _size(watts)) < _LEAST_GRID_W:
+        return Doubt.NONE
+    whole = np.mean(_are_whole(_as_written(readings, watts))) > 0.9
+    least = _LEAST_LARGE_W * (1 if whole else 10)  # many a workshop is as restless as a home
+    if size < least / 4:
+        return Doubt.NONE
+    odds = _odds_of_business(wall, watts / 1000, readings.step)
+    plausible, likely = (7, 0.8) if whole else (-2, -6.5)
+    shows = size > least and len(np.unique(watts)) > 5
+    return Doubt.of(odds < plausible, shows and odds < likely)
+
+
+def too_small(readings: Readings, wall: Ticks, watts: Floats, stated: bool) -> Doubt:
+    """Weigh whether a meter is in a unit that is a thousand times larger than `stated` or assumed.
 
     A site that draws so little is empty, and so keeps no working hours.
     """
     in_kilo = _unit_of(readings)[0] == "k"  # whose decimals say nothing
-    most = LEAST_PEAK_W if in_kilo else _MOST_SMALL_W
+    steady = _MOST_SMALL_W * np.clip(3 * np.abs(watts).mean() / _MOST_SMALL_W, 1, 10)
+    most = LEAST_PEAK_W if in_kilo else steady  # a home that uses more has peaks
     if np.abs(watts).max() >= most or (peak := np.nanmax(np.abs(readings.column(MAINS)))) >= most:
-        return False
-    fractions = len(np.unique(watts[~_are_whole(_as_written(readings, watts))]))
+        return Doubt.NONE
+    fractions = len(np.unique(watts[~_are_whole(_as_written(readings, watts))])) >= 5
     if peak < LEAST_PEAK_W:
         lively = (readings.step <= HOUR or not in_kilo) and too_low_for_watts(watts)
-        return (peak < 5 and fractions >= 5) or lively
-    hour = wall // HOUR_US % 24
-    day, night = watts[(hour >= 9) & (hour < 16)], watts[hour < 5]
-    empty = peak < _MOST_SMALL_W / 4
-    by_day = empty and _contrast(day, night) > 2.5 and np.median(night) > 0
-    return fractions >= 5 and bool(by_day or _weekend_rest(wall, watts) > (1 if empty else 1.5))
+        return Doubt.of(False, (peak < 5 and fractions) or lively)
+    if np.ptp(wall) < DAY_US / 2 or len(np.unique(watts)) < 6:
+        return Doubt.NONE
+    odds, small = _odds_of_business(wall, watts, readings.step), peak < _MOST_SMALL_W
+    empty = watts.max() < _MOST_SMALL_W / 3
+    by_day = min(_day_above(wall, watts, dark) for dark in (range(5), range(19, 24))) > 1.5
+    at_work = small and ((empty and by_day) or _weekend_rest(wall, watts) > 0.5)
+    likely = at_work and (odds > 2.5 if fractions else empty and odds > 7)
+    return Doubt.of(odds > (-6 if small and not stated else 1), likely)
 
 
-def repeats_each_day(readings: Readings) -> bool:
+def repeats_each_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:
     """Return whether each day has one value in all its rows, of a size that suits a whole day."""
-    wall, watts = sample_of(readings)
     days, changes = np.ptp(wall) / DAY_US, np.count_nonzero(np.diff(watts))
     repeats = readings.step <= HOUR and max(days / 2, 2) <= changes <= days + 1
     return bool(repeats and np.median(np.abs(watts)) * readings.step / HOUR > _LEAST_DAILY_WH)
 
 
-def check_one_unit(readings: Readings, wall: Ticks, watts: Floats) -> None:
-    """Refuse a meter that goes on as before for a period, but at a thousand times the size."""
+def check_one_unit(readings: Readings, wall: Ticks, watts: Floats) -> list[Finding]:
+    """Refuse a meter that goes on as before for a period, but at many times the size.
+
+    Ten times could be the site's own doing. Unless the digits show it, that is only pointed out.
+    """
     wall, size = wall[watts != 0], np.abs(watts[watts != 0])
-    if len(size) < 8 or np.ptp(decades := np.log10(size)) < _CENT_DECADES:
-        return
-    changed = _by_digits(_as_written(readings, size))
-    changed = changed if changed.any() else _by_size(wall, decades)
-    if changed.any():
-        when = str(wall[np.flatnonzero(np.diff(changed))[0] + 1].astype("M8[us]"))[:16]
-        ratio = abs(np.median(decades[changed]) - np.median(decades[~changed]))
-        raise WattsplitError(
-            f"{readings.name} changes its size about {10 ** round(ratio):,}-fold near "
-            f"{when.replace('T', ' ')}, as if its unit changed. Export each period apart, with its "
-            "unit in its header, or delete the rows that are no readings."
-        )
+    if len(size) < 8 or np.ptp(decades := np.log10(size)) < 0.7:
+        return []
+    written = _as_written(readings, size)
+    changed = _by_digits(written)
+    changed, doubt = (changed, Doubt.LIKELY) if changed.any() else _by_size(wall, decades)
+    if doubt is not Doubt.LIKELY:
+        changed, doubt = max(_by_last_digit(written), (changed, doubt), key=lambda it: it[1])
+    if not doubt:
+        return []
+    when = str(wall[np.flatnonzero(np.diff(changed))[0] + 1].astype("M8[us]"))[:16]
+    ratio = abs(np.median(decades[changed]) - np.median(decades[~changed]))
+    cause = (
+        f"{readings.name} changes its size about {10 ** max(round(ratio), 1):,}-fold near "
+        f"{when.replace('T', ' ')}, as if its unit changed."
+    )
+    fix = "each period apart, with its unit in its header"
+    if doubt is Doubt.LIKELY:
+        raise WattsplitError(f"{cause} Export {fix}, or delete the rows that are no readings.")
+    taken = f"It was read in {_unit_of(readings)} throughout: {readings.import_kwh:,.0f} kWh."
+    return [Finding(DOUBTFUL, f"{cause} {taken} If the site's use did not change, export {fix}.")]
 
 
 def check_registers(readings: Readings) -> None:
@@ -143,7 +174,35 @@ def _by_digits(values: Floats) -> Flags:
     return broken & (max(low / 3, 10) < 1000 * np.median(values[broken]) < 3 * high)
 
 
-def _by_size(wall: Ticks, decades: Floats) -> Flags:
+def _by_last_digit(values: Floats) -> tuple[Flags, Doubt]:
+    """Return a period whose decimal point has slipped: it is ten times the size, and ends in 0."""
+    every = slice(None, None, 1 + len(values) // 500)
+    if values.max() < 1e8 and _are_whole(1e4 * values[every]).all():  # not a calculation's digits
+        counts = np.round(1e4 * values).astype(np.int64)
+        for place in np.array([10, 100]) * (np.gcd.reduce(counts[every]) or 1):
+            period, doubt = _tenfold(values, ends_in_0 := counts % place == 0)
+            if doubt or ends_in_0.mean() < 0.9:  # or a few estimates have a digit more
+                return period, doubt
+    return np.zeros(len(values), bool), Doubt.NONE
+
+
+def _tenfold(values: Floats, ends_in_0: Flags) -> tuple[Flags, Doubt]:
+    period = np.zeros(len(values), bool)
+    found = runs(ends_in_0, 2 + math.ceil(math.log10(len(values))))
+    for first, last in found:
+        period[first:last] = True
+    if not len(found) or (others := np.count_nonzero(~period)) < 4:
+        return period, Doubt.NONE
+    levels = len(np.unique(values[slice(*found[np.diff(found).argmax()])][:1000]))
+    chance = max((ends_in_0[~period].sum() + 3) / (others + 30), 0.1)  # of a 0, in any one row
+    flukes = len(values) * chance**levels  # runs as varied as the longest, by chance alone
+    if chance > 0.4:
+        return period, Doubt.NONE
+    off = abs(np.log10(np.median(values[period]) / np.median(values[~period])) - 1)
+    return period, Doubt.of(off < 0.7 and flukes < 0.005, off < 0.3 and flukes < 0.001)
+
+
+def _by_size(wall: Ticks, decades: Floats) -> tuple[Flags, Doubt]:
     """Return a period that is too long, and too like the rest, for a fault or a power cut."""
     # A running sum turns where the level changes, and cubes let a short period show.
     apart = decades - decades.mean()
@@ -155,7 +214,7 @@ def _by_size(wall: Ticks, decades: Floats) -> Flags:
     sides = [decades[period], decades[~period]]
     hours = (few := min(map(len, sides))) * np.median(np.diff(wall)) / HOUR_US
     if hours < 1 or (few < 6 and hours < 72):
-        return period & False
+        return period, Doubt.NONE
     sides.sort(key=np.mean)
     low, high = (np.quantile(np.sort(side), [0.1, 0.5, 0.9]) for side in sides)  # quicker sorted
     beyond_a_home = 10 ** high[1] > LEAST_SPIKE_W / 2
@@ -166,7 +225,10 @@ def _by_size(wall: Ticks, decades: Floats) -> Flags:
         alike = lasts and min(np.ptp(low), np.ptp(high)) > (0 if beyond_a_home else 0.15)
     lively = beyond_a_home and few >= 24 and 10 ** low[1] > LEAST_PEAK_W and np.ptp(low) > 0.3
     least = _CENT_DECADES if lively and np.ptp(high) > 0.3 else _UNIT_DECADES
-    return period & bool(alike and np.mean(high - low) > least and high[0] - low[-1] > 1)
+    likely = alike and np.mean(high - low) > least and high[0] - low[-1] > 1
+    # A holiday or a heater changes a site's floor and its peaks by different factors.
+    tenfold = few >= 48 and hours >= 48 and np.abs(high - low - 1).max() < 0.2
+    return period, Doubt.of(tenfold, likely)
 
 
 def _restlessness(hourly: Floats) -> float:
@@ -181,6 +243,13 @@ def _roughness(hours: Ticks, hourly: Floats, watts: Floats) -> float:
     if np.count_nonzero(dark := (hours % 24 >= 19) | (hours % 24 < 7)) >= 8:
         watts = hourly[dark]
     return float(np.quantile(np.abs(np.diff(watts, 2)), 0.6) / (np.abs(watts).mean() or 1))
+
+
+def _day_above(wall: Ticks, watts: Floats, hours: range) -> float:
+    """Return how clearly the working hours draw more than these others."""
+    hour = wall // HOUR_US % 24
+    others = watts[(hour >= hours.start) & (hour < hours.stop)]
+    return _contrast(watts[(hour >= 9) & (hour < 16)], others) if others.any() else 0
 
 
 def _weekend_rest(wall: Ticks, watts: Floats) -> float:

@@ -1,0 +1,133 @@
+"""A reading with a likelier rival is asked about, and one with a plausible rival is stated."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wattsplit
+from wattsplit import WattsplitError
+from wattsplit.formats import UnclearError
+
+RNG = np.random.default_rng(2)
+TIME = pd.date_range("2024-09-01", periods=30 * 24, freq="h", name="time")
+ROW, HOUR = np.arange(len(TIME)), TIME.hour.to_numpy()
+USE = (0.2 + RNG.gamma(0.6, 0.6, len(TIME))).round(3)
+SUN = np.sin((HOUR - 6) * np.pi / 12).clip(min=0)
+OPEN = (TIME.day_of_week < 5) * np.sin((HOUR - 5) * np.pi / 14).clip(min=0)
+OFFICE = (150 + 60 * OPEN + RNG.normal(0, 2, len(TIME))).round(2)
+STORE = (60 + RNG.normal(0, 0.5, len(TIME))).round(2)  # a cold store's kW, or a standby's watts
+FRIDGE = (30 + 60 * RNG.random(len(TIME))).round(2)
+DAYS = pd.date_range("2024-09-03", periods=14, name="time")
+NET_DAYS = np.array([5.1, 8.2, 3.3, -1.4, -2.8, 4.9, -6.2, -5.7, -3.1, 2.2, -7.5, 6.4, 9.8, -4.6])
+
+
+def text(header, values, time=TIME):
+    return pd.Series(values, time[: len(values)], name=header).round(3).to_csv()
+
+
+def doubts(readings):
+    return [finding for finding in readings.findings if finding.name == "doubtful_reading"]
+
+
+@pytest.mark.parametrize(
+    "kw",
+    [OFFICE, OFFICE[:168], (OFFICE - 40).round()],
+    ids=["a month", "a week", "whole numbers"],
+)
+def test_a_few_watts_that_keep_opening_hours_are_asked_about(load, kw):
+    with pytest.raises(UnclearError, match="too small") as caught:
+        load(text("mains", kw))
+    assert load(text("mains", kw), unit=caught.value.choices[0]).import_kwh == pytest.approx(
+        kw.sum()
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "kwh"),
+    [
+        (text("mains", STORE), STORE.sum()),
+        (text("mains", 10 * OFFICE), 10 * OFFICE.sum()),
+        (text("Energy (kWh)", 10 + ROW // 50 % 2), (10 + ROW // 50 % 2).sum() / 1000),
+        (text("Energy (kWh)", NET_DAYS.cumsum() - 9, DAYS), NET_DAYS[1:].clip(min=0).sum()),
+        (text("Power (W)", [194, 113, 331, 656, 138, 88, 56], TIME[8:]), 0),
+        (
+            text("Power (W)", np.where(ROW // 3 == 9, 22e3 + ROW, 1e3 * USE)),
+            USE.sum() - USE[27:30].sum(),
+        ),
+        (text("Power (W)", [282, 513, 631, 694, 713, 669, 550, 331], TIME[8:]), 0),
+        (text("PV (kWh)", USE), USE.sum()),
+    ],
+    ids=[
+        "kW",
+        "megawatts",
+        "Wh",
+        "a net register",
+        "a cloudy day's yield",
+        "junk",
+        "a yield without dawn",
+        "no export",
+    ],
+)
+def test_a_plausible_rival_is_stated_and_its_option_ends_the_doubt(load, content, kwh):
+    [doubt] = doubts(load(content))
+    mended = load(content, **{doubt.evidence["option"]: doubt.evidence["choice"]})
+    assert (mended.import_kwh, doubts(mended)) == (pytest.approx(kwh), [])
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (text("mains", 1000 * USE), {}),
+        (text("mains", 1000 * (USE - 3 * SUN)), {}),
+        (text("mains", STORE), {"unit": "W"}),
+        (text("Power (W)", FRIDGE), {}),
+        (text("Energy (kWh)", USE), {}),
+        (text("Energy (kWh)", OFFICE), {}),
+        (text("Energy (kWh)", USE * np.where(ROW // 168 == 2, 0, 1) + 0.15), {}),
+        (text("Usage (kWh)", 20 + NET_DAYS.cumsum(), DAYS), {}),
+    ],
+    ids=["home", "solar", "told", "empty home", "kWh", "office", "holiday", "days of use"],
+)
+def test_a_plain_file_has_no_such_note(load, content, options):
+    assert not doubts(load(content, **options))
+
+
+@pytest.mark.parametrize("factor", [10, 0.1])
+def test_a_week_whose_decimal_point_slipped_is_refused(load, factor):
+    kwh = np.where(ROW // 168 == 2, factor, 1) * USE.round(2)
+    with pytest.raises(WattsplitError, match=r"10-fold near 2024-09-1[45]"):
+        load(text("Energy (kWh)", kwh))
+
+
+def test_a_week_at_ten_times_the_size_with_all_its_digits_is_stated(load):
+    kwh = np.where(ROW // 168 == 2, 10, 1) * USE + RNG.integers(0, 10, len(ROW)) / 1000
+    [doubt] = doubts(load(text("Energy (kWh)", kwh)))
+    assert "10-fold near 2024-09-1" in doubt.message
+    assert f"{kwh.sum():,.0f} kWh" in doubt.message
+
+
+def test_a_monthly_counter_that_only_falls(load):
+    kwh = pd.Series([-13.3, -24.9, -1.7, -2.1, -35.3, -18.3, -24, -16.2, -32.2, -28.2, -14.2, -23])
+    dial = kwh.groupby(kwh.index >= 5).cumsum()
+    readings = load(text("Net (kWh)", dial.to_numpy(), DAYS + pd.Timedelta("23D")), multiplier=1)
+    assert (readings.import_kwh, readings.export_kwh) == pytest.approx((0, -kwh[1:].sum()))
+
+
+def test_a_register_that_wanders_below_zero_never_starts_again(load):
+    dial = np.array([-8.7, -16.6, -9.8, -0.9, -0.8, -12.8, -12.9, -5.5, -11.1, -5.2, -11.6, -9.1])
+    readings = load(text("Energy (kWh)", dial, DAYS), kind="counter")
+    assert readings.import_kwh - readings.export_kwh == pytest.approx(dial[-1] - dial[0])
+
+
+def test_each_door_states_the_reading(cli, tmp_path):
+    (meter := tmp_path / "store.csv").write_text(text("mains", STORE))
+    said = "was read as mean power in W: 43 kWh in September, 1.4 a day."
+    done = cli("split", meter, "--report", tmp_path / "report.html")
+    assert f"{said} Add --unit kW if" in " ".join(done.stdout.split())
+    top = (tmp_path / "report.html").read_text("utf-8").split('<p class="notice">')[1]
+    assert said in top.split("</p>")[0]
+    split = wattsplit.split(meter)
+    assert said in json.dumps(split.to_dict()["findings"])
+    assert said in json.dumps(wattsplit.what_if(split, 0.3, battery=5).to_dict()["notes"])
