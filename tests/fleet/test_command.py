@@ -50,3 +50,13 @@ def test_the_manuals_example_runs(scheduler, home, tmp_path, monkeypatch):
     (example,) = re.findall(r"```python\n(.*?)```", page, re.S)
     exec(example, names := {"__name__": "__main__"})
     assert names["watts"]["mains"].tolist() == home(0)["mains"].tolist()
+
+
+def test_meters_that_may_be_misread_are_pointed_out(cli, source, out, home, scheduler):
+    table = home(0)
+    table.assign(mains=60 + table.index % 7 / 10).to_csv(source / "store.csv", index=False)
+    done = cli("fleet", source, "-o", out, "--scheduler", scheduler)
+    said = "was read as mean power in W: 4 kWh in 3 days"
+    assert "may be misread: 1," in done.stdout
+    assert said in " ".join(done.stdout.split())
+    assert said in (out / "report.html").read_text("utf-8").split('<p class="notice id">')[1][:200]

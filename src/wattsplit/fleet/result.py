@@ -12,6 +12,7 @@ from wattsplit.fleet.totals import SystemLoad, Totals
 from wattsplit.formats.zones import zone_named
 from wattsplit.insight import Tariff
 from wattsplit.readings import MAINS
+from wattsplit.readings.checks.doubt import DOUBTFUL
 
 _FAILURES_KEPT = 5
 
@@ -48,6 +49,11 @@ class Fleet:
         columns = "kwh", "cost", "seen", "found", "measured"
         table = {name: [sums[name][part] for part in parts] for name in columns}
         return pd.DataFrame(table, pd.Index(parts, name="part"))
+
+    @property
+    def doubtful(self) -> int:
+        """How many meters' files could also be read another way, with another total."""
+        return int(self.totals.sums["notes"][DOUBTFUL])
 
     @property
     def bills(self) -> list[float]:
@@ -101,6 +107,7 @@ class Fleet:
             **{name: getattr(self, name) for name in counts},
             "split": self.meters - self.unchanged - self.kept,
             **{name: round(self.totals.whole[name], 6) for name in ("import_kwh", "export_kwh")},
+            "doubtful": self.doubtful,
             "parts": parts.to_dict("index"),
             "bills": self.bills,
             "peak": self._peak_dict() if self.meters else None,

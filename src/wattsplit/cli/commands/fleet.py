@@ -108,12 +108,16 @@ def fleet(
 
 def _print_fleet(result: "Fleet") -> None:
     from wattsplit.fleet.output import FAILED, METERS, PASSED_OVER, REMOVED, REPORT, SUMMARY, WATTS
+    from wattsplit.readings.checks.doubt import DOUBTFUL
 
     summary = result.to_dict()
     counts = (f"{summary[name]:,} {name}" for name in ("split", "unchanged", "failed", "removed"))
     out.print(f"Meters: {', '.join(counts)}.")
     if result.kept:
         out.print(f"A file is missing, so {result.kept:,} that failed keep their earlier results.")
+    if result.doubtful:
+        _, example = result.totals.examples[DOUBTFUL]
+        say(f"Meters that may be misread: {result.doubtful:,}, noted in {METERS}. One: {example}")
     if result.passed_over:
         out.print(f"Files passed over: {result.passed_over:,}. {PASSED_OVER} says why.")
     out.print()
