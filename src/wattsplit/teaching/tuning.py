@@ -47,7 +47,9 @@ def tune(
     old, rng = saved_unet(base), np.random.default_rng(seed)
     subjects = [own.subject for own in labels]
     regime = COARSE if base.card.step > MAX_EDGE_STEP else ONE_SITE
-    regime = replace(regime, batch=8, terms=_TERMS, rates=(0.01, 0.002), decays=(0, 0))
+    regime = replace(
+        regime, batch=8, terms=_TERMS, two_layers=False, rates=(0.01, 0.002), decays=(0, 0)
+    )
     card = NetworkCard(
         step=taught_step(base.card),
         max_step=base.card.max_step,

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from wattsplit.methods import Method
+from wattsplit.methods.unet.gates import lower_gates
 from wattsplit.methods.unet.loss import Objective, running_w
 from wattsplit.methods.unet.network import UNet
 from wattsplit.methods.unet.regimes import ANY_SITE, COARSE, ONE_SITE, Regime
@@ -26,11 +27,12 @@ from wattsplit.training.muon import Muon
 from wattsplit.training.windows import Windows
 
 BATCHES_PER_EPOCH = 100
+_LEAST_EPOCHS = 5
 _RATE = ramped(first=0.05, rise=0.03, last=0.02, fall=0.7)
 
 
 class Settings(Record):
-    """`epochs`, of 100 batches each, is the most to train for; the default grows with the data."""
+    """`epochs`, of 100 batches each, is how long to train; the default grows with the data."""
 
     epochs: int | None = Field(default=None, ge=1, le=100_000)
 
@@ -42,8 +44,10 @@ def fit(
     progress: Progress,
     start: Network | None = None,
 ) -> OnnxNetwork:
-    """Train in the regime that suits the data, from nothing or from a saved network, and keep
-    the weights that validate best."""
+    """Train in the regime that suits the data, from nothing or from a saved network.
+
+    The last weights are kept. The held-out blocks have too few runs to choose better ones.
+    """
     regime = COARSE if data.card.step > MAX_EDGE_STEP else ANY_SITE if data.sites[1:] else ONE_SITE
     rows = sum(int(site.trainable.sum()) for site in data.sites)
     old = saved_unet(start) if start else None
@@ -62,12 +66,16 @@ def fit(
     means = np.maximum(means, 0.05 * means.mean() + 1e-3)
     # Halfway between counting every watt alike and counting every appliance alike.
     weights = 1 / np.sqrt(means * means.mean())
-    epochs = settings.epochs or min(max(10, rows // regime.rows_per_epoch), regime.max_epochs)
-    schedule = Schedule(epochs, max(10, epochs // 2), _RATE, average=0.99, max_gradient=2.0)
+    epochs = settings.epochs or min(
+        max(_LEAST_EPOCHS, rows // regime.rows_per_epoch), regime.max_epochs
+    )
+    schedule = Schedule(epochs, rate=_RATE, average=0.99, max_gradient=2.0, keep_last=True)
     with seeded(seed):
         known = {name: row for row, name in enumerate(start.card.names)} if start else {}
         network = resumed(old, shape, [*map(known.get, card.names)]) if old else UNet(inputs, shape)
         learn(network, windows, weights, regime, schedule, BATCHES_PER_EPOCH, progress)
+        if regime.least_energy:
+            lower_gates(network, windows, regime.least_energy)
     return export_network(network, windows.card)
 
 

@@ -26,6 +26,7 @@ class Terms(NamedTuple):
     runs: float  # cross-entropy on whether it runs
     runs_high: float  # and on whether it is at its high level
     missed_high: float  # factor on missing the high level, which carries most of the energy
+    energy: float = 0.0  # absolute error of each window's mean watts
 
 
 def running_w(usual_w: float) -> float:
@@ -80,6 +81,8 @@ class Objective:
         error = said - truth
         level = torch.lerp(heads.low, heads.high, high) + network.standby_w
         errors = terms.level * runs * (level - truth).abs() + terms.output * error.abs()
+        if terms.energy:
+            errors = errors + terms.energy * error.mean(2, keepdim=True).abs()
         high_weights = (known + (terms.missed_high - 1) * high) * self.emphasis
         said, error = (values.detach() / network.usual_w for values in (said, error))
         return (

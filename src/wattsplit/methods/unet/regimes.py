@@ -25,6 +25,8 @@ class Regime:
     max_epochs: int
     terms: Terms
     augmentation: Augmentation
+    two_layers: bool = True  # in each block
+    least_energy: float = 0.0  # the share of its energy that each appliance must be given
     calendar: bool = True  # whether it may read the clock, given enough weeks
     rates: tuple[float, float] = (0.015, 0.003)  # of Muon and of AdamW
     decays: tuple[float, float] = (0.05, 0.01)  # of the weights, likewise
@@ -46,6 +48,7 @@ class Regime:
         return Shape(
             patch=self.patch,
             widths=self.widths,
+            two_layers=self.two_layers,
             centres=tuple(float(row.mean(dtype=float)) for row in known),
             spreads=tuple(float(row.std(dtype=float)) or 1.0 for row in known),
             **own,
@@ -58,8 +61,8 @@ ONE_SITE = Regime(
     widths=(48, 64, 96),
     window=1280,
     batch=24,
-    rows_per_epoch=2000,
-    max_epochs=70,
+    rows_per_epoch=5500,
+    max_epochs=26,
     terms=Terms(output=0.3, level=1, runs=10, runs_high=30, missed_high=1.5),
     augmentation=Augmentation(
         untouched=0.25,
@@ -75,7 +78,10 @@ ONE_SITE = Regime(
 ANY_SITE = replace(
     ONE_SITE,
     calendar=False,
-    widths=(32, 96, 128),
+    widths=(48, 80, 96),
+    terms=Terms(output=0.3, level=0.7, runs=14, runs_high=40, missed_high=1.2),
+    rates=(0.01, 0.006),
+    decays=(0.025, 0.01),
     augmentation=Augmentation(
         untouched=0.1,
         swap=0.8,
@@ -99,8 +105,9 @@ COARSE = Regime(
     widths=(64, 64, 64),
     window=192,
     batch=16,
-    rows_per_epoch=600,
-    max_epochs=40,
-    terms=Terms(output=2, level=0.3, runs=1, runs_high=1, missed_high=1),
+    rows_per_epoch=1200,
+    max_epochs=16,
+    terms=Terms(output=3, level=0.3, runs=1, runs_high=1, missed_high=1, energy=1.5),
     augmentation=Augmentation(untouched=0.2, swap=0.55, scale=0.1, distractor_rate=0.2),
+    least_energy=0.9,
 )

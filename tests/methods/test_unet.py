@@ -1,0 +1,46 @@
+"""What the default method promises of energy, on a simulated hourly site."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wattsplit
+
+CUT = 200 * 24
+
+
+@pytest.fixture(scope="module")
+def site():
+    """The kiln is plain to see. The dishwasher and the server drown in the rest."""
+    rng = np.random.default_rng(0)
+    time = pd.date_range("2024-01-01", periods=300 * 24, freq="h", tz="UTC", name="time")
+    parts = pd.DataFrame(index=time).assign(
+        kiln=9000.0 * (rng.random(len(time)) < 0.2),
+        dishwasher=500.0 * (rng.random(len(time)) < np.where(time.hour > 17, 0.12, 0.01)),
+        server=np.where(np.arange(len(time)) < CUT, 100.0, 110.0),
+    )
+    return parts.assign(mains=parts.sum(axis=1) + rng.gamma(3, 300, len(time)))
+
+
+@pytest.fixture(scope="module")
+def later(site):
+    return wattsplit.split(site["mains"][CUT:], wattsplit.train(site[:CUT], epochs=2))
+
+
+def test_a_load_that_is_never_likely_still_gets_its_energy_at_its_usual_hours(site, later):
+    said = later.table["dishwasher"]
+    assert said.sum() == pytest.approx(site["dishwasher"][CUT:].sum(), rel=0.4)
+    assert said[said.index.hour > 17].sum() > 0.7 * said.sum()
+
+
+def test_only_that_load_is_marked_as_not_right_by_the_hour(later):
+    assert [name for name, part in later.parts.items() if not part.by_hour] == ["dishwasher"]
+
+
+def test_a_plain_load_gets_no_runs_that_it_did_not_have(site, later):
+    assert ((later.table["kiln"] > 900) == (site["kiln"][CUT:] > 0)).mean() > 0.995
+
+
+def test_a_range_allows_for_a_steady_load_that_later_grows_by_a_tenth(site, later):
+    low, high = later.energy.loc["server", ["kwh_low", "kwh_high"]]
+    assert low <= site["server"][CUT:].sum() / 1000 <= high < 2 * low
