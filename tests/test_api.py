@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 import wattsplit
 from wattsplit import UnclearError, WattsplitError
@@ -64,6 +65,8 @@ def test_an_open_file_stays_open_and_protected_and_leaves_no_copy(model, tmp_pat
     with path.open(encoding="cp1252") as file:
         result = wattsplit.split(file, model)
         assert not file.closed
+        with pytest.raises(WattsplitError, match="open at its end"):
+            wattsplit.read(file)
     assert (result.readings.name, list(spare.iterdir())) == ("meter.csv", [])
     with pytest.raises(WattsplitError, match="is an input"):
         result.save(path)
@@ -71,6 +74,8 @@ def test_an_open_file_stays_open_and_protected_and_leaves_no_copy(model, tmp_pat
         wattsplit.read(wrong)
     with pytest.raises(WattsplitError, match="closed file"):
         wattsplit.read(file)
+    with pytest.raises(WattsplitError, match="Give its path"):
+        wattsplit.read(parquet.ParquetFile(io.BytesIO(WATTS.to_frame().to_parquet())))
 
 
 def test_an_endless_file_is_refused(monkeypatch):

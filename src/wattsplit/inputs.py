@@ -1,5 +1,6 @@
 """What Python callers hand over, as the paths and pandas objects that the readers take."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -90,7 +91,10 @@ def _copy(file: OpenFile, copy: Path) -> None:
         with copy.open("wb") as target:
             while target.tell() <= MAX_BYTES and (chunk := file.read(_CHUNK)):
                 target.write(chunk.encode() if isinstance(chunk, str) else chunk)
-    except (OSError, ValueError, EOFError) as error:
+            empty = not target.tell()
+    except (OSError, ValueError, EOFError, TypeError) as error:
         raise WattsplitError(
             f'cannot read {copy.name}: {str(error).rstrip(".")}. Give its path, or open it as "rb".'
         ) from error
+    if empty and isinstance(file, io.IOBase) and file.seekable() and file.tell():
+        raise WattsplitError(f"{copy.name} is open at its end. Call `seek(0)` on it first.")
