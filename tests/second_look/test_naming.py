@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -86,6 +87,33 @@ def test_parts_of_one_name_are_merged(home, split, first, second):
 def test_bad_names_are_refused(split, names, cause):
     with pytest.raises(WattsplitError, match=cause):
         split.named(names)
+
+
+def test_a_load_that_is_named_as_heating_is_sure_to_be_there(home, split):
+    named = wattsplit.split(home["mains"], split.named({"load_1100w": "heat_pump"}))
+    assert named.groups.loc["heating", "chance"] == 1
+
+
+def test_the_command_that_a_split_suggests_works_and_keeps_earlier_names(
+    home, split, cli, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    home[["mains", "pump"]].to_parquet("meter.parquet")
+    split.named({"kettle": "urn"}).save("my.wattsplit")
+    options = "--mains-only", "--model", "my.wattsplit", "--report", "report.html"
+    said = cli("split", "meter.parquet", *options).stdout
+    command = " ".join(re.search(r"(?s)wattsplit name (.*?\.wattsplit)", said)[1].split())
+    assert command in (tmp_path / "report.html").read_text()
+    filled = command.replace("METER", "meter.parquet").replace("MODEL", "my.wattsplit")
+    assert cli("name", *filled.split()).returncode == 0
+    assert wattsplit.load_model("NEW.wattsplit").card.given_names == ["NAME", "urn"]
+
+
+def test_naming_prints_the_figures_of_a_split_with_the_same_options(home, cli, tmp_path):
+    meter, model = tmp_path / "meter.parquet", tmp_path / "my.wattsplit"
+    home[["mains"]].to_parquet(meter)
+    options = "--part", "microwave=oven", "--has-not", "Microwave", "--has-not", "Oven"
+    assert "oven: 0.0 kWh" in cli("name", meter, *options, "-o", model).stdout
 
 
 def test_one_command_names_a_load_without_pytorch(home, cli, tmp_path):

@@ -96,6 +96,25 @@ def test_the_user_names_joins_and_leaves_out_circuits():
     assert measured(result) == pytest.approx({"water_heater": kwh(HEATER)})
 
 
+def test_a_loggers_prefix_may_be_left_out_if_one_column_fits():
+    columns = {"Barn-Circuit_5": HEATER, "Barn-Other-Outlets": OVEN, "Shed-Outlets": DRYER}
+    mains, names = REST + HEATER + OVEN + DRYER, {"Circuit 5": "kiln", "other outlets": None}
+    assert split(mains, columns, circuits=names).measured == ["kiln", "Shed-Outlets"]
+    for unclear in ("Outlets", "5"):
+        with pytest.raises(WattsplitError, match="no sub-meter"):
+            split(mains, columns, circuits={unclear: "kiln"})
+
+
+def test_a_part_that_was_renamed_gives_way_to_a_sub_meter_of_its_new_name_only():
+    model = wattsplit.split(REST + HEATER).named({"water_heater": "kiln"})
+    result = split(REST + HEATER + DRYER, {"water_heater": DRYER}, model=model)
+    assert "Ruled out by you" not in result.absent
+    alone = wattsplit.split(REST + HEATER, model, site="home")
+    assert result.energy["kwh"]["kiln"] == pytest.approx(alone.energy["kwh"]["kiln"], rel=1e-3)
+    result = split(REST + HEATER, {"Kiln": HEATER}, model=model)
+    assert not {"kiln", "water_heater"} & {*result.parts}
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
@@ -177,6 +196,15 @@ def test_generation_is_no_part_of_a_mains_that_is_not_net_of_it(mains):
     assert result.measured == [] and "export" in said(result, "not_a_part")
 
 
+def test_solar_that_the_mains_hides_feeds_circuits_with_no_more_than_it_makes():
+    mains, columns = (4 * REST + OVEN + SUN).clip(lower=0), {"solar": SUN, "oven": OVEN}
+    result = split(
+        mains, columns | {"heat_pump": (HEATER / 2 + 3000) * (TIME.day < 9)}, has=["solar"]
+    )
+    assert result.measured == ["oven"] and "does not fit" in said(result, "not_a_part")
+    assert "only what the site used itself" in said(result, "own_use_only")
+
+
 @pytest.mark.parametrize("form", ["charging positive", "charging negative", "two columns"])
 def test_a_battery_is_positive_while_it_charges(form):
     flow = (-(REST + SUN)).clip(-400, 1000)
@@ -227,6 +255,12 @@ def test_a_gap_is_estimated_and_widens_the_range_only_there(name, days):
     first = result.between(end="2024-04-07").energy.loc[name]
     assert first["kwh_low"] == first["kwh"] == first["kwh_high"]
     assert f"{name} was not measured for" in said(result, "submeter_gaps")
+
+
+def test_a_fridge_keeps_its_own_level_through_a_long_gap():
+    small, gap = FRIDGE / 3, TIME.day > 14
+    result = split(REST + small, {"fridge": small.mask(gap)})
+    assert kwh(result["fridge"][gap]) == pytest.approx(kwh(small[gap]), rel=0.1)
 
 
 def test_an_inverters_copies_of_its_yield_count_once():
@@ -317,6 +351,13 @@ def test_any_columns_add_up_and_stay_within_their_ranges(seed):
     assert ((energy["kwh_low"] <= energy["kwh"]) & (energy["kwh"] <= energy["kwh_high"])).all()
     assert result.table[mains.isna()].isna().all().all()
     assert result.table[mains.notna()].notna().all().all()
+
+
+def test_a_heat_pump_on_a_meter_of_its_own_makes_no_solar_in_winter(data_dir):
+    result = wattsplit.split(data_dir / "sites/opsd_home_1.parquet")
+    assert '"heat_pump" is left out: it does not fit' in said(result, "not_a_part")
+    assert "washing_machine" in result.measured
+    assert -result["solar"]["2016-01"].sum() <= -result.readings.table["solar"]["2016-01"].sum()
 
 
 def test_the_emporia_barn(data_dir):

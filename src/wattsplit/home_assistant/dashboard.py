@@ -12,7 +12,7 @@ from wattsplit.home_assistant.recorder import Recorder, is_own
 from wattsplit.readings import MAINS, Finding, is_appliance
 from wattsplit.readings.names import name_key
 
-Entry = dict[str, Any]
+Setting = dict[str, Any]
 SOLAR = "solar"
 _SOURCES, _DEVICES = "energy_sources", "device_consumption"
 _FROM = ("stat_energy_from", "stat_energy_to_home", "stat_energy_to_grid")
@@ -69,7 +69,7 @@ def read_setup(recorder: Recorder, sensors: Sequence[str] = ()) -> Setup:
         left_out.extend(id for id in named if recorder.measures(id) != kind)
         return tuple(id for id in named if recorder.measures(id) == kind)
 
-    def meter(column: str, entries: list[Entry], sign: int) -> Meter:
+    def meter(column: str, entries: list[Setting], sign: int) -> Meter:
         """`sign` is that of what comes from the source."""
         ways = [usable((e.get(k) for e in entries for k in way), "energy") for way in (_FROM, _TO)]
         configs = [entry.get("power_config") or entry for entry in entries]
@@ -80,7 +80,7 @@ def read_setup(recorder: Recorder, sensors: Sequence[str] = ()) -> Setup:
         ]
         return Meter(column, ways[sign < 0], ways[sign > 0], tuple(power))
 
-    def sources(kind: str) -> list[Entry]:
+    def sources(kind: str) -> list[Setting]:
         """In older versions, a grid has lists of its flows."""
         entries = [entry for entry in settings[_SOURCES] if entry["type"] == kind]
         lists = ("flow_from", "flow_to", "power")
@@ -140,7 +140,7 @@ def _candidates(recorder: Recorder) -> str:
     return f" There are: {', '.join(ids[:6])}{', and more' * (len(ids) > 6)}." if ids else ""
 
 
-def _devices(entries: Sequence[Entry], recorder: Recorder) -> Iterator[Meter]:
+def _devices(entries: Sequence[Setting], recorder: Recorder) -> Iterator[Meter]:
     """Name each device as the dashboard does, or else by its id."""
     listed = [] if all(entry.get("name") for entry in entries) else recorder.call("get_states")
     states = {state["entity_id"]: state["attributes"] for state in listed}
@@ -190,12 +190,12 @@ def show_only(recorder: Recorder, ids: Collection[str]) -> None:
         recorder.call("energy/save_prefs", **changed)
 
 
-def _ids(entry: Entry) -> set[str]:
+def _ids(entry: Setting) -> set[str]:
     """Return the statistics of wattsplit's that an entry refers to."""
     return {id for key, id in entry.items() if "stat" in key and isinstance(id, str) and is_own(id)}
 
 
-def _settings(recorder: Recorder) -> dict[str, list[Entry]]:
+def _settings(recorder: Recorder) -> dict[str, list[Setting]]:
     try:
         settings = recorder.call("energy/get_prefs")
     except RefusedError as error:

@@ -12,6 +12,7 @@ from wattsplit.insight.usage import JOULES
 from wattsplit.readings import DAY, OTHER, describe_seconds
 from wattsplit.report.palette import GAPS, colours
 from wattsplit.splitting import Part, Split
+from wattsplit.splitting.naming import naming_command
 
 _MOSTLY = 0.5  # of the energy used
 _LITTLE = 0.1
@@ -89,6 +90,10 @@ class Answer:
     @property
     def unnamed(self) -> list[str]:
         return [row.part.name for row in self.rows if row.part.source == "discovered"]
+
+    @property
+    def naming_command(self) -> str:
+        return naming_command(self.split, self.unnamed[0])
 
     @property
     def titles(self) -> dict[str, str]:

@@ -6,6 +6,7 @@ from wattsplit import wording
 from wattsplit.appliances import kind_of, label
 from wattsplit.errors import WattsplitError
 from wattsplit.model import Model
+from wattsplit.model.archive import BUILTIN
 from wattsplit.model.card import MAX_NAMED_LOADS, NamedLoad
 from wattsplit.readings import is_appliance
 from wattsplit.readings.names import name_key
@@ -17,6 +18,17 @@ MAX_NAME = 60  # characters
 
 def can_be_named(part: Part) -> bool:
     return part.is_appliance and part.sign == "load" and not part.measured
+
+
+def naming_command(split: Split, part: str) -> str:
+    """Return the command that names a part of this split, and keeps the names that it has."""
+    flag, words = wording.FLAGS.option, ["wattsplit name METER"]
+    if split.readings.appliances and not split.measured:
+        words.append(flag("mains_only"))
+    words.append(flag("part", f"{part}=NAME"))
+    if split.model.card.given_names or split.model.sources != (BUILTIN,):
+        return " ".join([*words, flag("model", "MODEL"), "-o NEW.wattsplit"])
+    return " ".join([*words, "-o my.wattsplit"])
 
 
 def with_names(split: Split, names: Mapping[str, str]) -> Model:
@@ -59,7 +71,8 @@ def _part(split: Split, name: str) -> Part:
     part = split.parts.get(name)
     if part and part.measured:
         raise WattsplitError(
-            f"{name} is measured in the file. Rename it with {wording.option('circuits')}."
+            f'{name} is measured in the file. To rename it, give its column "{part.columns[0]}" '
+            f"a name with {wording.option('circuits')}."
         )
     if not part or not can_be_named(part):
         choices = [own for own in split.found if can_be_named(split.parts[own])]

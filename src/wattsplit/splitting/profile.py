@@ -43,12 +43,7 @@ class SiteProfile(Record):
     @classmethod
     def of(cls, readings: Readings, model: Model, told: Mapping[str, bool]) -> Self:
         """Return what the whole file shows, given what the site is known to have or to be."""
-        mains = readings.column(MAINS)
-        exports = mains < EXPORT_W
-        if EXPORT in readings.table:
-            exports |= readings.column(EXPORT) > -EXPORT_W
-        least = max(_EXPORT_ROWS, _EXPORT_SHARE * np.count_nonzero(mains == mains))
-        generates = bool(np.count_nonzero(exports) >= least)
+        mains, generates = readings.column(MAINS), shows_export(readings)
         # A model that was taught before there were surveys still has to tell a business.
         surveyor = model.card.for_homes and (model.surveyor or builtin_model().surveyor)
         if not surveyor:
@@ -105,6 +100,15 @@ class SiteProfile(Record):
         starts = np.ceil((np.array(days[first + 1 : last + 1]) * DAY - grid.start) / grid.step)
         rows = np.diff(np.r_[0, starts, grid.size]).astype(int)
         return np.repeat(np.array(watts[first : last + 1], np.float32), rows)
+
+
+def shows_export(readings: Readings) -> bool:
+    mains = readings.column(MAINS)
+    exports = mains < EXPORT_W
+    if EXPORT in readings.table:
+        exports |= readings.column(EXPORT) > -EXPORT_W
+    least = max(_EXPORT_ROWS, _EXPORT_SHARE * np.count_nonzero(mains == mains))
+    return bool(np.count_nonzero(exports) >= least)
 
 
 def _ruled_out(

@@ -1,6 +1,6 @@
 """What a split's figures do not say by themselves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from wattsplit import wording
 from wattsplit.readings import Finding, Readings
@@ -32,7 +32,7 @@ def hidden_generation(
         "of it, so the appliances' true shares of the energy used are lower than those shown."
     )
     if unmade >= 0.05:
-        message += f" Of the {readings.export_kwh:,.1f} kWh exported, no part made {unmade:,.1f}."
+        message += f" At least {unmade:,.1f} kWh came from no part."
     return Finding("unexplained_generation", message, {"kwh": round(max(unmade, 0.0), 6)})
 
 
@@ -45,6 +45,19 @@ def business_remark(readings: Readings, site: Site | None) -> Finding:
         f"split its loads, train a model on sub-meters with {wording.command('train')}."
         + ("" if site else f" {wording.add('site', 'home')} if it is a home."),
     )
+
+
+def own_use_remark(
+    readings: Readings, profile: SiteProfile, parts: Iterable[Part]
+) -> Iterator[Finding]:
+    """Say what an estimate of generation means, on a meter that shows no export."""
+    made = [p.name for p in parts if p.sign == "generation" and profile.has(p.name)]
+    if made and profile.survey:
+        yield Finding(
+            "own_use_only",
+            f"{readings.name} shows no export, so the figure for {made[0]} is only what the site "
+            "used itself.",
+        )
 
 
 def remarks(
@@ -63,13 +76,8 @@ def remarks(
     if owned := [p.name for p in unseen if p.chance == 1 and p.name not in profile.ruled_out]:
         message = f"{', '.join(owned)} cannot be seen at this step, and counts as `other`."
         yield Finding("owned_but_unseen", message)
-    made = [p.name for p in parts if p.sign == "generation" and profile.has(p.name)]
-    if made and profile.survey and not profile.generates:
-        yield Finding(
-            "own_use_only",
-            f"{readings.name} shows no export, so the figure for {made[0]} is only what the site "
-            "used itself.",
-        )
+    if not profile.generates:
+        yield from own_use_remark(readings, profile, parts)
     if profile.rounded:
         yield Finding(
             "coarsely_rounded",

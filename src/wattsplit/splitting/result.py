@@ -98,7 +98,7 @@ class Split:
     @cached_property
     def groups(self) -> pd.DataFrame:
         """A row for each sum of parts that has a range of its own, such as `heating`."""
-        sure = {*self.measured} & {*self.found}
+        sure = {name for name in self.found if self.parts[name].source in ("measured", "taught")}
         groups = self.part_groups.values()
         chances = np.array([1 if sure & {*own.members} else own.chance for own in groups], float)
         return self._whole.iloc[len(self.parts) :].rename_axis("group").assign(chance=chances)

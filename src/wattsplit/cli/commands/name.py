@@ -56,14 +56,17 @@ def name(
     from wattsplit.readings.names import name_key
     from wattsplit.splitting.measured import parse_names, split_measured
     from wattsplit.splitting.naming import with_names
+    from wattsplit.splitting.pipeline import known_names
 
     start, readings = load_model(model), read(meter, **reading)
     check_model_output(output, [*readings.sources, *start.sources])
     told = site, parse_names(circuit), mains_only
-    before = split_measured(readings, start, names(has), names(has_not), *told)
+    owned, lacking = known_names(start, names(has), names(has_not))
+    before = split_measured(readings, start, owned, lacking, *told)
     named = with_names(before, given)
-    kept = ([n for n in names(own) if n in named.appliances] for own in (has, has_not))
-    after = split_measured(readings, named, next(kept), next(kept), *told)
+    known = {*named.appliances, *named.card.given_names}
+    owned, lacking = ([name for name in own if name in known] for own in (owned, lacking))
+    after = split_measured(readings, named, owned, lacking, *told)
     named.save(output)
     for own, row in after.energy.iterrows():
         if own not in before.parts or name_key(str(own)) in map(name_key, given.values()):

@@ -136,6 +136,7 @@ def check_report_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def print_parts(result: "Split", bill: "Bill | None", advise: bool = True) -> None:
     from wattsplit.readings import OTHER
+    from wattsplit.splitting.naming import naming_command
     from wattsplit.splitting.result import ADDED_RUNS, CIRCUITS
 
     energy, exact = result.energy, result.exact
@@ -161,7 +162,7 @@ def print_parts(result: "Split", bill: "Bill | None", advise: bool = True) -> No
     for part in result.described:
         say(f"{part}: {result.description(part)}.")
     if unnamed := [part for part in result.described if result.parts[part].source == "discovered"]:
-        say(f"To name one: wattsplit name METER --part {unnamed[0]}=NAME -o my.wattsplit")
+        say(f"To name one: {naming_command(result, unnamed[0])}")
     partial: dict[str, list[str]] = {}
     for part in result.found:
         start, end = energy["start"][part], energy["end"][part]

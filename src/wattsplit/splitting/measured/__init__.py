@@ -19,7 +19,13 @@ from wattsplit.readings.names import name_key
 from wattsplit.readings.resample import Floats
 from wattsplit.splitting.measured.circuits import Circuit, Meter, Names
 from wattsplit.splitting.measured.columns import column_named, parse_names
-from wattsplit.splitting.measured.gaps import bridged, doubts_in_gaps, filled, gap_note
+from wattsplit.splitting.measured.gaps import (
+    at_own_level,
+    bridged,
+    doubts_in_gaps,
+    filled,
+    gap_note,
+)
 from wattsplit.splitting.measured.vetting import check_wanted, find_circuits
 from wattsplit.splitting.part import Part
 from wattsplit.splitting.pipeline import (
@@ -29,8 +35,8 @@ from wattsplit.splitting.pipeline import (
     table_type,
     told_of,
 )
-from wattsplit.splitting.profile import Site, SiteProfile, mean_by_step
-from wattsplit.splitting.remarks import business_remark
+from wattsplit.splitting.profile import Site, SiteProfile, mean_by_step, shows_export
+from wattsplit.splitting.remarks import business_remark, own_use_remark
 from wattsplit.splitting.result import Split
 
 _LONG_GAPS = 0.05  # of the time: from here on the model looks for a load while its meter is silent
@@ -63,10 +69,8 @@ def split_measured(
 
     known = [bridged(circuit.watts, meter) for circuit in circuits]
     left = meter.mains - sum(np.nan_to_num(watts) for watts in known)
-    measured = [circuit.name for circuit in circuits]
-    stood_for = [n for n in covers(measured, model.appliances) if n in measured or n not in owned]
-    stood_for += [n for n in model.card.given_names if name_key(n) in map(name_key, measured)]
-    seen = model.card.appliances_at(readings.step)
+    stood_for = _stood_for([circuit.name for circuit in circuits], model, owned)
+    seen = {*model.card.appliances_at(readings.step)} - {*model.card.renamed}
     in_gaps = [
         circuit.name
         for circuit, watts in zip(circuits, known, strict=True)
@@ -88,8 +92,11 @@ def split_measured(
     other = left - sum(np.nan_to_num(rest[name].to_numpy()) for name in estimated)
     columns, parts = {}, {}
     for circuit, watts in zip(circuits, known, strict=True):
-        said = rest[circuit.name].to_numpy() if circuit.name in rest.parts else None
-        whole = filled(watts, said if circuit.name in in_gaps else None, other, meter)
+        said = None
+        if circuit.name in in_gaps and (part := rest.parts.get(circuit.name)):
+            said = rest[part.name].to_numpy()
+            said = said if part.by_hour else at_own_level(said, watts, meter)
+        whole = filled(watts, said, other, meter)
         other = other - (whole - np.nan_to_num(watts))
         columns[circuit.name], parts[circuit.name] = whole, _part(circuit, whole, left, meter)
         notes += gap_note(circuit, whole, meter)
@@ -99,8 +106,10 @@ def split_measured(
     remarks = [
         business_remark(readings, site) if finding.name == "not_a_home" else finding
         for finding in rest.findings
-        if not (sources and finding.name == "own_use_only")
+        if finding.name != "own_use_only"
     ]
+    if not sources and not shows_export(readings):  # the rest may, where circuits use the solar
+        remarks += own_use_remark(readings, rest.profile, estimated.values())
     return replace(
         rest,
         table=pd.DataFrame(table.T, readings.table.index, [MAINS, *columns, OTHER], copy=False),
@@ -109,6 +118,14 @@ def split_measured(
         unseen=tuple(part for part in rest.unseen if part.name not in stood_for),
         findings=(*remarks, *notes, *_disagreement(meter, left, rest)),
     )
+
+
+def _stood_for(measured: Sequence[str], model: Model, owned: Sequence[str]) -> list[str]:
+    """Return the parts that circuits take the place of. A part counts as what the user calls it."""
+    given, keys = model.card.given_names, {*map(name_key, measured)}
+    names = dict.fromkeys([*(n for n in model.appliances if n not in model.card.renamed), *given])
+    covered = {*covers(measured, names)} - {*owned, *given}
+    return [name for name in names if name in covered or name_key(name) in keys]
 
 
 def _judged(

@@ -70,6 +70,11 @@ class Meter:
     def hourly(self, watts: Floats) -> Floats:
         return mean_by_step(self.readings, watts, HOUR).to_numpy()
 
+    def daily(self, watts: Floats) -> Floats:
+        """Return the mean of each of the `days`, over the rows that have readings."""
+        rows = np.bincount(self.days, ~np.isnan(watts))
+        return np.bincount(self.days, np.nan_to_num(watts)) / np.where(rows, rows, np.nan)
+
     def use(self, circuits: Iterable[Circuit]) -> Floats:
         """Return what the site used: the mains, and what its measured sources gave."""
         return self.mains - sum(c.watts for c in circuits if c.sign != "load")

@@ -42,10 +42,21 @@ def parse_names(options: Iterable[str] | None) -> dict[str, str | None]:
 
 
 def column_named(readings: Readings, given: str) -> str | None:
-    """Return the sub-meter that a user means, whatever its case, and with or without its unit."""
-    columns = readings.appliances
-    alike = (c for c in columns if name_key(short_label(c)) == name_key(short_label(given)))
-    return given if given in columns else next(alike, None)
+    """Return the sub-meter that a user means, whatever its case, and with or without its unit.
+
+    What a logger puts first, as in "Barn-Other-Kitchen", may be left out if only one column fits.
+    """
+    columns, key = readings.appliances, name_key(short_label(given))
+    if given in columns:
+        return given
+    if alike := [column for column in columns if name_key(short_label(column)) == key]:
+        return alike[0]
+    ending = [column for column in columns if key in _endings(short_label(column))]
+    return ending[0] if len(ending) == 1 else None
+
+
+def _endings(label: str) -> list[str]:
+    return [name_key(label[mark.end() :]) for mark in re.finditer(r"[-.:]", label)]
 
 
 def checked_names(readings: Readings, model: Model, names: Names) -> dict[str, str | None]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from wattsplit.appliances import kind_of
 from wattsplit.readings import Finding
-from wattsplit.readings.resample import Floats
 from wattsplit.splitting.measured.circuits import Circuit, Meter
 from wattsplit.splitting.profile import EXPORT_W
 
@@ -52,7 +51,7 @@ def _was_there(meter: Meter, circuit: Circuit, day: int) -> bool:
         return False
     if circuit.sign == "generation":
         return meter.share((meter.days < day) & (meter.mains < EXPORT_W)) > 0
-    mains, own = (_daily(meter, watts) for watts in (meter.mains, circuit.watts))
+    mains, own = meter.daily(meter.mains), meter.daily(circuit.watts)
     later = slice(day + 1, day + 1 + _MOST_DAYS)
     sides = mains[:day][-_MOST_DAYS:], mains[later], own[later]
     before, after, own = (side[~np.isnan(side)] for side in sides)
@@ -62,9 +61,3 @@ def _was_there(meter: Meter, circuit: Circuit, day: int) -> bool:
     if np.mean(own != 0) < _DAILY:
         return False
     return bool(fridge or after.mean() - before.mean() < own.mean() / 2)
-
-
-def _daily(meter: Meter, watts: Floats) -> Floats:
-    """Return each day's mean power [W]."""
-    rows = np.bincount(meter.days, ~np.isnan(watts))
-    return np.bincount(meter.days, np.nan_to_num(watts)) / np.where(rows, rows, np.nan)

@@ -23,6 +23,18 @@ def bridged(watts: Floats, meter: Meter) -> Floats:
     return np.where(np.isnan(watts), np.minimum(held, meter.mains.clip(min=0)), watts)
 
 
+def at_own_level(said: Floats, watts: Floats, meter: Meter) -> Floats:
+    """Scale a rough estimate, so that in a circuit's gaps it has the mean that was measured.
+
+    A fridge or the laundry changes less from month to month than such an estimate errs.
+    """
+    guessed = said[np.isnan(watts) & ~np.isnan(said)]
+    if not guessed.any() or meter.readings.observed_seconds(watts) < _TELLING_DAYS * DAY:
+        return said
+    mean_w = meter.readings.kwh(watts) * 3.6e6 / meter.readings.observed_seconds(watts)
+    return said * (mean_w / guessed.mean())
+
+
 def filled(watts: Floats, said: Floats | None, other: Floats, meter: Meter) -> Floats:
     """Fill a circuit's gaps with what the model `said`, or else its usual power at that hour.
 

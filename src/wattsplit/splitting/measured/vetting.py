@@ -1,6 +1,6 @@
 """From a file's columns to circuits that count no watt twice, and that the mains bears out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from wattsplit.appliances import KINDS
 from wattsplit.errors import WattsplitError
 from wattsplit.model import Model
 from wattsplit.readings import MAINS, OTHER, Finding, check_submeters
-from wattsplit.readings.resample import total
+from wattsplit.readings.resample import Floats, total
 from wattsplit.splitting.measured.circuits import Circuit, Meter, Names, response
 from wattsplit.splitting.measured.columns import LeftOut, checked_names, circuits_in, dark_hours
 from wattsplit.splitting.measured.fitting import since_fitted
@@ -56,9 +56,11 @@ def find_circuits(meter: Meter, model: Model, names: Names, mains_only: bool) ->
     dropped = {source: cause for source in sources if (cause := _not_netted(meter, source))}
     circuits = [circuit for circuit in circuits if circuit not in dropped]
     hidden = meter.hides_generation(circuits)
-    if not hidden and (excess := list(_too_many(meter, circuits))):
-        hidden = bool(dropped)  # which then feeds them
-        dropped |= dict.fromkeys([] if hidden else excess, "does not fit in the mains")
+    excess = [] if hidden else list(_too_many(meter, circuits, meter.hourly))
+    if dropped and (excess or meter.only_import):
+        # That source feeds them, perhaps through a battery, with no more than it makes in a day.
+        hidden, excess = True, list(_too_many(meter, [*circuits, *dropped], meter.daily))
+    dropped |= dict.fromkeys(excess, "does not fit in the mains")
     for circuit, cause in dropped.items():
         left_out |= dict.fromkeys(circuit.columns, cause)
     circuits = [circuit for circuit in circuits if circuit not in dropped]
@@ -112,10 +114,12 @@ def _through_the_night(meter: Meter, source: Circuit) -> Circuit:
     return replace(source, watts=np.where(asleep, 0 * meter.mains, source.watts))
 
 
-def _too_many(meter: Meter, circuits: Sequence[Circuit]) -> Iterator[Circuit]:
+def _too_many(
+    meter: Meter, circuits: Sequence[Circuit], mean: Callable[[Floats], Floats]
+) -> Iterator[Circuit]:
     """While the loads add up to clearly more than the site used, yield the one most to blame."""
-    use = meter.hourly(meter.use(circuits)).clip(min=0) * (1 + APART)
-    loads = {c: np.nan_to_num(meter.hourly(c.watts)) for c in circuits if c.sign == "load"}
+    use = mean(meter.use(circuits)).clip(min=0) * (1 + APART)
+    loads = {c: np.nan_to_num(mean(c.watts)) for c in circuits if c.sign == "load"}
     while total(excess := (sum(loads.values()) - use).clip(min=0)) > APART * total(use):
         # The excess that goes with it, weighed by the share of its own energy that this is.
         blame = {c: total(np.minimum(w, excess)) ** 2 / (w.sum() + 1) for c, w in loads.items()}
@@ -148,4 +152,5 @@ def _renamed(circuits: Sequence[Circuit]) -> Iterator[Finding]:
 
 def _left_out(left_out: LeftOut) -> Iterator[Finding]:
     for column, cause in left_out.items():
-        yield Finding("not_a_part", f'"{column}" is no part: it {cause}.', {"column": column})
+        message = f'The column "{column}" is left out: it {cause}.'
+        yield Finding("not_a_part", message, {"column": column})
