@@ -58,6 +58,8 @@ def test_a_few_watts_that_keep_opening_hours_are_asked_about(load, kw):
         ),
         (text("Power (W)", [282, 513, 631, 694, 713, 669, 550, 331], TIME[8:]), 0),
         (text("PV (kWh)", USE), USE.sum()),
+        (text("Import (kWh)", np.full(48, 2.0)), 0),
+        (text("Energy (kWh)", (SUN * USE).reshape(-1, 6).sum(axis=1), TIME[::6]), 0),
     ],
     ids=[
         "kW",
@@ -68,6 +70,8 @@ def test_a_few_watts_that_keep_opening_hours_are_asked_about(load, kw):
         "junk",
         "a yield without dawn",
         "no export",
+        "a register at rest",
+        "a yield in long rows",
     ],
 )
 def test_a_plausible_rival_is_stated_and_its_option_ends_the_doubt(load, content, kwh):
@@ -106,6 +110,32 @@ def test_a_week_at_ten_times_the_size_with_all_its_digits_is_stated(load):
     [doubt] = doubts(load(text("Energy (kWh)", kwh)))
     assert "10-fold near 2024-09-1" in doubt.message
     assert f"{kwh.sum():,.0f} kWh" in doubt.message
+
+
+@pytest.mark.parametrize(
+    ("kwh", "time"),
+    [
+        ([0.28, 0.29, 0.27] * 4 + [5.8, 16.9, 24.6, 10, 11.9, 13.4, 17.7, 17.9, 1.43, 0.36], TIME),
+        ([19.06, 200.39, 228.6, 242, 83.3, 8.45, 21.34, 18.04, 13.2, 17.55, 15.09, 19.33], DAYS),
+    ],
+    ids=["hours", "days"],
+)
+def test_a_few_rows_at_ten_times_the_size_are_stated(load, kwh, time):
+    assert any("-fold near" in doubt.message for doubt in doubts(load(text("kWh", kwh, time))))
+
+
+def test_a_monthly_counter_with_a_few_days_of_export(load):
+    days = pd.date_range("2024-11-19", periods=90, name="time")
+    kwh = pd.Series(np.where(np.isin(range(90), [85, 87]), -4, 60 * USE[:90]), days)
+    readings = load(text("Energy (kWh)", kwh.groupby(days.month).cumsum().to_numpy(), days))
+    assert readings.import_kwh == pytest.approx(kwh[1:].sum(), rel=0.01)
+
+
+def test_days_that_rise_by_chance_and_end_in_wh_are_no_counter(load):
+    kwh = [2.705, 2.784, 4.372, 4.266, 5.576, 6.292, 5.362, 5.613, 6.29, 7.006, 9.923, 10.05]
+    readings = load(text("Energy (kWh)", [*kwh, 8186, 9553], DAYS))
+    assert readings.import_kwh == pytest.approx(sum(kwh))
+    assert "mains_spikes" in [finding.name for finding in readings.findings]
 
 
 def test_a_monthly_counter_that_only_falls(load):

@@ -253,6 +253,118 @@ def test_a_download_that_may_mislead_is_asked_about(load, content, option, answe
     assert_totals(load(content, **{option: answer}), HOME)
 
 
+OTHER, ROLLING = USE[::-1] / 3, USE + np.roll(USE, 1)
+HOURS = USE.reshape(-1, 2).sum(axis=1).repeat(2)
+LEFT_OUT = {
+    "a first phase": (
+        {"Power (kW)": 2 * USE, "Power L2 (kW)": 2 * OTHER, "Power L3 (kW)": 2 * WIND},
+        "Power L2 (kW)+Power L3 (kW)+Power (kW)",
+        (USE + OTHER + WIND, NONE),
+    ),
+    "a first phase of import": (
+        {"Import (kWh)": USE, "Import L2 (kWh)": OTHER, "Import L3 (kWh)": WIND},
+        "Import (kWh)+Import L2 (kWh)+Import L3 (kWh)",
+        (USE + OTHER + WIND, NONE),
+    ),
+    "a third clamp": (
+        {"Grid CT1 (kWh)": USE, "Grid CT2 (kWh)": OTHER, "CT3 (kWh)": WIND},
+        "Grid CT1 (kWh)+Grid CT2 (kWh)+CT3 (kWh)",
+        (USE + OTHER + WIND, NONE),
+    ),
+    "the meter beside an average": ({"kWh": USE, "Average usage (kWh)": WIND}, "kWh", HOME),
+    "PVOutput's yield": (
+        {"Energy (kWh)": today(SUN), "Power (W)": 2000 * SUN, "Energy Used (kWh)": today(USE)},
+        "Energy Used (kWh)-Energy (kWh)",
+        SOLAR,
+    ),
+    "a credit": ({"Usage (kWh)": TAKEN, "Credit (kWh)": GIVEN}, "Usage (kWh)-Credit (kWh)", SOLAR),
+    "what was charged": (
+        {"kWh charged": TAKEN, "kWh credited": GIVEN},
+        "kWh charged-kWh credited",
+        SOLAR,
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "answer", "flows"), LEFT_OUT.values(), ids=LEFT_OUT)
+def test_a_column_that_the_meter_does_not_account_for_is_asked_about(load, content, answer, flows):
+    with pytest.raises(UnclearError) as caught:
+        load(content)
+    assert answer in caught.value.meanings
+    assert_totals(load(content, column=answer), flows)
+
+
+@pytest.mark.parametrize(
+    ("header", "used", "made"),
+    [("Overskud", TAKEN, GIVEN), ("Credit", TAKEN, GIVEN), ("Solar", USE, SUN)],
+    ids=["export", "credit", "generation"],
+)
+def test_an_outflow_without_a_unit_is_asked_about(load, header, used, made):
+    content = {"Usage (kWh)": used, header: made}
+    with pytest.raises(UnclearError, match=f'what "{header}" is') as caught:
+        load(content)
+    assert_totals(load(content, column=caught.value.choices[0], unit="kWh"), SOLAR)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"L1 (kWh)": USE - USE // 0.2 / 10, "L2 (kWh)": USE // 0.2 / 10, "Avg (kWh)": USE / 2},
+        {"Start reading (kWh)": dial(USE), "End reading (kWh)": dial(USE) + USE},
+        {"Usage (kWh)": USE, "kWh": USE, "Credit": WIND},
+        {"Half-hourly usage (kWh)": USE},
+        {"Usage (kWh)": HOURS / 2},
+    ],
+    ids=["the phases' mean", "the next reading", "a copy", "half-hours", "an hour shared out"],
+)
+def test_what_the_meter_accounts_for_is_neither_asked_about_nor_noted(load, content):
+    assert_totals(readings := load(content), HOME)
+    assert [finding.name for finding in readings.findings] == ["no_zone"]
+
+
+@pytest.mark.parametrize(
+    ("header", "kwh"),
+    [("Energy last hour (kWh)", ROLLING[:48]), ("kWh", ROLLING), ("kWh", HOURS[:48])],
+    ids=["by its name", "by its shape", "repeated"],
+)
+def test_a_whole_hour_in_each_shorter_row_is_asked_about(load, header, kwh):
+    content = stacked({"Time": TIME[: len(kwh)].astype(str), header: kwh})
+    with pytest.raises(UnclearError, match="a whole hour's energy in each row of 30 min") as caught:
+        load(content)
+    mended = load(content, multiplier=caught.value.choices[0])
+    assert_totals(mended, (USE[: len(kwh)], NONE))
+
+
+@pytest.mark.parametrize(
+    ("header", "read", "guessed"),
+    [("Quality", "Actual", "Estimated"), ("Read type", "A", "E"), ("Estimated?", "No", "Yes")],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_reading_replaces_its_estimate(load, header, read, guessed, order):
+    time = TIME.astype(str)
+    readings = {"Time": time[5:], "kWh": USE[5:], header: read}
+    estimates = {"Time": time[:48], "kWh": 0.5, header: guessed}
+    found = load(stacked(*[readings, estimates][::order]))
+    assert found.import_kwh == pytest.approx(5 * 0.5 + USE[5:].sum())
+
+
+def test_rows_marked_i_and_e_are_two_series_and_no_estimates(load):
+    taken = {"Time": TIME.astype(str), "Kind": "I", "kWh": TAKEN}
+    given = {"Time": TIME[MIDDAY].astype(str), "Kind": "E", "kWh": GIVEN[MIDDAY]}
+    with pytest.raises(UnclearError, match='"I", "E"'):
+        load(stacked(taken, given))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_reversed_reading_is_a_gap_unless_it_is_billed_again(load, order):
+    rows = [(slice(None), USE), (slice(60, 90), -USE), (slice(60, 80), WIND)]
+    tables = [{"Time": TIME[at].astype(str), "kWh": kwh[at]} for at, kwh in rows]
+    readings = load(stacked(*tables[::order]))
+    kwh = USE.sum() - USE[60:90].sum() + WIND[60:80].sum()
+    assert (readings.import_kwh, readings.export_kwh) == pytest.approx((kwh, 0))
+    assert "reversed_rows" in [finding.name for finding in readings.findings]
+
+
 @pytest.mark.parametrize("unit", ["kWh/d", "kWh/kWp", "kWh/sq ft"])
 def test_energy_for_each_of_something_is_not_taken_for_energy(load, unit):
     with pytest.raises(UnclearError, match="any other unit"):

@@ -112,6 +112,11 @@ class Field:
 Fields = list[Field]
 
 
+def added(fields: Fields) -> str:
+    """Return how --column names the sum of some fields."""
+    return "+".join(field.label for field in fields)
+
+
 def on_one_clock(name: str, fields: list[Field], options: Options) -> pd.DataFrame:
     """Return a column of mean power for each field, to compare them whatever their stamps."""
     channels = []

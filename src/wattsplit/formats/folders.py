@@ -20,13 +20,10 @@ from wattsplit.readings.columns import EXPORT, METER
 
 
 def files_in(path: Path) -> list[Path]:
-    try:
-        if not path.is_dir():
-            return [path]
-        files = [file for file in path.iterdir() if file.is_file() and not is_clutter(file.name)]
-        files.sort(key=lambda file: (file.stem, file.name))  # "usage (1)" was saved after "usage"
-    except OSError as error:
-        raise WattsplitError(f"cannot read {path}: {error.strerror}.") from error
+    if not path.is_dir():
+        return [path]
+    files = [file for file in path.iterdir() if file.is_file() and not is_clutter(file.name)]
+    files.sort(key=lambda file: (file.stem, file.name))  # "usage (1)" was saved after "usage"
     if not files:
         raise WattsplitError(f"{path} has no meter files in it. Give the folder that does.")
     return files

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import Any, TypedDict
+from typing import Any, TypedDict, Unpack
 
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
@@ -78,25 +78,14 @@ class Options:
     is_load: bool = False  # the file is one appliance's, beside its site's mains
     plugs: bool = False  # a file of appliances alone is welcome as that
     overrule: bool = False  # `unit` counts even where the file gives another
-    used: set[str] = field(default_factory=set)  # the options that have found their mark
+    used: set[str] = field(default_factory=set)  # options that found their mark, or are not needed
     findings: list[Finding] = field(default_factory=list)
     orders_seen: set[str] = field(default_factory=set)
 
     @classmethod
-    def checked(
-        cls,
-        unit: str | None = None,
-        cumulative: bool = False,
-        meter: str | None = None,
-        column: str | None = None,
-        tz: str | tzinfo | None = None,
-        date_order: str | None = None,
-        multiplier: float | str | None = None,
-        stamps: str | None = None,
-        kind: str | None = None,
-        max_kw: float | str | None = None,
-    ) -> "Options":
-        kind = _one_of("kind", "kind of energy", kind, "counter", "interval")
+    def checked(cls, **given: Unpack[ReadOptions]) -> "Options":
+        unit, cumulative, tz = given.get("unit"), given.get("cumulative"), given.get("tz")
+        kind = _one_of("kind", "kind of energy", given.get("kind"), "counter", "interval")
         if cumulative and kind == "interval":
             cause = f"{wording.option('cumulative')} says that it is a counter"
             raise WattsplitError(f"{cause}. {wording.leave_out('kind')}.")
@@ -109,14 +98,15 @@ class Options:
                 f"a counter holds energy, and {known.name} is power. "
                 f"{wording.leave_out('cumulative')}, or set {wording.option('unit')} to {unit}h."
             )
-        order = _one_of("date_order", "date order", date_order, "dmy", "mdy")
+        order = _one_of("date_order", "date order", given.get("date_order"), "dmy", "mdy")
         zone = zone_named(tz) if isinstance(tz, str) else tz
         if tz is not None and zone is None:
             raise _wrong("tz", tz, "time zone", "a name such as Europe/Berlin")
-        meter, column = (None if text is None else str(text) for text in (meter, column))
-        stamps = _one_of("stamps", "edge", stamps, "start", "end")
-        factor = _number("multiplier", multiplier, -1e9, "multiplier", "such as 40, or -1")
-        limit = _number("max_kw", max_kw, 0, "power", "above 0, such as 12")
+        names = given.get("meter"), given.get("column")
+        meter, column = (None if text is None else str(text) for text in names)
+        stamps = _one_of("stamps", "edge", given.get("stamps"), "start", "end")
+        factor = _number(given, "multiplier", -1e9, "multiplier", "such as 40, or -1")
+        limit = _number(given, "max_kw", 0, "power", "above 0, such as 12")
         return cls(known, kind, meter, column, zone, order, factor, stamps, limit)
 
     def note(self, name: str, message: str, **evidence: float | int | str) -> None:
@@ -133,8 +123,8 @@ def _one_of(option: str, what: str, value: str | None, *allowed: str) -> str | N
     return value and value.lower()
 
 
-def _number(option: str, given: Any, least: float, what: str, like: str) -> float | None:
-    if given is None:
+def _number(options: Any, option: str, least: float, what: str, like: str) -> float | None:
+    if (given := options.get(option)) is None:
         return None
     with suppress(ValueError, TypeError):
         if least <= float(given) <= 1e9 and abs(float(given)) >= 1e-9:

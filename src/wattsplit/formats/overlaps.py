@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, groupby
 
 import numpy as np
 import pandas as pd
@@ -126,13 +126,8 @@ def join_pieces(pieces: list[Piece], options: Options) -> list[Channel]:
                 rest = [p.between(*side) for p in rest for side in ((-np.inf, low), (high, np.inf))]
                 kept, rest = ([p for p in ps if len(p.ticks)] for ps in (kept, rest))
         kept += rest
-    runs: list[list[Piece]] = []
-    for piece in sorted(kept, key=lambda piece: piece.period):
-        if runs and runs[-1][-1].style == piece.style:
-            runs[-1].append(piece)
-        else:
-            runs.append([piece])
-    return [_concatenate(run) for run in runs]
+    kept.sort(key=lambda piece: piece.period)
+    return [_concatenate([*run]) for _, run in groupby(kept, lambda piece: piece.style)]
 
 
 def _latest(pieces: list[Piece], options: Options) -> list[Piece]:

@@ -33,21 +33,20 @@ def read_plug_log(source: pd.DataFrame | StrPath, options: Options) -> list[Read
     kind, appliances = categories(cells["appliance"])
     which, devices = categories(cells["device"])
     stamps = to_stamps(cells["time"], "time", sheet.name, options)
+    time = to_index(stamps.ticks, stamps.zone)
     watts = to_numbers(cells["watts"], sheet.decimal_mark, sheet.name).values
     name, sources = sheet.name, () if isinstance(source, pd.DataFrame) else (Path(source),)
     del sheet, cells
+    found = []
     code = kind.astype(np.int64) * len(devices) + which
     order = np.argsort(code, kind="stable")
-    found = []
     for rows in np.split(order, np.flatnonzero(np.diff(code[order])) + 1):
         if len(rows) < 2:
             continue
         appliance, device = appliances[kind[rows[0]]], devices[which[rows[0]]]
         if not appliance or not is_appliance(appliance):
             raise WattsplitError(f'{name}: "{appliance}" cannot name an appliance. Rename it.')
-        channel = Channel(
-            "watts", appliance, to_index(stamps.ticks[rows], stamps.zone), watts[rows]
-        )
+        channel = Channel("watts", appliance, time[rows], watts[rows])
         readings = from_channels([channel], f"{name}: {device}", options.zone)
         found.append(replace(readings, sources=sources))
     pa.default_memory_pool().release_unused()

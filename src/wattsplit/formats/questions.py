@@ -12,7 +12,7 @@ from wattsplit.formats.options import Options, UnclearError, ask
 from wattsplit.formats.vocabulary import meaning_of
 from wattsplit.readings import DAY, MAINS, Finding, Readings, describe_seconds
 from wattsplit.readings.checks.doubt import DOUBTFUL, Doubt
-from wattsplit.readings.checks.rivals import rivals
+from wattsplit.readings.checks.rivals import Header, rivals
 from wattsplit.readings.columns import METER
 from wattsplit.readings.types import KINDS
 
@@ -26,10 +26,10 @@ def check_result(readings: Readings, options: Options) -> Iterator[Finding]:
     if not meter or (options.plugs and meter.label.lower() != MAINS):
         return
     where = f'{readings.name}: "{meter.label}"'
-    settled = {option for option, value in vars(options).items() if value}
-    if meaning_of(meter.label).flow not in (None, "mains"):  # and so it is no net register
-        settled.add("kind")
-    for doubt, cause, option, fixes in rivals(readings, meter, settled):
+    settled = {option for option, value in vars(options).items() if value} | options.used
+    said = meaning_of(meter.label)
+    header = Header(said.flow not in (None, "mains"), said.has("hourly"))
+    for doubt, cause, option, fixes in rivals(readings, meter, header, settled):
         if doubt is Doubt.LIKELY:
             raise ask(f"{where} {cause}", option, fixes)
         if doubt:

@@ -50,7 +50,11 @@ def read_site(source: Source, **options: Any) -> list[Readings]:
 
 def _lasting_sites(source: Source, given: dict[str, Any], plugs: bool) -> list[Readings]:
     with made_plain(source) as plain:
-        sites = _sites(plain.source, given, plugs)
+        try:
+            sites = _sites(plain.source, given, plugs)
+        except OSError as error:
+            what, cause = error.filename or "the file", error.strerror or error
+            raise WattsplitError(f"cannot read {what}: {cause}.") from error
     return [replace(s, sources=plain.lasting(s.sources)) if plain.originals else s for s in sites]
 
 

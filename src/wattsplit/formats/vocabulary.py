@@ -207,7 +207,7 @@ def meaning_of(label: str) -> Meaning:
         if not any(a <= low and high <= b and b - a > high - low for a, b, _ in hits)
     ]
     concepts = {concept for *_, concept in hits}
-    if re.search(_RATIO, label):
+    if re.search(_RATIO, label) or ("credit" in concepts and not unit):
         concepts.add("money")
     unknown, part = [], []
     for word in re.finditer(r"\S+", text):

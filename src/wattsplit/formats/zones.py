@@ -31,9 +31,7 @@ def fixed_zone(seconds: int) -> tzinfo:
 def zone_named(name: str) -> tzinfo | None:
     """Return the zone with this name, in any letter case, or with this offset."""
     name = name.strip()
-    if name in entries(
-        vocabulary()["calendar"]["zones"]
-    ):  # listing all zones opens hundreds of files
+    if name in entries(vocabulary()["calendar"]["zones"]):  # listing all opens hundreds of files
         return ZoneInfo(name)
     if name.upper() != "UTC" and (same := [z for z in _all_zones() if z.lower() == name.lower()]):
         return ZoneInfo(same[0])

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.options import check_limit
@@ -88,11 +88,6 @@ class _Room:
                 f"{MAX_BYTES >> 30} GB, {MAX_FILES:,} files). If you trust it, unpack it yourself."
             )
 
-    def measure(self, stream: IO[bytes] | io.BufferedIOBase) -> None:
-        """Count what a stream really holds, and keep none of it."""
-        while chunk := stream.read(1 << 20):
-            self.take(len(chunk))
-
 
 @contextmanager
 def damaged(name: str, what: str) -> Iterator[None]:
@@ -116,8 +111,9 @@ def _unpack(name: str, data: bytes, room: _Room, depth: int) -> Iterator[Documen
     if depth > _MOST_NESTING:
         raise WattsplitError(f"{room.name} has archives nested too deeply. Unpack it yourself.")
     if kind == "gzip":
-        with damaged(name, "a gzip file"):
-            room.measure(gzip.GzipFile(fileobj=io.BytesIO(data)))
+        with damaged(name, "a gzip file"), gzip.open(io.BytesIO(data)) as stream:
+            while chunk := stream.read(1 << 20):  # count it all before any is kept
+                room.take(len(chunk))
             data = gzip.decompress(data)
         yield from _unpack(name, data, room, depth + 1)
         return

@@ -58,9 +58,8 @@ def _is_own_layout(fields: Fields, time_header: str, typed: bool, options: Optio
         return False
     meanings = [field.meaning for field in fields if is_appliance(field.label)]
     meanings = [meaning for meaning in meanings if meaning.quantity == "active"]
-    for meaning in meanings:
-        if meaning.unit or (meaning.has(*_GENERIC) and meaning.flow != "appliance"):
-            return False
+    if any(m.unit or (m.has(*_GENERIC) and m.flow != "appliance") for m in meanings):
+        return False
     return any(options.plugs or typed or meaning.has("appliance") for meaning in meanings)
 
 

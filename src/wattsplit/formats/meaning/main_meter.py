@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from wattsplit import wording
-from wattsplit.formats.fields import Field, Fields
+from wattsplit.formats.fields import Field, Fields, added
 from wattsplit.formats.meaning import registers, signs, solar
 from wattsplit.formats.meaning.candidates import candidates
 from wattsplit.formats.options import NoReadingsError, Options, ask, listed, matching
@@ -41,8 +41,15 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
     taken = registers.add_up(name, taken, options, sure, given=given)
     guesses = [f for f in flows[None] if f not in taken and not f.meaning.unknown]
     taken += [f for f in guesses if f.meaning.unit and registers.fill_each_other([*taken, f])][:1]
-    if flow == "mains" and _is_net_counter(taken, flows):
-        return {replace(field, counter=True): MAINS for field in taken}
+    dials = flows.get("consumption", [])[:1] + flows.get("production", [])[:1]
+    if flow == "mains" and [f.is_counter for f in taken + dials] == [False, True, True]:
+        dial = replace(taken[0], counter=True)  # if it moves by the difference of those two
+        if registers.agree([dial, dials[1]], dials[:1]):
+            return {dial: MAINS}
+    if not taken and given and (inner := flows.get("inner")):
+        cause = f'{name} has export and no import, unless "{inner[0].label}" is that'
+        fixes = {f"{inner[0].label}-{added(given)}": "if it is", added(given): "if not"}
+        raise ask(cause, "column", fixes)
     if not taken:
         given = given or registers.add_up(name, flows.get("production", []), options)
         return _registers([] if given else registers.add_up(name, active, options), given)
@@ -55,7 +62,10 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
         return _registers(drawn, given) if drawn else dict.fromkeys(taken, MAINS)
     if sure and given:  # what runs during export is no tariff
         others = [field for field in others if registers.take_turns([field], given)]
-    _check_rivals(name, taken, others, flow == "mains" or (sure and bool(given)))
+    if not given and "production" not in flows:  # which may be there without a unit
+        bare = [f for f in fields if not (f.meaning.unit or f.spoilt or f in active)]
+        others += [f for f in bare if f.meaning.quantity == "active" or f.meaning.has("credit")]
+    _check_left_out(name, taken, others, flow == "mains" or (sure and bool(given)))
     if "production" in flows and not (given and sure):
         return _with_generation(name, flow, taken, given, flows, options)
     if not sure:
@@ -87,11 +97,8 @@ def _with_generation(
 
 
 def _less_generation(name: str, used: Fields, made: Fields, options: Options) -> Roles:
-    message = (
-        f"{name} has the site's own use and its generation, but not what it imported. "
-        "The mains is their difference."
-    )
-    options.note("gross_metering", message)
+    cause = f"{name} has the site's own use and its generation, but not what it imported"
+    options.note("gross_metering", f"{cause}. The mains is their difference.")
     return dict.fromkeys(used, MAINS) | dict.fromkeys(made, GENERATION)
 
 
@@ -135,7 +142,9 @@ def _as_told(name: str, taken: Fields, given: Fields, options: Options) -> Roles
     taken = [field for field in taken if field not in given]
     if not any(field.meaning.flow in ("production", "appliance", "inner") for field in taken):
         taken = signs.right_way_up(name, taken, [], options)
-    made = given and all(field.meaning.flow == "production" for field in given)
+    use = all(field.meaning.flow == "consumption" for field in taken)
+    unnamed = [f for f in given if use and not (f.meaning.flow or f.meaning.unknown)]
+    made = given and all(f.meaning.flow == "production" or f in unnamed for f in given)
     own = taken and taken[0].meaning.flow != "import" and not _is_signed(taken)
     if made and own and solar.is_gross(name, taken, given, options):
         return _less_generation(name, taken, given, options)
@@ -208,16 +217,6 @@ def _holds_both(total: Field, flows: Flows, given: Fields) -> bool:
     return bool(np.nansum(np.abs(apart - export)) < 0.02 * export.sum())
 
 
-def _is_net_counter(net: Fields, flows: Flows) -> bool:
-    """Return whether a column moves by the difference of two counters beside it."""
-    dials = flows.get("consumption", [])[:1] + flows.get("production", [])[:1]
-    fits = [field.is_counter for field in net + dials] == [False, True, True] and not net[1:]
-    if not fits or (amounts := registers.side_by_side(net + dials)) is None:
-        return False
-    rises = (amounts[1] - amounts[2])[1:]
-    return bool(np.nansum(np.abs(np.diff(amounts[0]) - rises)) < 0.1 * np.nansum(np.abs(rises)))
-
-
 def _best_tier(
     name: str, flows: Flows, given: Fields, options: Options
 ) -> tuple[str | None, Fields]:
@@ -276,22 +275,33 @@ def _check_witnesses(
                 raise ask(cause, "column", {other.label: "", mine.label: ""})
 
 
-def _check_rivals(name: str, taken: Fields, others: Fields, settled: bool) -> None:
-    """Ask about a column that takes turns with the meter, or draws more and so is not in it."""
-    unit, mine = taken[0].meaning.unit, "+".join(field.label for field in taken)
+def _check_left_out(name: str, taken: Fields, others: Fields, settled: bool) -> None:
+    """Ask about a column that the meter does not account for, as its copy or as a circuit in it."""
+    unit, mine = taken[0].meaning.unit, added(taken)
+    words = {word for field in taken for word in field.meaning.unknown}
+    phases = len(taken) > 1 and not any(field.meaning.has("tariff") for field in taken)
     for other in others:
-        own, is_load = other.meaning.unit, other.meaning.flow == "appliance"
-        alike = own.is_energy == unit.is_energy if own and unit else own is unit
-        if not (alike and other.meaning.unknown and (both := registers.sums([other], taken))):
+        meaning, own, is_load = other.meaning, other.meaning.unit, other.meaning.flow == "appliance"
+        named = is_load or not set(meaning.unknown) <= words
+        alike = own.is_energy == unit.is_energy if own and unit else not own
+        part = meaning.has("total", "estimated", "daily") or (meaning.part and not phases)
+        if not alike or (part and not named) or not (both := registers.sums([other], taken)):
             continue
         (rival, meter), less, more = both, f"{mine}-{other.label}", f"{mine}+{other.label}"
         above = rival[rival > 1.25 * meter].sum() > 0.5 * rival.sum() > 0
-        if is_load and above:
+        peer = not named and other.is_counter == taken[0].is_counter
+        differs = peer and not (registers.in_proportion(*both) or registers.agree([other], taken))
+        measure = own or (not unit and meaning.has("power", "energy"))
+        varied = len(np.unique(rival)) > 5 if unit and not own else np.count_nonzero(rival) >= 5
+        made = meaning.flow == "production" and taken[0].meaning.flow in (None, "consumption")
+        if is_load and above and bool(own) == bool(unit):
             fixes = {more: "if the meter is their sum"}
-        elif not is_load and np.count_nonzero(rival) >= 5 and registers.take_turns([other], taken):
-            fixes = {less: "if it is export", more: "if it is a tariff"}
-        elif own and above and not settled:
-            fixes = {other.label: "if it is the main meter", less: "if it is export"}
+        elif not is_load and varied and (made or registers.take_turns([other], taken)):
+            fixes = {less: "if it is export or solar", more: "if it is a tariff"}
+        elif measure and phases and differs and (meaning.part or not settled):
+            fixes = {more: "if it is another phase", other.label: "if it is their total"}
+        elif own and not settled and (differs or (above and named)):
+            fixes = {other.label: "if it is the main meter", less: "if it is export or solar"}
         else:
             continue
         fixes[mine] = "to leave it out"

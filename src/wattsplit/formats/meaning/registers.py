@@ -9,7 +9,7 @@ from operator import and_
 import numpy as np
 
 from wattsplit import wording
-from wattsplit.formats.fields import Field, Fields
+from wattsplit.formats.fields import Field, Fields, added
 from wattsplit.formats.options import Options, UnclearError, listed
 from wattsplit.readings.resample import Floats
 
@@ -36,16 +36,18 @@ def add_up(
     parts = [field for twins in by_part.values() for field in _one_of(twins)]
     if not parts and fill_each_other(wholes):
         return wholes
+    no_first = {f.meaning.part[-2:] for f in parts} in ({" 2"}, {" 2", " 3"}, {" b", " c"})
     if len(wholes) == 1:
         phases = all(f.meaning.has("phase") for f in parts) and not wholes[0].meaning.has("phase")
-        phases |= all(field.meaning.has("route") for field in parts)
-        phases |= _is_peak_of(wholes[0], parts)
+        phases = (phases and not no_first) or all(field.meaning.has("route") for field in parts)
         if phases or wholes[0].meaning.has("total") or agree(wholes, parts):
             return wholes
         if all(field.meaning.has("controlled") for field in parts):
             return wholes + parts
         if all(field.meaning.has("tariff") for field in parts) and take_turns(wholes + parts):
             return wholes + parts
+        if [field.meaning.part for field in parts] == ["peak"] and _is_energy(parts[0]) is False:
+            return wholes  # the highest power in each row, and no tariff
     if not wholes and len(parts) == len(by_part) and _are_parts(parts, sure):
         return parts
     labels = [field.label for field in fields]
@@ -53,10 +55,10 @@ def add_up(
         labels = [field.names[1] for field in fields]  # their numbers
     option = "meter" if all(field.in_rows for field in fields) else "column"
     taken, given = (_ways(name, beside.get(way, []), options) for way in ("taken", "given"))
-    signs = "+" if any(taken + given) else "+-" * (len(labels) == 2)
+    signs = "+" if no_first or any(taken + given) else "+-" * (len(labels) == 2)
     unlike = len({(f.is_counter, f.in_rows or len(f.values)) for f in fields}) > 1  # so no parts
     if pair := sums(fields[:1], fields[1:2]):  # nor is one a multiple of the other
-        unlike |= bool(pair[0] @ pair[1] > 0.9999 * np.prod(np.linalg.norm(pair, axis=1)))
+        unlike |= in_proportion(*pair)
     ways = labels + [sign.join(labels) for sign in signs[unlike:]]
     ways = ["+".join(labels), *labels] if fields[0].meaning.flow == "production" else ways
     choices = ["-".join(filter(None, way)) for way in product(taken, ways, given)]
@@ -69,7 +71,7 @@ def add_up(
 def _ways(name: str, fields: Fields, options: Options) -> list[str]:
     """Return how an answer may name one flow: as its parts' sum, or else as any one field."""
     with suppress(UnclearError):
-        return ["+".join(field.label for field in add_up(name, fields, options, sure=True))]
+        return [added(add_up(name, fields, options, sure=True))]
     return [field.label for field in fields]
 
 
@@ -110,28 +112,20 @@ def fill_each_other(fields: Fields) -> bool:
     return amounts is not None and not (np.nan_to_num(amounts) != 0).all(axis=0).any()
 
 
-def _is_peak_of(whole: Field, parts: Fields) -> bool:
-    """Return whether "Peak" is the highest power in each row, and no tariff."""
-    alone = [field.meaning.part for field in parts] == ["peak"]
-    amounts = side_by_side([whole, *parts]) if alone else None
-    power = whole.meaning.unit is not None and not whole.meaning.unit.is_energy
-    return power and amounts is not None and not (amounts[1] < amounts[0]).any()
+def _is_energy(field: Field) -> bool | None:
+    meaning = field.meaning
+    if meaning.unit:
+        return meaning.unit.is_energy
+    return meaning.has("energy") if meaning.has("energy") != meaning.has("power") else None
 
 
 def _one_kind(fields: Fields, options: Options) -> Fields:
     """Where a flow is there as both energy and power, keep the energy, which bills are made of."""
-
-    def is_energy(field: Field) -> bool | None:
-        meaning = field.meaning
-        if meaning.unit:
-            return meaning.unit.is_energy
-        return meaning.has("energy") if meaning.has("energy") != meaning.has("power") else None
-
     if len(fields) < 2:
         return fields
     unwanted = options.unit is not None and not options.unit.is_energy
-    kept = [field for field in fields if is_energy(field) is not unwanted]
-    said = options.unit is not None or any(map(is_energy, kept))
+    kept = [field for field in fields if _is_energy(field) is not unwanted]
+    said = options.unit is not None or any(map(_is_energy, kept))
     idle = not any(np.nan_to_num(field.values).any() for field in kept)
     return kept if said and not idle else fields
 
@@ -194,17 +188,18 @@ def take_turns(fields: Fields, others: Fields | None = None) -> bool:
 def agree(some: Fields, others: Fields) -> bool:
     """Return whether two sets of fields add up to the same, row by row."""
     if not (both := sums(some, others)):  # counters logged at different moments show their totals
-        mine, their = (
-            sum(float(np.nansum(field.amounts)) for field in side) for side in (some, others)
-        )
-        return all(f.is_counter or not f.amounts[1:].any() for f in some + others) and bool(
-            abs(mine - their) <= 0.005 * mine
-        )
+        mine, their = (sum(float(np.nansum(f.amounts)) for f in side) for side in (some, others))
+        dials = all(field.is_counter or not field.amounts[1:].any() for field in some + others)
+        return dials and bool(abs(mine - their) <= 0.005 * mine)
     ours, theirs = both
     size = np.abs(ours[1:]).sum()
     # A counter may be read at the start of its row or at the end.
     shifts = (0, 1, -1) if any(field.is_counter for field in some + others) else (0,)
     return any(np.abs(ours - np.roll(theirs, by))[1:-1].sum() <= 0.03 * size for by in shifts)
+
+
+def in_proportion(one: Floats, other: Floats) -> bool:
+    return float(one @ other) ** 2 >= 0.9998 * float(one @ one) * float(other @ other)
 
 
 def sums(some: Fields, others: Fields) -> tuple[Floats, Floats] | None:

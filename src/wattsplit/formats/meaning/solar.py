@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wattsplit.formats.fields import Fields, on_one_clock
+from wattsplit.formats.fields import Fields, added, on_one_clock
 from wattsplit.formats.meaning.registers import side_by_side
 from wattsplit.formats.options import Options, ask
 from wattsplit.readings.resample import Floats
@@ -45,20 +45,20 @@ def check_no_battery(name: str, used: Fields, inner: Fields) -> None:
     """Refuse to work out the mains from use and generation, when a battery lies between."""
     for field in inner:
         if field.meaning.has("battery") and np.nan_to_num(field.values).any():
-            mine = "+".join(field.label for field in used)
             cause = f'{name} has the site\'s own use, its generation and "{field.label}", but not '
             cause += "what it imported, so export the grid's column too if you can"
-            raise ask(cause, "column", {mine: "to read the use as the meter"})
+            raise ask(cause, "column", {added(used): "to read the use as the meter"})
 
 
 def check_is_import(name: str, used: Fields, given: Fields, options: Options) -> None:
     """Ask if a site's load, beside its export alone, goes on as no import would."""
     own = all(f.meaning.has("place") or "load" in f.label.lower() for f in used)
     if own and is_gross(name, used, given, options):
-        mine, theirs = ("+".join(field.label for field in side) for side in (used, given))
-        cause = f'{name}: "{mine}" goes on during export, so it looks like the site\'s own use'
-        cause += " and not its import. Export the import too if you can"
-        raise ask(cause, "column", {f"{mine}-{theirs}": "if it is the import after all"})
+        cause = f'{name}: "{added(used)}" goes on during export, so it looks like the site\'s own'
+        cause += " use and not its import. Export the import too if you can"
+        raise ask(
+            cause, "column", {f"{added(used)}-{added(given)}": "if it is the import after all"}
+        )
 
 
 def less_own_supply(used: Fields, inner: Fields) -> Fields:

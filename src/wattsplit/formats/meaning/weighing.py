@@ -69,6 +69,7 @@ def as_counted(name: str, field: Field, unit: Unit, meter: Fields, options: Opti
     if options.kind:
         return replace(field, counter=options.kind == "counter" and not _is_no_counter(field))
     if not unit.is_energy or field.counter is not None:
+        options.used.add("kind")
         return field
     if changes_kind(field.in_order(field.values)):
         cause = f'{name}: "{field.label}" is a running total for only a part of the time'

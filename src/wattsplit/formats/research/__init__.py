@@ -35,22 +35,13 @@ def read_research(paths: Sequence[Path], options: Options) -> list[Readings]:
 
 
 def _houses(path: Path) -> list[House]:
-    try:
-        if path.is_file():
-            return refit.houses(path) or nilmtk.houses(path)
-        if not path.is_dir():
-            return []
-        inside = sorted(path.iterdir(), key=lambda entry: (len(entry.name), entry.name))
-        if len(inside) > MAX_FILES:
-            return []
-        return dat.houses(path) or [
-            house
-            for entry in inside
-            if "house" in entry.name.lower()
-            for house in dat.houses(entry) or refit.houses(entry)
-        ]
-    except OSError as error:
-        raise WattsplitError(f"cannot read {path}: {error.strerror or error}.") from error
+    if path.is_file():
+        return refit.houses(path) or nilmtk.houses(path)
+    inside = sorted(path.iterdir(), key=lambda e: (len(e.name), e.name)) if path.is_dir() else []
+    if len(inside) > MAX_FILES:
+        return []
+    named = [entry for entry in inside if "house" in entry.name.lower()]
+    return dat.houses(path) or [one for at in named for one in dat.houses(at) or refit.houses(at)]
 
 
 def _pick(where: str, houses: list[House], options: Options) -> list[House]:

@@ -38,9 +38,8 @@ def read_green_button(document: Document, options: Options) -> list[list[Field]]
         facts = kind.facts
         electric = (point.facts.get("kind", "0") if point else "0") == "0"
         electric &= facts.get("serviceType", "electric").lower().startswith("electric")
-        if electric and facts.get("commodity", "") in _ELECTRIC and _unit(facts):
-            if facts.get("dataQualifier") in ("8", "9"):  # the interval's maximum or minimum
-                continue
+        extreme = facts.get("dataQualifier") in ("8", "9")  # the interval's maximum or minimum
+        if electric and facts.get("commodity", "") in _ELECTRIC and _unit(facts) and not extreme:
             step = mode(_rows(name, block, kind)[:100, 1].astype(np.int64))
             what = ("uom", "flowDirection", "phase", *_TARIFFS)
             counts = facts.get("accumulationBehaviour") in _REGISTERS
@@ -128,9 +127,8 @@ def _blocks(name: str, entries: list[Entry]) -> list[tuple[Entry, Entry, Entry |
         return None
 
     found, last = [], {}
-    kind_leads = len(kinds) == 1 or (
-        kinds and next(e for e in entries if e.readings or e is kinds[0]) is kinds[0]
-    )
+    leader = next((e for e in entries if e.readings or e.kind == "ReadingType"), None)
+    kind_leads = len(kinds) == 1 or leader in kinds
     for entry in entries:
         last[entry.kind] = entry
         if not entry.readings:

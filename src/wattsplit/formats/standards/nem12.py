@@ -30,7 +30,6 @@ _AVERAGES = {"D": "import", "A": "export"}
 class _Stream:
     """One suffix of one NMI. A day that is sent again replaces the earlier one."""
 
-    unit: str
     days: dict[int, Floats] = field(default_factory=dict)
     qualities: dict[int, str] = field(default_factory=dict)  # the flags of each day's intervals
 
@@ -58,8 +57,8 @@ def read_nem12(document: Document, options: Options) -> list[list[Field]]:
     chosen = {key: s for key, s in streams.items() if nmis.index(key[0]) in picked and s.days}
     letters = _STREAMS if any(key[1][:1] in "EBN" for key in chosen) else _STREAMS | _AVERAGES
     fields, general = [], {nmi for nmi, suffix, _ in chosen if suffix == "E1"}
-    for (nmi, suffix, _), stream in chosen.items():
-        unit = parse_unit(stream.unit)
+    for (nmi, suffix, symbol), stream in chosen.items():
+        unit = parse_unit(symbol)
         if suffix[:1] not in letters:
             continue
         days = sorted(stream.days.items())
@@ -69,7 +68,7 @@ def read_nem12(document: Document, options: Options) -> list[list[Field]]:
         timing = Timing(ticks - _MARKET_HOURS * HOUR_US, zone, None, lengths, False)
         label = suffix if len(picked) == 1 else f"{nmi} {suffix}"
         concepts = {letters[suffix[0]], "tariff", *(["reactive"] if suffix[0] in "QK" else [])}
-        meaning = Meaning(frozenset(concepts), unit, part=f"{label} {stream.unit}".lower())
+        meaning = Meaning(frozenset(concepts), unit, part=f"{label} {symbol}".lower())
         values = np.concatenate([day for _, day in days])
         fields.append(Field(label, meaning, timing, values, counter=False, account=nmi))
         # A second element that is mostly off is switched by the network. E1 is the general supply.
@@ -91,7 +90,6 @@ def _parse(
 ) -> tuple[dict[tuple[str, str, str], _Stream], dict[str, list[str]]]:
     streams: dict[tuple[str, str, str], _Stream] = {}
     serials: dict[str, list[str]] = {}
-    day: Floats = np.zeros(0)
     stream, count, version, unfinished = None, 0, "NEM12", False
     for line, cells in enumerate(rows, 1):
         row = [cell.strip().removesuffix(".0") for cell in cells] or [""]
@@ -100,7 +98,7 @@ def _parse(
                 version, unfinished = row[1].upper(), True
             elif row[0] == "200":
                 key = row[1], row[4].upper(), row[7].lower()
-                stream = streams.setdefault(key, _Stream(row[7]))
+                stream = streams.setdefault(key, _Stream())
                 serials.setdefault(row[1], []).append(row[6])
                 count, odd = divmod(1440, int(row[8]))
                 if odd or count < 1:

@@ -22,10 +22,8 @@ def is_compact(text: str) -> bool:
 
 def _month(word: str) -> int | None:
     months = enumerate(map(entries, vocabulary()["calendar"]["months"]), 1)
-    names = [
-        (len(start), month) for month, own in months for start in own if word.startswith(start)
-    ]
-    return max(names)[1] if names else None
+    fits = {start: month for month, own in months for start in own if word.startswith(start)}
+    return fits[max(fits, key=len)] if fits else None
 
 
 def date_parts(text: str) -> tuple[str, int, int, int] | None:
@@ -55,9 +53,7 @@ def date_parts(text: str) -> tuple[str, int, int, int] | None:
 def to_days(texts: list[str], header: str, name: str, options: Options) -> Ticks:
     """Return the midnight of each date."""
     parts = [date_parts(text) if len(text) < 60 else None for text in texts]
-    unsure = {
-        text: part for text, part in zip(texts, parts, strict=True) if part and part[0] != "ymd"
-    }
+    unsure = {text: p for text, p in zip(texts, parts, strict=True) if p and p[0] != "ymd"}
     order = _date_order(unsure, header, name, options) if unsure else "ymd"
     days = np.full(len(texts), NO_TIME)
     for at, part in enumerate(parts):

@@ -90,8 +90,7 @@ def _even_columns(
         return []
     lines = top.splitlines(keepends=True)
     reader = csv.reader((line.decode(errors="replace") for line in lines), delimiter=separator)
-    for _ in islice(reader, layout.first_row):
-        pass
+    list(islice(reader, layout.first_row))  # a row above the table may take several lines
     start = sum(map(len, lines[: reader.line_num]))
     end = _before_footer(data, start)
     names = [str(number) for number in range(width)]

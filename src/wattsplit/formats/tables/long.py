@@ -16,7 +16,7 @@ from wattsplit.formats.vocabulary import Meaning, meaning_of, parse_unit
 from wattsplit.readings.assembly.counter_evidence import is_counter
 from wattsplit.readings.limits import MAX_COLUMNS
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.steps import DAY_US, MINUTE_US, Ticks
+from wattsplit.readings.steps import DAY_US, MINUTE_US, Flags, Ticks
 
 _MOST_REGISTERS = 60  # distinct cells in a column whose words are worth reading
 _OBIS_CODE = r"(1\.[01]\.)?\d\d?\.\d\d?\.\d(\.255)?"
@@ -71,7 +71,7 @@ class _Column:
         same = [first.setdefault(name.casefold(), n) for n, name in enumerate(bare)]
         return cls(at, sheet.header[at], np.array(same, int)[codes], bare)
 
-    def take(self, rows: Ticks) -> "_Column":
+    def take(self, rows: Ticks | Flags) -> "_Column":
         return replace(self, codes=self.codes[rows])
 
     @cached_property
@@ -135,7 +135,8 @@ def split_rows(
     same = [column for column in labels if len(column.present) == 1]
     varied = [column for column in labels if column not in same]
     keys = [column for column in varied if column.is_key or len(_gists(column)) > 1]
-    spare = [column for column in varied if column not in keys]
+    marks = [c for c in varied if c not in keys and 0 < _estimates(c).mean() < 0.4]
+    spare = [column for column in varied if column not in keys + marks]
     spare += [_Column.of(sheet, at).take(rows) for at in values if _could_label(sheet, at, values)]
     ticks, readings = timing.ticks[rows], next(iter(values.values()), np.zeros(count))[rows]
     keys = keys or [c for c in varied if _marks_export(c, ticks, readings)][:1]
@@ -143,6 +144,11 @@ def split_rows(
     keys = keys or [column for column in same if column.is_entity][:1]
     said = _said([column for column in labels if len(_gists(column)) == 1])
     whole = Group(None if len(rows) == count else rows, "", tuple(c.present[0] for c in same), said)
+    if marks and not (np.diff(ticks) > 0).all():
+        guessed, slots = _estimates(marks[0]), ticks + _joint(keys, len(rows))  # a tick per series
+        kept = ~(guessed & np.isin(slots, slots[~guessed]))
+        rows, whole = rows[kept], whole._replace(rows=rows[kept])  # a reading replaces its estimate
+        keys, spare = ([column.take(kept) for column in some] for some in (keys, spare))
     if not keys:
         return [whole]
     groups = _by_keys(sheet.name, whole, rows, keys, spare)
@@ -172,6 +178,14 @@ def _by_keys(
         names = (*whole.names, *more, *cells)
         groups.append(Group(rows[part], label, names, whole.said, tuple(key.at for key in keys)))
     return groups
+
+
+def _estimates(column: _Column) -> Flags:
+    """Return the rows that a column marks as estimated. A bare E may as well be an export's."""
+    headed = meaning_of(column.header).has("estimated")
+    codes = ("e", "y", "yes", "true") if headed else ("e",) * ("A" in column.present)
+    said = [n.lower() in codes or meaning_of(n).has("estimated") for n in column.names[:9]]
+    return np.isin(column.codes, np.flatnonzero(said))
 
 
 def _few(column: _Column) -> list[str]:

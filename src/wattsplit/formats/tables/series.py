@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -139,9 +139,7 @@ def _blocks(
     headers, titles = [tuple(sheet.header)], [""]
     spellings = {_plain(sheet.header): headers[0]}
     for first in firsts.tolist():
-        rows: list[list[str]] = []
-        while first - len(rows) - 1 in text:
-            rows.append(text[first - len(rows) - 1])
+        rows = [text[at] for at in takewhile(text.__contains__, count(first - 1, -1))]
         rows = [row for row in rows if any(row)]
         is_header = bool(rows) and _is_header(rows[0], sheet.header, time)
         header = spellings.setdefault(_plain(rows[0]), tuple(rows[0])) if is_header else None

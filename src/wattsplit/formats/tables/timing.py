@@ -244,10 +244,8 @@ def _lengths(
         ticks, origin = ends.ticks, starts.ticks
         if (ends.zone is None) != (starts.zone is None):
             ticks, origin = ends.wall, starts.wall
-    elif clock is not None:
-        ticks, origin = to_clock(clock.cells), starts.wall
     else:
-        return None
+        ticks, origin = to_clock(closing[0].cells), starts.wall
     ticks, good = rounded(ticks), (ticks != NO_TIME) & (starts.ticks != NO_TIME)
     if not good.any():
         return None

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wattsplit.formats.options import NoReadingsError, Options
+from wattsplit.formats.options import Options
 from wattsplit.formats.tables.cells import Cells, as_text, holds_numbers
 from wattsplit.formats.tables.dates import NO_TIME
 from wattsplit.formats.tables.periods import period_starts
@@ -50,9 +50,7 @@ def unfold(
     row, period = np.nonzero(filled & (days != NO_TIME)[:, None])
     days = days // DAY_US * DAY_US
     if not len(row):
-        raise NoReadingsError(
-            f"{sheet.name} has days but no readings. Export a period that has some."
-        )
+        return None
     starts = period_starts(days[row], period, options.zone)
     if clocks is not None:
         # Where a clock change only makes the row longer or shorter, its cells ignore the header.
@@ -125,11 +123,9 @@ def _starts(headers: list[str]) -> Ticks | None:
             return None
         texts = [f"{int(n) // 100}:{int(n) % 100:02}" for [n] in digits]
     clocks = rounded(to_clock(pa.array(texts)))
-    if (clocks == NO_TIME).any():
+    if (clocks == NO_TIME).any() or not np.ptp(clocks):
         return None
     clocks += DAY_US * np.cumsum(np.diff(clocks, prepend=clocks[0]) < -12 * HOUR_US)
-    step = mode(waits_between(clocks)) if np.ptp(clocks) else 0
-    if not step:
-        return None
+    step = mode(waits_between(clocks))
     ranges = len(re.findall(_CLOCK, headers[0])) > 1
     return clocks - step if clocks[0] == step and not ranges else clocks

@@ -201,7 +201,9 @@ def _falls_only_to_restart(values: Floats) -> bool:
     if np.count_nonzero(values < -rises.min()) > 1:  # a flow that turns to export
         return False
     restarts = np.abs(values[falls + 1]) <= 3 * usual_high(rises)
-    return bool(restarts.any() and np.count_nonzero(~restarts) <= max(1, 0.01 * len(rises)))
+    deep = int(np.count_nonzero(restarts & (values[falls + 1] < 0.75 * values[falls])))
+    slips = max(1, 0.01 * len(rises), min(deep, 0.05 * len(rises)))  # or days of export
+    return bool(deep and np.count_nonzero(~restarts) <= slips)
 
 
 def _periodic_resets(values: Floats, moves: Floats) -> float:

@@ -161,9 +161,13 @@ def _once_each(log: Log, name: str, findings: list[Finding]) -> Log:
     once = log.take(firsts)
     # Fast readings of power may share a stamp that was cut to the second or the minute.
     slow = len(firsts) > 1 and np.median(np.diff(once.stamps)) >= 5 * MINUTE_US
-    channels, most = [], 0
+    channels, most, taken_back = [], 0, 0
     for channel, single in zip(log.channels, once.channels, strict=True):
         values, clashes = _settle(channel, firsts)
+        if channel.kind == "energy" and len(clashes):
+            undone, left = _reversals(channel.values, firsts)
+            values[undone], taken_back = left, max(taken_back, len(undone))
+            clashes = clashes if 2 * len(undone) > len(firsts) else np.setdiff1d(clashes, undone)
         rivals = channel.kind == "energy" or (channel.kind == "power" and slow)
         if rivals and len(clashes) > max(1, 0.05 * len(firsts)):
             when = to_index(once.stamps[clashes[:1]], channel.time.tz)[0]
@@ -177,11 +181,27 @@ def _once_each(log: Log, name: str, findings: list[Finding]) -> Log:
     repeats = len(log.stamps) - len(firsts)
     message = f"{name}: {repeats:,} row(s) repeat an earlier stamp, and each stamp counts once."
     findings.append(Finding("repeated_rows", message, {"rows": repeats}))
+    if taken_back:
+        message = (
+            f"{name}: {taken_back:,} reading(s) are reversed by a row with the opposite sign. "
+            "Each is a gap, unless a third row replaces it."
+        )
+        findings.append(Finding("reversed_rows", message, {"stamps": taken_back}))
     if most:
         kept = "their mean" if channels[0].kind == "power" else "the later one"
         message = f"{name}: {most:,} stamp(s) have two different readings; {kept} was used."
         findings.append(Finding("conflicting_rows", message, {"stamps": most}))
     return Log(once.stamps, channels)
+
+
+def _reversals(wh: Floats, firsts: Ticks) -> tuple[Ticks, Floats]:
+    """Return the stamps at which one row takes back another, and what is left at each."""
+    counts, undone = np.diff(firsts, append=len(wh)), np.zeros(len(wh), bool)
+    for extreme in (np.fmin, np.fmax):
+        undone |= (wh == -extreme.reduceat(wh, firsts).repeat(counts)) & (wh != 0)
+    stamps = np.flatnonzero(np.logical_or.reduceat(undone, firsts))
+    left = np.add.reduceat(np.nan_to_num(wh), firsts)[stamps]
+    return stamps, np.where(np.abs(left) < 1e-6, np.nan, left)
 
 
 def _settle(channel: Channel, firsts: Ticks) -> tuple[Floats, Ticks]:

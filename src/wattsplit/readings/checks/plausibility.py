@@ -122,8 +122,11 @@ def _follows_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:
 
 def runs_only_by_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:
     """Return whether a meter could be an inverter's under clouds, whatever the shape of its day."""
-    if readings.step > 3 * 3600 or watts.min() < 0 or not _is_local(readings):
+    if readings.step > 8 * 3600 or watts.min() < 0 or not _is_local(readings):
         return False
+    if readings.step > 3 * 3600:  # such rows show only that the small hours are dark
+        dark = watts[wall // HOUR_US % 24 < 2]
+        return bool(len(dark) > 1 and dark.mean() < 0.02 * readings.step / 3600 * watts.mean())
     fresh = np.abs(np.diff(watts, prepend=np.inf)) > 1e-6  # its last value may be held all night
     hours = wall[fresh] // HOUR_US % 24
     rows = np.bincount(hours, minlength=24)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from wattsplit.readings.assembly.counter_evidence import could_be_register, is_register
 from wattsplit.readings.checks import scale
 from wattsplit.readings.checks.doubt import Doubt
@@ -12,7 +14,7 @@ from wattsplit.readings.checks.plausibility import runs_all_day, runs_only_by_da
 from wattsplit.readings.columns import MAINS
 from wattsplit.readings.resample import DAY, HOUR, Floats
 from wattsplit.readings.steps import Ticks
-from wattsplit.readings.types import Origin, Readings
+from wattsplit.readings.types import Origin, Readings, describe_seconds
 
 _LARGER = {"W": ["kW", "kWh"], "Wh": ["kWh"], "kW": ["MW"], "kWh": ["MWh"]}
 
@@ -26,7 +28,16 @@ class Rival(NamedTuple):
     fixes: dict[str, str]  # when each choice is right; the rival's comes first
 
 
-def rivals(readings: Readings, meter: Origin, settled: Collection[str]) -> Iterator[Rival]:
+class Header(NamedTuple):
+    """What the name of the meter's column says."""
+
+    one_way: bool  # import, export or use, and so it is no net register
+    hourly: bool
+
+
+def rivals(
+    readings: Readings, meter: Origin, header: Header, settled: Collection[str]
+) -> Iterator[Rival]:
     """Weigh the other readings, but for those of the options that are `settled`."""
     if not has_readings(readings.column(MAINS)):
         return
@@ -34,12 +45,19 @@ def rivals(readings: Readings, meter: Origin, settled: Collection[str]) -> Itera
     own_layout = meter.label.lower() == MAINS
     if "multiplier" not in settled and "unit" not in settled:
         yield from _units(readings, meter.unit, not own_layout, wall, watts)
+    if "multiplier" not in settled and meter.kind == "energy" and readings.step < HOUR:
+        doubt = max(scale.spans_an_hour(readings), Doubt.of(False, header.hourly))
+        cause = f"may hold a whole hour's energy in each row of {describe_seconds(readings.step)}"
+        fixes = {f"{readings.step / HOUR:.6g}": "if it does", "1": "if each row has its own"}
+        yield Rival(doubt, cause, "multiplier", fixes)
     if "multiplier" not in settled and not own_layout:
         for doubt, cause, factor, when in _factors(readings, meter, settled, wall, watts):
             yield Rival(doubt, cause, "multiplier", {factor: when, "1": "if not"})
     if "kind" not in settled and meter.kind == "energy":
-        doubt = Doubt.of(could_be_register(wall, watts * (readings.step / HOUR)))
-        yield Rival(doubt, "wanders", "kind", {"counter": "if it is a running total"})
+        still = len(watts) > 3 and watts[0] > 0 and not np.ptp(watts)
+        wanders = not header.one_way and could_be_register(wall, watts * (readings.step / HOUR))
+        fixes = {"counter": "if it is a running total"}
+        yield Rival(Doubt.of(still or wanders), "may be a register", "kind", fixes)
     if "max_kw" not in settled:
         doubt, *limits = outliers(readings.column(MAINS), readings.step / HOUR)
         rest, peak = (str(math.ceil(limit / 1000)) for limit in limits)

@@ -116,6 +116,29 @@ def repeats_each_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:
     return bool(repeats and np.median(np.abs(watts)) * readings.step / HOUR > _LEAST_DAILY_WH)
 
 
+def spans_an_hour(readings: Readings) -> Doubt:
+    """Weigh whether each row is a whole hour's: repeated, or summed over the hour before it.
+
+    Either wipes out all that recurs about once an hour, and no site's own use lacks that.
+    """
+    rows, odd = divmod(HOUR, readings.step)
+    watts = readings.column(MAINS)[: 400 * rows]
+    moves = np.nan_to_num(np.diff(watts))
+    if odd or rows > 60 or len(np.unique(moves[: 50 * rows])) < 12:
+        return Doubt.NONE
+    if not np.ptp(np.flatnonzero(moves) % rows):
+        # A utility that shares out an hour's reading leaves the digits of that division.
+        written = _as_written(readings, watts[~np.isnan(watts)])
+        least = np.gcd.reduce(np.round(written * 1e7).astype(np.int64))
+        return Doubt.of(False, str(least).rstrip("0") not in ("5", "25"))
+    if len(moves) < 71 * rows:
+        return Doubt.NONE
+    power = np.abs(np.fft.rfft(moves * np.hanning(len(moves)))) ** 2
+    off = np.abs(np.fft.rfftfreq(len(moves), 1 / rows) - 1)  # from one cycle an hour
+    near, around = power[off < 0.04].mean(), np.median(power[(off > 0.15) & (off < 0.35)])
+    return Doubt.of(near < 0.06 * around, near < 0.03 * around)
+
+
 def check_one_unit(readings: Readings, wall: Ticks, watts: Floats) -> list[Finding]:
     """Refuse a meter that goes on as before for a period, but at many times the size.
 
@@ -199,7 +222,9 @@ def _tenfold(values: Floats, ends_in_0: Flags) -> tuple[Flags, Doubt]:
     if chance > 0.4:
         return period, Doubt.NONE
     off = abs(np.log10(np.median(values[period]) / np.median(values[~period])) - 1)
-    return period, Doubt.of(off < 0.7 and flukes < 0.005, off < 0.3 and flukes < 0.001)
+    return period, Doubt.of(
+        off < (0.9 if flukes < 1e-5 else 0.7) and flukes < 0.005, off < 0.3 and flukes < 0.001
+    )
 
 
 def _by_size(wall: Ticks, decades: Floats) -> tuple[Flags, Doubt]:
@@ -228,6 +253,8 @@ def _by_size(wall: Ticks, decades: Floats) -> tuple[Flags, Doubt]:
     likely = alike and np.mean(high - low) > least and high[0] - low[-1] > 1
     # A holiday or a heater changes a site's floor and its peaks by different factors.
     tenfold = few >= 48 and hours >= 48 and np.abs(high - low - 1).max() < 0.2
+    burst = hours >= 72 and few == len(sides[1]) < 12 and high[0] - low[-1] > 0.4  # of some days
+    tenfold |= burst and abs(high[1] - low[1] - 1) < 0.2
     return period, Doubt.of(tenfold, likely)
 
 
