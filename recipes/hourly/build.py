@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import torch
 from common import data_folder
+from feeding import Feed
 
 import wattsplit
 from hourly import calibrate, compose, examples, loads, loss, network, train, varying, years
@@ -26,8 +27,8 @@ from wattsplit.training.loop import seeded
 
 ALL = FOLDS  # in place of a fold: no site is left out
 _BASE_MIX = Mix(simulated_load=0.75, tank=0.45, blended=0.45, car=0.35)
-_BASE = Stage(_BASE_MIX, 9, cools=False, batches=2000)
-_ROUNDS = Stage(Mix(), 3), Stage(Mix(), 4, rate=0.7)
+_BASE = Stage(_BASE_MIX, Feed(5000, 64, 4, 40_000), cools=False)
+_ROUNDS = (Stage(Mix(), Feed(15_000, 64, 4, 40_000)),)
 _UNSEEN = range(300, 330)
 
 CREDITS = (

@@ -70,7 +70,7 @@ def fit_odds(
             rows = torch.tensor(np.pad(example.rows, whole_days, constant_values=np.nan)[None])
             told = np.r_[0 * example.owned[:-1], example.owned[-1] * (rng.random() < 0.7)]
             site = torch.tensor(np.r_[example.site, told][None], dtype=torch.float32)
-            odds.append(member(rows, site, torch.tensor([0])).odds[0])
+            odds.append(member(rows, site, torch.ones(1, 1, 1)).odds[0])
             shown.append(np.r_[example.shown[:-1], np.nan if told[-1] else example.shown[-1]])
     fitted = {}
     for name, said, true in zip(CHANCES, np.array(odds).T, np.array(shown).T, strict=True):

@@ -18,7 +18,9 @@ from hourly.varying import (
     nearby_weeks,
     quantile,
     regulated,
+    reweathered,
     shifted,
+    stored,
     varied_rest,
     warped,
 )
@@ -27,6 +29,7 @@ from hourly.years import (
     EV,
     FRIDGE,
     HEATING,
+    HOURS,
     LAUNDRY,
     SOLAR,
     WATER_HEATER,
@@ -55,6 +58,10 @@ class Mix:
     blended: float = 0.25  # a load, or the rest, is blended with another site's
     reseasoned: float = 0.6  # the rest's weeks are drawn anew
     regulated: float = 0.6  # heating or cooling gets another thermostat
+    stored: float = 0.08  # its heating is charged at night
+    reweathered: float = 0.4  # real heating or cooling follows a simulated climate
+    shared: float = 0.5  # another home's people live in it on some days
+    later: float = 0.6  # its people do everything an hour or two earlier or later
 
 
 # The share of the homes whose rest comes from each study, and of the real loads of each use.
@@ -152,6 +159,7 @@ class Composer:
         touched = rng.random() > mix.untouched
         year = self._with_other_weeks(rng, year, touched)
         if touched:
+            year = self._with_other_days(rng, year)
             simulated = rng.random() < mix.simulated_load
             year = self._with_other_loads(rng, year, climate, simulated)
             year = self._with_other_people(rng, year)
@@ -177,6 +185,29 @@ class Composer:
             uses[use] = in_order(uses[use], weeks)
         return replace(year, rest=in_order(year.rest, weeks), uses=uses)
 
+    def _with_other_days(self, rng: Generator, year: Year) -> Year:
+        """Make a home whose days are each real, but whose habits are those of no real home."""
+        rest, uses = year.rest, year.uses
+        if known(uses)[:3].all() and year.study != "precon" and rng.random() < self.mix.shared:
+            other = self.plain.draw(rng)
+            weeks = calm_weeks(rng, other.rest, 1.3, 1.2)[nearby_weeks(rng, other.rest)]
+            theirs = in_order(other.rest, weeks)
+            days = np.repeat(rng.random(HOURS // 24) < rng.uniform(0.2, 0.8), 24)
+            days = np.roll(days, 4) & (theirs == theirs) & (rest == rest)
+            floor, their_floor = quantile(rest, 0.1), quantile(theirs, 0.1)
+            gain = (
+                (abs(mean_w(rest) - floor) + 30) / (abs(mean_w(theirs) - their_floor) + 30)
+            ) ** 0.6
+            rest = np.where(days, floor + gain * (theirs - their_floor), rest).clip(0)
+            for use in (WATER_HEATER, LAUNDRY):
+                if mean_w(uses[use]) and mean_w(other.uses[use]):
+                    uses[use] = np.where(days, in_order(other.uses[use], weeks), uses[use])
+        if rng.random() < self.mix.later:
+            hours = rng.choice([-2, -1, -1, 1, 1, 2])
+            rest = np.roll(rest, hours)
+            uses[[WATER_HEATER, LAUNDRY]] = np.roll(uses[[WATER_HEATER, LAUNDRY]], hours, axis=1)
+        return replace(year, rest=rest)
+
     def _with_other_loads(self, rng: Generator, year: Year, climate: Year, simulated: bool) -> Year:
         mix, rest, uses, heat_pump = self.mix, year.rest, year.uses, year.heat_pump
         metered, heats_water = known(year.uses), year.study == "swisshp"
@@ -189,6 +220,8 @@ class Composer:
                 if rng.random() < owned:
                     donor = self._donor(rng, use, climate, simulated)
                     uses[use] = shifted(rng, donor.uses[use], use, donor is climate)
+                    if use <= COOLING and donor is not climate and rng.random() < mix.reweathered:
+                        uses[use] = reweathered(rng, uses[use], climate.uses[use])
                     if use == FRIDGE:  # a home with more of everything has more fridges too
                         uses[use] *= (own_w / (mean_w(uses[use]) + 1)) ** 0.5
                     if rng.random() < mix.blended:
@@ -204,6 +237,8 @@ class Composer:
                     uses[use] = warped(rng, uses[use])
                 if use != WATER_HEATER and rng.random() < mix.regulated:
                     uses[use] = regulated(rng, uses[use])
+                if use == HEATING and rng.random() < mix.stored:
+                    uses[use], heat_pump = stored(rng, climate.uses[use]), False
             follows = use in _FOLLOWS and metered[use] and year.study != "precon"
             if follows and rng.random() < _FOLLOWS[use][0]:
                 other = shifted(rng, self._donor(rng, use, climate, simulated).uses[use], use)

@@ -1,13 +1,11 @@
-"""Composed sites as files that a user might bring, and batches of windows from them."""
+"""Composed sites as files that a user might bring, and samples of windows from them."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
-from torch import Tensor
 
 from hourly.compose import Composer, Site, known
 from hourly.network import TRAITS
@@ -20,10 +18,10 @@ from wattsplit.simulate.appliances import between
 
 WINDOW = 8 * 24
 PRESENT = 0.015  # of the energy through the meter, above which a use counts as found
-_WINDOWS_A_SAMPLE = 2
+WINDOWS_A_SAMPLE = 8
+_SITES, _GROUPS = 10, 3  # in a draw; and the most groups of windows that a file gives
+_MOST_W = 60_000  # which 16 bits hold
 _TOLD = 0, 0, 0.2, 0.6, 0.9  # the share of a site's traits that the network is told
-
-Sample = tuple[Array, Array, Array, Array]  # windows of one file's rows and truth; site; shown
 
 
 class Example(NamedTuple):
@@ -34,22 +32,32 @@ class Example(NamedTuple):
     shown: Array  # [heating and TRAITS]: whether each shows in this file, or NaN
 
 
-class Batch(NamedTuple):
-    rows: Tensor  # [windows, ROWS, WINDOW]
-    truth: Tensor
-    file: Tensor  # of each window
-    site: Tensor  # [files, ...]
-    shown: Tensor
+class Samples(NamedTuple):
+    """The first axes are `[samples, WINDOWS_A_SAMPLE]`. A sample's windows are of one long file,
+    or of several short ones."""
+
+    rows: NDArray[np.float16]  # [..., ROWS, WINDOW]
+    truth: NDArray[np.float16]
+    site: Array
+    shown: Array
+    file: NDArray[np.int64]
 
 
 def draw_example(composer: Composer, rng: Generator) -> Example:
-    while (example := as_file(composer.site(rng), composer, rng)) is None:
+    while (example := as_file(composer.site(rng), composer, rng, _length(rng))) is None:
         pass
     return example
 
 
-def as_file(site: Site, composer: Composer, rng: Generator) -> Example | None:
-    """Read a site for a day to a year, with one of the meters and clocks that people have."""
+def _length(rng: Generator) -> int:
+    """Draw a file's hours, from two to a year."""
+    if rng.random() < 0.12:
+        return int(24 * 14 * rng.random() ** 1.5) + 2
+    return HOURS if rng.random() < 0.42 else int(24 * between(rng, 1, 364) ** 0.6 * 364**0.4)
+
+
+def as_file(site: Site, composer: Composer, rng: Generator, length: int) -> Example | None:
+    """Read a site for so many hours, with one of the meters and clocks that people have."""
     if (site.uses[SOLAR] < 0).any() and rng.random() < composer.mix.import_only:
         site = import_only(site)
     if rng.random() < 0.15:
@@ -60,8 +68,6 @@ def as_file(site: Site, composer: Composer, rng: Generator) -> Example | None:
     seen = np.flatnonzero(mains == mains)
     if len(seen) < 500:
         return None
-    length = HOURS if rng.random() < 0.42 else int(24 * between(rng, 1, 364) ** 0.6 * 364**0.4)
-    length = int(24 * 14 * rng.random() ** 1.5) + 2 if rng.random() < 0.12 else length
     hours = (rng.choice(seen) + np.arange(length)) % HOURS
     mains = mains[hours]
     for _ in range(rng.choice([0, 0, 0, 1, 6])):
@@ -134,43 +140,40 @@ def rounded(rng: Generator, mains: Array) -> Array:
     return np.where(mains == mains, np.diff(counted, prepend=0), np.nan).astype(np.float32)
 
 
-def batches(
-    composer: Composer, rng: Generator, count: int, size: int, draws: int
-) -> Iterator[Batch]:
-    """Yield `count` batches of `size` samples. Each file gives `draws` samples, far apart.
-
-    A file's habits tell it from all others. If it comes round often, or soon, the network learns
-    what that file has by heart, and not how to see it.
-    """
-    samples: list[Sample] = []
-    while len(samples) < count * size:
-        example = draw_example(composer, rng)
-        windows = example.rows.shape[1] // WINDOW
-        samples += [_sample(example, rng) for _ in range(min(draws, 1 + windows))]
-    for numbers in rng.permutation(count * size).reshape(count, size):
-        rows, truths, sites, shown = zip(*(samples[number] for number in numbers), strict=True)
-        file = np.repeat(np.arange(size), [*map(len, rows)])
-        arrays = (
-            np.concatenate(rows),
-            np.concatenate(truths),
-            file,
-            np.stack(sites),
-            np.stack(shown),
-        )
-        yield Batch(*map(torch.from_numpy, arrays))
+def draw_samples(composer: Composer, rng: Generator) -> Samples:
+    """Compose some files, and cut groups of windows from each."""
+    files = [draw_example(composer, rng) for _ in range(_SITES)]
+    groups = [
+        _group(example, rng)
+        for example in files
+        for _ in range(min(_GROUPS, 2 + example.rows.shape[1] // (4 * WINDOW)))
+    ]
+    groups.sort(key=lambda group: -len(group[0]))  # so that none lies across two samples
+    file = np.repeat(np.arange(len(groups)), [len(group[0]) for group in groups])
+    count = len(file) // WINDOWS_A_SAMPLE
+    rows, truth, site, shown, file = (
+        own[: count * WINDOWS_A_SAMPLE].reshape(count, WINDOWS_A_SAMPLE, *own.shape[1:])
+        for own in (*map(np.concatenate, zip(*groups, strict=True)), file)
+    )
+    return Samples(_halved(rows), _halved(truth), site, shown, file)
 
 
-def _sample(example: Example, rng: Generator) -> Sample:
-    """Cut a few windows, spread evenly over the readings so that they show every season."""
+def _halved(watts: Array) -> NDArray[np.float16]:
+    return torch.from_numpy(watts).clamp_(-_MOST_W, _MOST_W).half().numpy()
+
+
+def _group(example: Example, rng: Generator) -> tuple[Array, Array, Array, Array]:
+    """Cut 1, 2, 4 or 8 windows, spread evenly over the readings so that they show every season."""
     mains = example.rows[0]
     seen = np.flatnonzero(mains == mains)
-    count = min(max(round(len(seen) / WINDOW), 1), _WINDOWS_A_SAMPLE)
+    count = min(2 ** round(np.log2(max(len(seen) / WINDOW, 1))), WINDOWS_A_SAMPLE)
     middles = seen[((np.arange(count) + rng.random(count)) / count * len(seen)).astype(int)]
     starts = (middles - WINDOW // 2).clip(*sorted([0, len(mains) - WINDOW]))
     told = rng.random(len(TRAITS)) < _TOLD[rng.integers(len(_TOLD))]
     told[-1] = rng.random() < 0.8  # the hemisphere, from the time zone
     site = np.concatenate([example.site, example.owned * told], dtype=np.float32)
-    return _windows(example.rows, starts), _windows(example.truth, starts), site, example.shown
+    rows, truth = (_windows(own, starts) for own in (example.rows, example.truth))
+    return rows, truth, np.tile(site, (count, 1)), np.tile(example.shown, (count, 1))
 
 
 def _windows(rows: Array, starts: NDArray[np.int64]) -> Array:

@@ -66,8 +66,8 @@ class _Surveying(nn.Module):
         self.register_buffer("offsets", offsets.clone())
 
     def forward(self, inputs: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
-        encoded = self.network.encode(inputs, site)
-        evidence = encoded.evidence.sum(2) / encoded.seen.sum(2).clamp(min=1e-6)
+        looked = self.network.look(*self.network.embed(inputs, site))
+        evidence = looked.evidence.sum(2) / looked.seen.sum(2).clamp(min=1e-6)
         each = [*(self.network.survey(evidence, site)[1] * self.slopes + self.offsets).split(1, 1)]
         each[CHANCES.index("business")] = _with_size(each[CHANCES.index("business")], site)
         return evidence, torch.cat(each, 1)
@@ -93,7 +93,8 @@ class _Splitting(nn.Module):
     def forward(self, inputs: Tensor, vector: Tensor) -> tuple[Tensor, Tensor]:
         network, site = self.network, vector[:, :SITE]
         signature = network.survey(vector[:, SITE:], site)[0]
-        watts, false, missed = network.decode(inputs, site, network.encode(inputs, site), signature)
+        hours = network.embed(inputs, site)[0]
+        watts, false, missed = network.decode(inputs, site, hours, signature)
         said = functional.avg_pool1d(watts[:, :-1].abs(), 24)
         false, missed = _LEAST_FALSE + (1 - _LEAST_FALSE) * false, missed + _MISSED_OF_SAID * said
         watts = _conserving(watts, inputs[:, :1])

@@ -34,14 +34,18 @@ def tank(rng: Generator, busy: Array) -> Array:
     winter = 1 + rng.uniform(0.1, 0.3) * np.cos((np.arange(HOURS) / HOURS - 0.1) * 2 * np.pi)
     power, deadband = rng.choice([2000, 3000, 3800, 4500, 4500, 4500]), between(rng, 150, 550)
     lost = ((drawn + between(rng, 35, 110)) * winter).tolist()
+    allowed = np.ones(24)
+    if rng.random() < 0.3:  # it waits for the cheap hours, and perhaps for a few at noon
+        opens, power = rng.choice([21, 22, 22.5, 23, 24, 25, 25.5]), between(rng, 1800, 5000)
+        allowed = ((hour + 1 - opens) % 24).clip(max=1) * ((hour + 1 - opens) % 24 < 8)
+        allowed[rng.integers(12, 16) :][:2] = rng.random() < 0.3
+    most, first = np.resize(allowed, HOURS) * power, rng.random(HOURS)
     lacking, heating, watts = 0.0, False, []
-    for wh, left in zip(lost, rng.random(HOURS).tolist(), strict=True):
+    for wh, whole, left in zip(lost, most.tolist(), (most * first).tolist(), strict=True):
         lacking += wh
-        given = (
-            min(lacking, power * (1 if heating else left)) if heating or lacking > deadband else 0
-        )
+        given = min(lacking, whole if heating else left) if heating or lacking > deadband else 0
         lacking -= given
-        heating = lacking > 0 and given > 0
+        heating = lacking > 0 and (heating or given > 0 or not whole)
         watts.append(given)
     return np.array(watts, np.float32)
 

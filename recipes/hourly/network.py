@@ -1,8 +1,9 @@
 """The hourly network. It surveys a whole file, and then splits each hour in the light of that.
 
 One encoder works at three levels: hours, four hours and days. Its days, averaged over the file,
-make the site's *signature*, from which come the chances of what the site has. The signature also
-sets a gain and an offset at each level of the decoder, which divides up each hour's power.
+make the site's *signature*, from which come the chances of what the site has. The signature sets a
+gain and an offset in a second pass of the encoder, and at each level of the decoder, which divides
+up each hour's power.
 """
 
 import math
@@ -38,10 +39,9 @@ _LEAK = 0.1
 _MOST_RAW = 9.0  # a rare load that is pushed further down never learns again
 
 
-class Encoded(NamedTuple):
-    hours: Tensor
-    quarters: Tensor  # of four hours
-    days: Tensor
+class Looked(NamedTuple):
+    """What the first pass sees in each day."""
+
     evidence: Tensor  # [batch, 2 * _POOLED, days], which is 0 in a gap
     seen: Tensor  # [batch, 1, days]: the share with readings
     glance: Tensor  # [batch, GLANCED, days]: a first guess at each use, over the site's size
@@ -127,7 +127,7 @@ class HourlyNetwork(nn.Module):
             nn.LeakyReLU(_LEAK),
         )
         self.head_traits = nn.Linear(signature, len(CHANCES))
-        self.to_decoder = nn.Linear(signature, 2 * sum(widths))
+        self.to_decoder = nn.Linear(signature, 2 * (hour + sum(widths)))
         self.up_days = _blocks(day, 1)
         self.from_days = _conv(day, quarter)
         self.up_quarters = _blocks(quarter, 6, 1)
@@ -187,25 +187,31 @@ class HourlyNetwork(nn.Module):
         levels, rest = site[:, :LEVELS], site[:, LEVELS:]
         return self.site_in(torch.cat([_squash(levels) - 1, rest], 1))
 
-    def encode(self, rows: Tensor, site: Tensor) -> Encoded:
+    def embed(self, rows: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the first layer, with which both passes begin, and the slow features."""
         local, slow = self._features(rows, site)
-        season = slow[:, -3:-2]
         if self.training:
             local, slow = (x.contiguous(memory_format=torch.channels_last) for x in (local, slow))
-        hours = self.stem(local) + self.stem_slow(slow)
         untold = torch.cat(
             [site[:, : -len(TRAITS)], 0 * site[:, -len(TRAITS) : -1], site[:, -1:]], 1
         )
-        hours = self.down_hours(_modulate(hours, self.to_encoder(self.describe(untold))))
+        hours = self.stem(local) + self.stem_slow(slow)
+        return _modulate(hours, self.to_encoder(self.describe(untold))), slow
+
+    def _encode(self, hours: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        hours = self.down_hours(hours)
         quarters = self.down_quarters(self.to_quarters(_leaky(hours)))
-        days = self.down_days(self.to_days(_leaky(quarters)))
-        seen, season = (functional.avg_pool2d(x, (1, 24))[:, :, 0] for x in (slow[:, -1:], season))
-        found = self.head_evidence(days)[:, :, 0].float()
+        return hours, quarters, self.down_days(self.to_days(_leaky(quarters)))
+
+    def look(self, hours: Tensor, slow: Tensor) -> Looked:
+        seen, season = (
+            functional.avg_pool2d(x, (1, 24))[:, :, 0] for x in (slow[:, -1:], slow[:, -3:-2])
+        )
+        found = self.head_evidence(self._encode(hours)[-1])[:, :, 0].float()
         glance, learnt = found.split([GLANCED, _POOLED - GLANCED], 1)
         glance = functional.softplus(glance / 2 - 2)
         evidence = torch.cat([glance, _leaky(learnt)], 1)
-        pooled = torch.cat([evidence * seen, evidence * season], 1)
-        return Encoded(hours, quarters, days, pooled, seen, glance)
+        return Looked(torch.cat([evidence * seen, evidence * season], 1), seen, glance)
 
     def survey(self, evidence: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
         """Return the signature, and the log-odds of heating and of each trait."""
@@ -214,16 +220,17 @@ class HourlyNetwork(nn.Module):
         return signature, self.head_traits(signature).float()
 
     def decode(
-        self, rows: Tensor, site: Tensor, encoded: Encoded, signature: Tensor
+        self, rows: Tensor, site: Tensor, hours: Tensor, signature: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Return the watts of `OUTPUTS`, and for each day the two sides of their doubt."""
-        for_hours, for_quarters, for_days = self.to_decoder(signature).split(
-            [2 * width for width in self.widths], 1
+        for_encoder, for_hours, for_quarters, for_days = self.to_decoder(signature).split(
+            [2 * width for width in (self.widths[0], *self.widths)], 1
         )
-        days = self.up_days(_modulate(encoded.days, for_days))
-        quarters = encoded.quarters + _repeat(self.from_days(days), 6)
+        hours, quarters, days = self._encode(_modulate(hours, for_encoder))
+        days = self.up_days(_modulate(days, for_days))
+        quarters = quarters + _repeat(self.from_days(days), 6)
         quarters = self.up_quarters(_modulate(quarters, for_quarters))
-        hours = encoded.hours + _repeat(self.from_quarters(quarters), 4)
+        hours = hours + _repeat(self.from_quarters(quarters), 4)
         raw = self.head(_leaky(self.up_hours(_modulate(hours, for_hours))))
         raw = raw[:, :, 0].float().contiguous()
         watts = self._divide(_MOST_RAW * torch.tanh(raw / _MOST_RAW), rows, site)
@@ -234,15 +241,17 @@ class HourlyNetwork(nn.Module):
         false, missed = self.head_doubt(judged)[:, :, 0].float().chunk(2, 1)
         return watts, false.sigmoid(), (missed - 3).clamp(max=1).exp() * (said[:, -1:] + 200)
 
-    def forward(self, rows: Tensor, site: Tensor, file: Tensor) -> Said:
-        """Survey and split windows together. `file` is each window's place in `site`."""
-        encoded = self.encode(rows, site[file])
+    def forward(self, rows: Tensor, site: Tensor, same: Tensor) -> Said:
+        """Survey and split windows. They come in rows, and `same`, `[rows, windows, windows]`,
+        is 1 for those that are of one file."""
+        hours, slow = self.embed(rows, site)
+        looked = self.look(hours, slow)
         evidence, seen = (
-            own.new_zeros(len(site), own.shape[1]).index_add(0, file, own.sum(2))
-            for own in (encoded.evidence, encoded.seen)
+            (same[..., None] * own.sum(2).unflatten(0, (len(same), 1, -1))).sum(2).flatten(0, 1)
+            for own in (looked.evidence, looked.seen)
         )
         signature, odds = self.survey(evidence / seen.clamp(min=1e-6), site)
-        return Said(*self.decode(rows, site[file], encoded, signature[file]), encoded.glance, odds)
+        return Said(*self.decode(rows, site, hours, signature), looked.glance, odds)
 
     @staticmethod
     def _divide(raw: Tensor, rows: Tensor, site: Tensor) -> Tensor:

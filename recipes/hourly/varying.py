@@ -85,6 +85,34 @@ def _mean_of(watts: Array, hours: int) -> Array:
     return ((total[hours:] - total[:-hours]) / hours).astype(np.float32).clip(0)
 
 
+def reweathered(rng: Generator, watts: Array, wanted: Array) -> Array:
+    """Put a real heater's or cooler's days in the order that another climate asks for."""
+    days, asked = (np.roll(own, -4).reshape(-1, 24) for own in (watts, wanted))  # from 04:00
+    days = days[np.isfinite(days).all(axis=1)]
+    days = days[days.mean(axis=1).argsort()]
+    energy, asked = days.mean(axis=1), asked.mean(axis=1)
+    if len(days) < 30 or not asked.any():
+        return watts
+    asked = asked * np.quantile(energy, 0.98) / asked.max() * rng.uniform(0.7, 1.1)
+    nearest = energy.searchsorted(asked) + rng.integers(-4, 4, len(asked)) * (asked > 0)
+    return np.roll(days[nearest.clip(0, len(days) - 1)].ravel(), 4)
+
+
+def stored(rng: Generator, watts: Array) -> Array:
+    """Return storage heaters that take in, by night, the heat that another heating gives."""
+    need = watts.reshape(-1, 24).mean(axis=1)
+    need = np.convolve(need - np.quantile(need, 0.15), [0.2, 0.5, 0.3], "same").clip(0)
+    opens, hours = rng.choice([20, 21, 22, 22, 23, 24, 24.5, 25]), rng.uniform(6, 10)
+    shares = need / (need.max() + 1) * rng.uniform(0.6, 1.5, (rng.integers(1, 5), 1))
+    lengths = hours * shares.clip(max=1)[..., None]
+    starts = (hours - lengths) * rng.choice([0, 0, 0.5, 1])  # some are timed to be full at dawn
+    edges = np.arange(25) - opens % 1
+    heaters = np.diff((edges - starts).clip(0, lengths)).mean(axis=0)
+    if rng.random() < 0.3:  # and are topped up in the afternoon
+        heaters[:, rng.integers(14, 17) :][:, :2] += (shares.mean(axis=0)[:, None] - 0.5).clip(0, 1)
+    return (np.roll(heaters, int(opens)).ravel() * between(rng, 2500, 14000)).astype(np.float32)
+
+
 def regulated(rng: Generator, watts: Array) -> Array:
     """Give heating or cooling a steadier thermostat, another set point, or days off."""
     daily = _mean_of(watts, 24) + 1
