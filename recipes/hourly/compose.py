@@ -58,10 +58,10 @@ class Mix:
     blended: float = 0.25  # a load, or the rest, is blended with another site's
     reseasoned: float = 0.6  # the rest's weeks are drawn anew
     regulated: float = 0.6  # heating or cooling gets another thermostat
-    stored: float = 0.08  # its heating is charged at night
-    reweathered: float = 0.4  # real heating or cooling follows a simulated climate
-    shared: float = 0.5  # another home's people live in it on some days
-    later: float = 0.6  # its people do everything an hour or two earlier or later
+    stored: float = 0.0  # its heating is charged at night
+    reweathered: float = 0.0  # real heating or cooling follows a simulated climate
+    shared: float = 0.0  # another home's people live in it on some days
+    later: float = 0.0  # its people do everything an hour or two earlier or later
 
 
 # The share of the homes whose rest comes from each study, and of the real loads of each use.
@@ -105,6 +105,12 @@ class Site(NamedTuple):
 
 def known(uses: Array) -> NDArray[np.bool_]:
     return (uses[:, ::24] == uses[:, ::24]).any(axis=1)
+
+
+def _later(rng: Generator, year: Year) -> Year:
+    hours, uses = rng.choice([-2, -1, -1, 1, 1, 2]), year.uses
+    uses[[WATER_HEATER, LAUNDRY]] = np.roll(uses[[WATER_HEATER, LAUNDRY]], hours, axis=1)
+    return replace(year, rest=np.roll(year.rest, hours))
 
 
 class Pool:
@@ -159,7 +165,8 @@ class Composer:
         touched = rng.random() > mix.untouched
         year = self._with_other_weeks(rng, year, touched)
         if touched:
-            year = self._with_other_days(rng, year)
+            year = self._with_other_days(rng, year) if rng.random() < mix.shared else year
+            year = _later(rng, year) if rng.random() < mix.later else year
             simulated = rng.random() < mix.simulated_load
             year = self._with_other_loads(rng, year, climate, simulated)
             year = self._with_other_people(rng, year)
@@ -187,26 +194,19 @@ class Composer:
 
     def _with_other_days(self, rng: Generator, year: Year) -> Year:
         """Make a home whose days are each real, but whose habits are those of no real home."""
-        rest, uses = year.rest, year.uses
-        if known(uses)[:3].all() and year.study != "precon" and rng.random() < self.mix.shared:
-            other = self.plain.draw(rng)
-            weeks = calm_weeks(rng, other.rest, 1.3, 1.2)[nearby_weeks(rng, other.rest)]
-            theirs = in_order(other.rest, weeks)
-            days = np.repeat(rng.random(HOURS // 24) < rng.uniform(0.2, 0.8), 24)
-            days = np.roll(days, 4) & (theirs == theirs) & (rest == rest)
-            floor, their_floor = quantile(rest, 0.1), quantile(theirs, 0.1)
-            gain = (
-                (abs(mean_w(rest) - floor) + 30) / (abs(mean_w(theirs) - their_floor) + 30)
-            ) ** 0.6
-            rest = np.where(days, floor + gain * (theirs - their_floor), rest).clip(0)
-            for use in (WATER_HEATER, LAUNDRY):
-                if mean_w(uses[use]) and mean_w(other.uses[use]):
-                    uses[use] = np.where(days, in_order(other.uses[use], weeks), uses[use])
-        if rng.random() < self.mix.later:
-            hours = rng.choice([-2, -1, -1, 1, 1, 2])
-            rest = np.roll(rest, hours)
-            uses[[WATER_HEATER, LAUNDRY]] = np.roll(uses[[WATER_HEATER, LAUNDRY]], hours, axis=1)
-        return replace(year, rest=rest)
+        other = self._with_other_weeks(rng, self.plain.draw(rng), True)
+        if not all(known(own.uses)[:3].all() and own.study != "precon" for own in (year, other)):
+            return year
+        rest, theirs, uses = year.rest, other.rest, year.uses
+        days = np.repeat(rng.random(HOURS // 24) < rng.uniform(0.2, 0.8), 24)
+        days = np.roll(days, 4) & (theirs == theirs) & (rest == rest)  # from 04:00
+        floor, their_floor = quantile(rest, 0.1), quantile(theirs, 0.1)
+        gain = ((abs(mean_w(rest) - floor) + 30) / (abs(mean_w(theirs) - their_floor) + 30)) ** 0.6
+        for use in (WATER_HEATER, LAUNDRY):
+            if mean_w(uses[use]) and mean_w(other.uses[use]):
+                uses[use] = np.where(days, other.uses[use], uses[use])
+        rest = np.where(days, floor + gain * (theirs - their_floor), rest)
+        return replace(year, rest=rest.clip(0))
 
     def _with_other_loads(self, rng: Generator, year: Year, climate: Year, simulated: bool) -> Year:
         mix, rest, uses, heat_pump = self.mix, year.rest, year.uses, year.heat_pump

@@ -18,8 +18,8 @@ from wattsplit.simulate.appliances import between
 
 WINDOW = 8 * 24
 PRESENT = 0.015  # of the energy through the meter, above which a use counts as found
-WINDOWS_A_SAMPLE = 8
-_SITES, _GROUPS = 10, 3  # in a draw; and the most groups of windows that a file gives
+WINDOWS_A_SAMPLE = 4
+_SITES, _GROUPS = 10, 6  # in a draw; and the most groups of windows that a file gives
 _MOST_W = 60_000  # which 16 bits hold
 _TOLD = 0, 0, 0.2, 0.6, 0.9  # the share of a site's traits that the network is told
 
@@ -140,13 +140,13 @@ def rounded(rng: Generator, mains: Array) -> Array:
     return np.where(mains == mains, np.diff(counted, prepend=0), np.nan).astype(np.float32)
 
 
-def draw_samples(composer: Composer, rng: Generator) -> Samples:
-    """Compose some files, and cut groups of windows from each."""
+def draw_samples(composer: Composer, most: int, rng: Generator) -> Samples:
+    """Compose some files, and cut groups of at `most` so many windows from each."""
     files = [draw_example(composer, rng) for _ in range(_SITES)]
     groups = [
-        _group(example, rng)
+        _group(example, most, rng)
         for example in files
-        for _ in range(min(_GROUPS, 2 + example.rows.shape[1] // (4 * WINDOW)))
+        for _ in range(min(_GROUPS, 1 + example.rows.shape[1] // WINDOW))
     ]
     groups.sort(key=lambda group: -len(group[0]))  # so that none lies across two samples
     file = np.repeat(np.arange(len(groups)), [len(group[0]) for group in groups])
@@ -162,11 +162,11 @@ def _halved(watts: Array) -> NDArray[np.float16]:
     return torch.from_numpy(watts).clamp_(-_MOST_W, _MOST_W).half().numpy()
 
 
-def _group(example: Example, rng: Generator) -> tuple[Array, Array, Array, Array]:
-    """Cut 1, 2, 4 or 8 windows, spread evenly over the readings so that they show every season."""
+def _group(example: Example, most: int, rng: Generator) -> tuple[Array, Array, Array, Array]:
+    """Cut 1, 2 or 4 windows, spread evenly over the readings so that they show every season."""
     mains = example.rows[0]
     seen = np.flatnonzero(mains == mains)
-    count = min(2 ** round(np.log2(max(len(seen) / WINDOW, 1))), WINDOWS_A_SAMPLE)
+    count = min(2 ** round(np.log2(max(len(seen) / WINDOW, 1))), most)
     middles = seen[((np.arange(count) + rng.random(count)) / count * len(seen)).astype(int)]
     starts = (middles - WINDOW // 2).clip(*sorted([0, len(mains) - WINDOW]))
     told = rng.random(len(TRAITS)) < _TOLD[rng.integers(len(_TOLD))]

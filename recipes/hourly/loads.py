@@ -35,7 +35,7 @@ def tank(rng: Generator, busy: Array) -> Array:
     power, deadband = rng.choice([2000, 3000, 3800, 4500, 4500, 4500]), between(rng, 150, 550)
     lost = ((drawn + between(rng, 35, 110)) * winter).tolist()
     allowed = np.ones(24)
-    if rng.random() < 0.3:  # it waits for the cheap hours, and perhaps for a few at noon
+    if rng.random() < 0.2:  # it waits for the cheap hours, and perhaps for a few at noon
         opens, power = rng.choice([21, 22, 22.5, 23, 24, 25, 25.5]), between(rng, 1800, 5000)
         allowed = ((hour + 1 - opens) % 24).clip(max=1) * ((hour + 1 - opens) % 24 < 8)
         allowed[rng.integers(12, 16) :][:2] = rng.random() < 0.3

@@ -4,34 +4,53 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, binary_cross_entropy_with_logits
 
-from hourly.network import GLANCED, HourlyNetwork
+from hourly.network import CHANCES, GLANCED, OUTPUTS, HourlyNetwork
 from wattsplit.training.loop import Batch, short_floats
 
 # For the outputs, then heating and cooling together, and always-on and fridge together. A small
 # use weighs more, or it would be given up for the large ones.
 _WEIGHTS = 0.6, 0.8, 1.4, 1.3, 1.2, 2.0, 1.0, 0.6, 0.6, 0.8, 0.6, 1.0
 _DEVIANCE, _TRAITS, _GLANCE = 0.15, 0.6, 0.15  # the weights of those terms
+_FEW_HOMES = "heating", "air_conditioner", "water_heater", "fridge", "laundry", "always_on"
 
 
 class Loss(nn.Module):
-    def __init__(self) -> None:
+    """With an `anchor`, the uses that few real homes show are learnt half from what it says.
+
+    In a long training the network would else learn those homes by heart, while it is still
+    getting better at cars and solar.
+    """
+
+    def __init__(self, anchor: HourlyNetwork | None) -> None:
         super().__init__()
-        self.weights = nn.Buffer(torch.tensor(_WEIGHTS))
+        self.anchor, self.weights = anchor, nn.Buffer(torch.tensor(_WEIGHTS))
+        self.held_watts, self.held_chances = (
+            nn.Buffer(torch.tensor([0.5 * (name in _FEW_HOMES) for name in names]))
+            for names in (OUTPUTS, CHANCES)
+        )
 
     def forward(self, network: HourlyNetwork, samples: Batch) -> Tensor:
         """Score some `Samples`."""
         *windows, files = samples
-        rows, truth, site, shown = (own.flatten(0, 1).float() for own in windows)
+        rows, true_w, site, shown = (own.flatten(0, 1).float() for own in windows)
         same = (files[:, None] == files[:, :, None]).float()
         with short_floats():
             said = network(rows, site, same)
-        size, known = site[:, :1, None] + 150, (truth == truth).float()
-        watts, truth = _with_sums(said.watts) * known / size, truth.nan_to_num() / size
-        error = watts - truth
+        wanted_w = true_w
+        if self.anchor:
+            with torch.no_grad(), short_floats():
+                held = self.anchor(rows, site, same)
+            half = _with_sums(self.held_watts[None, :, None]).clamp(max=0.5)
+            wanted_w = true_w + half * (_with_sums(held.watts) - true_w)
+            shown = shown + self.held_chances * (held.odds.sigmoid() - shown)
+        size, known = site[:, :1, None] + 150, (true_w == true_w).float()
+        truth, wanted = (own.nan_to_num() / size for own in (true_w, wanted_w))
+        watts = _with_sums(said.watts) * known / size
+        error = watts - wanted
         # Absolute error by the hour learns medians; users pay for the energy in the whole window.
         by_use = error.abs().mean((0, 2)) + error.mean(2).abs().mean(0)
-        deviance = _deviance(watts[:, :9], truth[:, :9]) * self.weights[:9]
-        daily, counted = (avg_pool1d(own[:, :GLANCED], 24) for own in (truth, known))
+        deviance = _deviance(watts[:, :9], wanted[:, :9]) * self.weights[:9]
+        daily, counted = (avg_pool1d(own[:, :GLANCED], 24) for own in (wanted, known))
         asked = (shown == shown).float()
         return (
             (by_use * self.weights).sum()

@@ -1,5 +1,6 @@
 """One stage of training the hourly network."""
 
+import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,8 @@ class Stage:
     feed: Feed
     rate: float = 1.0  # a factor on the learning rate
     cools: bool = True  # else the rate is held, for a later stage to go on from
+    windows: int = 2  # of one file, from which its signature is made
+    anchored: bool = False  # to the network as the stage finds it
 
 
 def fit(
@@ -41,8 +44,8 @@ def fit(
     feeding.fit(
         network,
         _optimisers,
-        Loss().to(best_device()),
-        partial(draw_samples, Composer(library, stage.mix)),
+        Loss(copy.deepcopy(network) if stage.anchored else None).to(best_device()),
+        partial(draw_samples, Composer(library, stage.mix), stage.windows),
         stage.feed,
         rate=lambda done: stage.rate * rate(done),
         max_gradient=1.0,
