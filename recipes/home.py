@@ -10,9 +10,12 @@ goes on from its last epoch.
 """
 
 import sys
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 from fine import build as fine
 from fine.sites import CREDITS
 from hourly import build as hourly
@@ -20,7 +23,7 @@ from hourly.years import FOLDS
 
 from wattsplit.experiments import Runner
 from wattsplit.files import atomic_output
-from wattsplit.model import Model, builtin_model
+from wattsplit.model import Model, Network, OnnxNetwork, builtin_model
 from wattsplit.model.judges import BUILTIN_JUDGES
 
 FINE, HOURLY = fine.Recipe(), hourly.Recipe()
@@ -28,6 +31,26 @@ FINE, HOURLY = fine.Recipe(), hourly.Recipe()
 
 def runner_in(folder: Path) -> Runner:
     return Runner(folder, lambda name, done: print(f"{name} {done:.0%}", end="\r"))
+
+
+def _folded(network: Network) -> OnnxNetwork:
+    """Work out the graphs' constants now, which each command would else do as it starts."""
+
+    import onnxruntime  # after wattsplit, which turns its telemetry off
+
+    def fold(graph: bytes) -> bytes:
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        with tempfile.TemporaryDirectory() as folder:
+            options.optimized_model_filepath = path = str(Path(folder, "network.onnx"))
+            onnxruntime.InferenceSession(graph, options)
+            model = onnx.load(path)
+        del model.opset_import[1:]  # the runtime's own, of which none is used
+        return model.SerializeToString()
+
+    assert isinstance(network, OnnxNetwork)
+    survey = network.survey_graph and fold(network.survey_graph)
+    return replace(network, graph=fold(network.graph), survey_graph=survey)
 
 
 def joined(with_fine: Model, with_hourly: Model) -> Model:
@@ -38,7 +61,7 @@ def joined(with_fine: Model, with_hourly: Model) -> Model:
     # A site that trained both networks is listed once, with the longer recording.
     training = {site.name: site for site in sorted(sites, key=lambda site: site.days)}
     return with_hourly.with_networks(
-        [fine_network, with_hourly.surveyor],
+        [*map(_folded, (fine_network, with_hourly.surveyor))],
         credits=(*CREDITS, *hourly.CREDITS),
         always_on=with_fine.card.always_on,
         training=[*training.values()],

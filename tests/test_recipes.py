@@ -111,8 +111,9 @@ def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatc
         return fit(start, library, *more)
 
     monkeypatch.setattr(train, "fit", watched)
-    stage = train.Stage(import_module("hourly.compose").Mix(), epochs=1, batches=2, samples=2)
-    tiny = home.hourly.Recipe((8, 8, 8), stage, (stage, stage), 10, range(1), files=12, composed=1)
+    stage = replace(home.HOURLY.base, feed=train.Feed(2, 2, 1, 50))
+    last = replace(home.HOURLY.rounds[-1], feed=stage.feed)
+    tiny = home.hourly.Recipe((8, 8, 8), stage, (stage, last), 10, range(1), files=12, composed=1)
     monkeypatch.setattr(home, "HOURLY", tiny)
     home.main(tmp_path, "hourly")
     assert seen == ["", "12", "12", "02", "02", "01", "01", "012", "012"]

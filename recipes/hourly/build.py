@@ -1,10 +1,12 @@
 """Training the hourly network without each fold, to calibrate it, and then on every site.
 
 A *base* learns from simulated loads in homes without sub-meters, so every fold can share it. Each
-network goes on from it with the real loads, in rounds at a falling rate.
+network goes on from it with the real loads, in two short rounds. A long third one, on more varied
+homes, is anchored to the second.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,8 +29,23 @@ from wattsplit.training.loop import seeded
 
 ALL = FOLDS  # in place of a fold: no site is left out
 _BASE_MIX = Mix(simulated_load=0.75, tank=0.45, blended=0.45, car=0.35)
-_BASE = Stage(_BASE_MIX, Feed(5000, 64, 4, 40_000), cools=False)
-_ROUNDS = (Stage(Mix(), Feed(15_000, 64, 4, 40_000)),)
+_LAST_MIX = Mix(
+    simulated_load=0.35,
+    car=0.45,
+    rounded=0.2,
+    blended=0.3,
+    reseasoned=0.75,
+    stored=0.05,
+    reweathered=0.35,
+    shared=0.7,
+    later=0.7,
+)
+_BASE = Stage(_BASE_MIX, Feed(18_000, 10, 1, 17_000), cools=False)
+_ROUNDS = (
+    Stage(Mix(), Feed(5100, 10, 1, 17_000)),
+    Stage(Mix(), Feed(6800, 10, 1, 17_000), rate=0.7),
+    Stage(_LAST_MIX, Feed(20_000, 128, 8, 80_000), rate=0.6, windows=4, anchored=True),
+)
 _UNSEEN = range(300, 330)
 
 CREDITS = (
@@ -85,12 +102,14 @@ def trained(runner: Runner, recipe: Recipe, fold: int) -> HourlyNetwork:
         name: str, folds: set[int], stage: Stage, seed: int, start: HourlyNetwork
     ) -> HourlyNetwork:
         real = recipe.real.only(folds | {EVERY_FOLD})
-        if len(folds) == FOLDS:  # each home is seen as often as with a fold left out
-            stage = replace(stage, batches=stage.batches * FOLDS // (FOLDS - 1))
+        if len(folds) == FOLDS and not stage.anchored:  # each home is seen as often as in a fold
+            batches = stage.feed.batches * FOLDS // (FOLDS - 1)
+            stage = replace(stage, feed=replace(stage.feed, batches=batches))
 
         def compute(step: Step) -> Result:
-            library = real._replace(simulated=recipe.simulated)
-            return _weights(train.fit(start, library, stage, seed, step.progress, step.checkpoint))
+            library, own = real._replace(simulated=recipe.simulated), deepcopy(start).train()
+            train.fit(own, library, stage, seed, step.progress, step.checkpoint)
+            return _weights(own)
 
         given = np.concatenate([*map(np.ravel, _weights(start).values())])
         cars = [own.tolist() for own in real.cars.values()]

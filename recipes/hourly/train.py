@@ -62,6 +62,6 @@ def _optimisers(network: HourlyNetwork) -> list[torch.optim.Optimizer]:
     hidden = [name for name in weights if name.endswith("weight") and not name.startswith(outer)]
     rest = [weight for name, weight in weights.items() if name not in hidden]
     return [
-        Muon([weights[name] for name in hidden], lr=0.012, decay=0.05),
+        Muon([weights[name] for name in hidden], lr=0.01, decay=0.05),
         torch.optim.AdamW(rest, lr=0.003, betas=(0.9, 0.98), weight_decay=0.02, fused=True),
     ]
