@@ -44,7 +44,7 @@ _BASE = Stage(_BASE_MIX, Feed(18_000, 10, 1, 17_000), cools=False)
 _ROUNDS = (
     Stage(Mix(), Feed(5100, 10, 1, 17_000)),
     Stage(Mix(), Feed(6800, 10, 1, 17_000), rate=0.7),
-    Stage(_LAST_MIX, Feed(20_000, 128, 8, 80_000), rate=0.6, windows=4, anchored=True),
+    Stage(_LAST_MIX, Feed(17_000, 128, 8, 80_000), rate=0.6, windows=4, anchored=True),
 )
 _UNSEEN = range(300, 330)
 
