@@ -115,13 +115,13 @@ def _check_scale(
     if (often and usual > (30 if generates else 2) * site) or (
         usual > site / 2 and _switches_with(watts / 1000, mains)
     ):
-        size, fix = "large", "it is in mW, or the mains in kW"
+        size, fix = "far too large", "it is in mW, or the mains in kW"
     elif room is not None and _is_in_kw(watts * 1000, room, site):
-        size, fix = "small", "it is in kW"
+        size, fix = "a thousand times too small", "it is in kW"
     else:
         return
     raise WattsplitError(
-        f"{who} looks a thousand times too {size} for the mains (a mean of {own.mean():,.4g} W "
+        f"{who} looks {size} for the mains (a mean of {own.mean():,.4g} W "
         f"against {site:,.4g} W). Check whether {fix}, and put the unit in the header, "
         'such as "fridge (kW)" or "fridge (W)".'
     )
