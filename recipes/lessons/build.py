@@ -1,20 +1,20 @@
 """Training the parts of a `Matcher`, each on what those before it make of new homes."""
 
 from collections.abc import Callable, Iterable, Iterator
-from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from feeding import Feed
 from numpy.random import Generator
 from second_look.examples import Examples
 from second_look.train import fit
 
-from lessons import examples
+from lessons import examples, train
 from lessons.examples import Home, Lesson, Stock
+from lessons.graph import graph_of
 from lessons.loads import Load
-from lessons.train import Shown, fit_network, shown
 from wattsplit.model import Model
 from wattsplit.model.judges import Judge
 from wattsplit.readings import MAINS, Array, Grid, Readings
@@ -35,30 +35,29 @@ from wattsplit.teaching.validating import (
 )
 from wattsplit.training import part_of
 
-# Each part has homes of its own. From the third on, machines are varied.
-_LEVEL, _PLAIN, _VARIED, _RIVAL, _VERDICT = range(5)
+_LEVEL, _RIVAL, _VERDICT = 0, 3, 4  # each judge has homes of its own
 _RIGHT = 0.06  # as a logarithm: how far from the true power one may be
-_HELD, _REAL_LESSONS = 0.93, 8  # of each real load's; more than 90%, since most were trained on
+_HELD, _REAL_LESSONS = 0.93, 8  # of each real load's
 _NAMES = {"compressor": ("heat_pump", "air_conditioner"), "laundry_and_dishes": ("laundry",)}
 
 
 class Recipe(NamedTuple):
-    """How many homes each part learns from."""
+    """The network's trainings, and how many homes each judge learns from."""
 
-    level: int = 700
-    plain: int = 2600  # the network's first training
-    varied: int = 1400  # and its second
+    feeds: tuple[Feed, ...] = ()
+    level: int = 1200
     verdict: int = 800
     rival: int = 140
-    length: float = 1.0  # of every training
+    length: float = 1.0  # of each judge's training
 
     def batches(self, count: int) -> int:
         return max(10, round(count * self.length))
 
 
 def _homes(stock: Stock, purpose: int, count: int) -> Iterator[tuple[Home, Generator]]:
+    """The model knows no invented machine, so it has none to compete for."""
     for rng in (np.random.default_rng([purpose, number]) for number in range(count)):
-        yield from ((home, rng) for home in examples.homes(stock, rng, purpose >= _VARIED))
+        yield from ((home, rng) for home in examples.homes(stock, rng, purpose != _RIVAL))
 
 
 def _lessons(
@@ -79,13 +78,7 @@ def fit_level(stock: Stock, recipe: Recipe) -> Judge:
         away = (evidence.powers - np.log(examples.true_level(lesson))) / _RIGHT
         targets = np.exp(-(away[None].clip(-6, 6) ** 2) / 2)
         cases.append(_cases(evidence.features().astype(np.float16), targets))
-    return fit(cases, (64, 32), recipe.batches(10_000), 0.05)
-
-
-def windows_of(stock: Stock, purpose: int, count: int, level: Judge) -> Shown:
-    lessons = _lessons(stock, purpose, count, 2)
-    kept = [shown(own, Evidence.of(own.marked).level(level), rng) for own, rng in lessons]
-    return Shown(*map(np.stack, zip(*kept, strict=True)))
+    return fit(cases, (64, 32), recipe.batches(30_000), 0.05)
 
 
 def _matched(lesson: Lesson, matcher: Matcher) -> Match:
@@ -149,14 +142,12 @@ def fit_matcher(
     progress: Callable[[float], None] = lambda done: None,
 ) -> Matcher:
     """The real `loads` only widen the ranges. The `model` is the rival of lessons."""
-    level, untrained = fit_level(stock, recipe), Judge(())
-    plain = windows_of(stock, _PLAIN, recipe.plain, level)
-    network = fit_network(plain, recipe.batches(15_000), part_of(progress, 0, 2))
-    varied = windows_of(stock, _VARIED, recipe.varied, level)
-    later = fit_network(varied, recipe.batches(4000), part_of(progress, 1, 2), deepcopy(network))
-    for weights, others in zip(network.parameters(), later.parameters(), strict=True):
-        weights.data.lerp_(others.data, 0.5)  # each alone is better for some kinds of load
-    matcher = Matcher(level, *network.graphs(), untrained, untrained)
+    level = fit_level(stock, recipe)
+    network = train.untrained(stock, level)
+    for number, feed in enumerate(recipe.feeds):
+        part = part_of(progress, number, len(recipe.feeds))
+        train.fit_network(network, stock, level, feed, number + 1, part)
+    matcher = Matcher(level, graph_of(network), Judge(()), Judge(()))
     cases = verdict_cases(stock, recipe.verdict, matcher)
     matcher = replace(matcher, verdict=fit(cases, (32,), recipe.batches(400), 0.5))
     cases = rival_cases(stock, recipe.rival, matcher, model)

@@ -14,11 +14,11 @@ from fine import sites
 from numpy.random import Generator
 from second_look.homes import FORMLESS, Device, Library, compose
 
-from lessons import loads
-from wattsplit.appliances import kind_of
+from lessons import loads, machines
 from wattsplit.readings import DAY, HOUR, MAINS, QUARTER, Array
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.runs import level_of, typical
+from wattsplit.readings.steps import Ticks
 from wattsplit.second_look.candidates import FINE_STEP
 from wattsplit.second_look.learning import FINEST_STEP
 from wattsplit.simulate.appliances import between
@@ -28,8 +28,10 @@ from wattsplit.training.sites import SiteTimeline
 _MARKS = {1: 0.04, 2: 0.04, 3: 0.1, 4: 0.07, 5: 0.63, 10: 0.12}  # and the share of lessons
 _ROUGH = 0.3  # of the lessons
 _HOPELESS = 0.12  # of the machines that could hardly be marked are, all the same
-_LONGEST_SECONDS = 6 * HOUR  # by which a run may go on
-_REAL = 0.25  # of the homes are real coarse ones
+_REAL = 0.4  # of the homes are real coarse ones
+_ALIKE, _VARIED, _INVENTED = 0.4, 0.5, 1.5  # shares of the others, and machines in each
+# Design sites that nothing is trained on, so that their loads can set the ranges.
+LEFT_OUT = "emporia", "smartstar_a", "ideal_65", "redd_4", "opsd_home_5", "swisshp_6912085"
 
 
 class Home(NamedTuple):
@@ -42,6 +44,7 @@ class Lesson(NamedTuple):
     marked: Marked
     watts: Array  # the truth in its rows
     standby_w: float
+    runs: Ticks  # in those rows too
 
 
 class Stock(NamedTuple):
@@ -52,7 +55,7 @@ class Stock(NamedTuple):
 
     @classmethod
     def read(cls) -> Self:
-        design = loads.recordings(loads.DESIGN)
+        design = [own for own in loads.recordings(loads.DESIGN) if not own.startswith(LEFT_OUT)]
         samples = [f"refit_sample_{house}" for house in range(3, 22)]  # house 2 is a test site
         homes = (h for h in sites.fine_homes() if h.name in design + samples)
         fine = [home.read() for home in homes if home.fold != sites.NEVER]
@@ -70,51 +73,36 @@ def _whole_rows(table: pd.DataFrame) -> pd.DataFrame:
     return table.dropna(subset=MAINS).select_dtypes("float").fillna(0).astype(np.float32)
 
 
-def homes(stock: Stock, rng: Generator, varied: bool) -> Iterator[Home]:
+def homes(stock: Stock, rng: Generator, invent: bool = True) -> Iterator[Home]:
     """Yield one home, perhaps also as coarser meters would read it."""
     if stock.coarse and rng.random() < _REAL:
-        yield _real(stock, rng)
+        home = _real(stock, rng)
+        yield _with_invented(home, rng) if invent and rng.random() < 0.3 else home
         return
-    home = compose(stock.library, rng)
-    devices = [own for own in home.devices[1:] if own.kind not in FORMLESS]
-    if varied:
-        others = [Device(own.kind, _varied(own, home.step, rng)) for own in devices]
-        change = sum(new.watts - old.watts for new, old in zip(others, devices, strict=True))
-        home, devices = home._replace(mains=home.mains + change), others
-    yield Home(Mains(home.mains, home.step), devices)
-    if len(home.mains) * home.step > 8 * DAY and rng.random() < 0.5:
-        step = int(rng.choice([own for own in (300, QUARTER, HOUR) if own > home.step]))
-        coarser = [Device(own.kind, pooled(own.watts, step // home.step)) for own in devices]
-        yield Home(Mains(pooled(home.mains, step // home.step), step), coarser)
+    composed = compose(stock.library, rng)
+    step, first = composed.step, [own for own in composed.devices[1:] if own.kind not in FORMLESS]
+    devices = machines.alike(first, rng) if rng.random() < _ALIKE else first
+    if rng.random() < _VARIED:
+        devices = [machines.varied(own, step, rng) for own in devices]
+    change = sum(new.watts - old.watts for new, old in zip(devices, first, strict=True))
+    home = Home(Mains(composed.mains + change, step), devices)
+    yield (home := _with_invented(home, rng) if invent else home)
+    if len(composed.mains) * step > 8 * DAY and rng.random() < 0.5:
+        factor = int(rng.choice([own for own in (300, QUARTER, HOUR) if own > step])) // step
+        coarser = [Device(own.kind, pooled(own.watts, factor)) for own in home.devices]
+        yield Home(home.mains.coarser(factor), coarser)
 
 
-def _varied(device: Device, step: int, rng: Generator) -> Array:
-    """Return a device whose runs differ more: in power, by a second stage, or by going on.
-
-    Simulated machines and short plug logs repeat themselves more than real circuits do.
-    """
-    on_demand = kind_of(device.kind).group not in ("cooking", "laundry", "dishes")
-    uneven, staged, lasting = rng.random(3) < [0.3, 0.2, 0.55 * on_demand]
-    if not (uneven or staged or lasting):
-        return device.watts
-    watts = loads.above_standby(device.watts)
-    standby, spans = device.watts - watts, loads.runs_of(watts, device.kind, step)
-    spread, share = uneven * between(rng, 0.03, 0.2), lasting * between(rng, 0.04, 0.3)
-    stage, after, free = staged * rng.uniform(0.15, 0.7), rng.uniform(-0.3, 1), 0
-    for first, stop in spans.tolist():
-        if first < free:
-            continue
-        run = watts[first:stop] * rng.lognormal(0, spread)
-        if rng.random() < share:
-            rows = int(min(len(run) * between(rng, 2, 14), _LONGEST_SECONDS / step))
-            wander = 1 + between(rng, 0.003, 0.04) * np.sin(np.arange(rows) * between(rng, 0.02, 2))
-            run = np.insert(run, (len(run) + 1) // 2, np.quantile(run, 0.7) * wander)
-        if stage:
-            longer = int(len(run) * max(0, after) * rng.lognormal(0, 0.4))
-            run = np.append(run, np.zeros(longer)) + stage * run.max()
-        free = first + len(run)
-        watts[first:free] = run[: len(watts) - first]
-    return (watts + standby).astype(np.float32)
+def _with_invented(home: Home, rng: Generator) -> Home:
+    """Add a few machines, most of them at the power of another."""
+    mains, step, devices = home.mains.watts, home.mains.step, [*home.devices]
+    for _ in range(rng.poisson(_INVENTED)):
+        power = between(rng, 80, 8000)
+        if devices and rng.random() < 0.6:
+            power = machines.power_of(devices[rng.integers(len(devices))].watts)
+        devices.append(machines.invented(power * rng.lognormal(0, 0.08), len(mains), step, rng))
+        mains = mains + devices[-1].watts
+    return Home(Mains(mains, step), devices)
 
 
 def _real(stock: Stock, rng: Generator) -> Home:
@@ -158,12 +146,14 @@ def lessons(home: Home, rng: Generator, each: int) -> Iterator[Lesson]:
         spans = loads.runs_of(own, kind, step)
         if len(spans) < 4 or not (hopeless or loads.can_be_marked(own, spans, mains, step)):
             continue
+        standby_w = float((watts - own).mean())
         for _ in range(each):
             clock = rng.uniform(0, 60) * (step < 60)  # of the first reading, past the minute
             drawn = loads.marks_of(spans * step + clock, rng, rng.random() < _ROUGH)
             marks = np.array([*islice(drawn, rng.choice([*_MARKS], p=[*_MARKS.values()]))])
             marked = Marked.of(home.mains, _rows((marks - clock) / step, len(mains)))
-            yield Lesson(kind, marked, pooled(own, marked.factor), float((watts - own).mean()))
+            runs = (spans + np.array([0, marked.factor - 1])) // marked.factor
+            yield Lesson(kind, marked, pooled(own, marked.factor), standby_w, runs)
 
 
 def _rows(spans: Floats, size: int) -> Floats:

@@ -1,25 +1,24 @@
 """The network that describes marked runs, and follows their machine through a mains.
 
 It sees the mains in multiples of the machine's power, so one network serves a fridge and a car. One
-encoder reads both the marks and the file. The decoder is told how far each place is from the marks.
+encoder reads both the marks and the file. Each place in the file then attends to the marks, and to
+samples of the file: what is common there, and in no mark, is likely to be another machine.
+
+Values are `[windows, positions, channels]`, with the windows of each lesson together.
 """
 
-from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import max_pool1d, pad
+from torch.nn.functional import layer_norm, scaled_dot_product_attention
 
-from wattsplit.teaching.matching import MARGIN, SHOWN, STRIDE
-from wattsplit.training.export import export_graph
+from wattsplit.teaching.matching import MARGIN, SHOWN
 
-_FINE, _COARSE, _HIDDEN = 48, 64, 96  # channels
+_FINE, _COARSE, _HIDDEN, _HEAD = 64, 96, 128, 32  # channels
 _PATCH = 4  # rows to a fine position, and those to a coarse one
 _FLOOR_ROWS = 2, 8, 32, 128  # on one side, whose least reading is a floor
-_FEATURES = 7 + 4 * len(_FLOOR_ROWS) + 1
-_LIKELY = 0.25, 0.6  # between these chances a run's watts begin to count
-# The parts of a signature: what the marks look like, what each difference counts, and the rest.
-_SIGNATURE = (_FINE, _FINE, _COARSE) * 2 + (_FINE, _COARSE, _COARSE, _FINE)
+_FEATURES, _PLACES = 16 + 4 * len(_FLOOR_ROWS), 8
 
 
 def features(mains: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,7 +40,16 @@ def features(mains: Tensor) -> tuple[Tensor, Tensor]:
     jump, across = now - at(mains, -1), at(mains, 1) - at(mains, -1)
     jumps = torch.cat([jump, across], dim=1)
     signs, sizes = jumps.clamp(-0.2, 0.2) * 5, jumps.abs()
+    wide, height = at(mains, 2) - at(mains, -2), heights[:, 4:6].amax(dim=1, keepdim=True)
+    # Waves of a size's logarithm let attention compare powers other than the main one.
+    turns = (sizes[:, 1:] + 0.01).log()
+    turns = torch.cat([4 * turns, 12 * turns, 6 * (height + 0.01).log()], dim=1)
+    gates = torch.cat([sizes[:, 1:], sizes[:, 1:], height], dim=1).clamp(max=0.1) * 7
     rows_ = [
+        gates * turns.sin(),
+        gates * turns.cos(),
+        wide.clamp(-2.5, 2.5),
+        wide.clamp(-0.2, 0.2) * near_one(wide.abs(), 0.1) * 10,
         (1 + heights).log(),
         near_one(heights, 0.12),
         jump.clamp(-2.5, 2.5),
@@ -51,31 +59,91 @@ def features(mains: Tensor) -> tuple[Tensor, Tensor]:
         signs * near_one(sizes, 0.25) * 2,
         (1 + now.clamp(0, 20)).log(),
     ]
-    return torch.cat(rows_, dim=1), heights[:, -2:].amax(dim=1, keepdim=True).clamp(max=5)
+    return torch.cat(rows_, dim=1), heights[:, -2:].amax(dim=1).clamp(max=5)
 
 
-def _conv(given: int, made: int, size: int = 1, stride: int = 1, apart: int = 1) -> nn.Conv2d:
+def _regrouped(values: Tensor, channels: int) -> Tensor:
+    """Join neighbouring positions, or part them, so that each has so many channels."""
+    return values.reshape(values.shape[0], -1, channels)
+
+
+def _conv(conv: nn.Conv2d, values: Tensor) -> Tensor:
     """A flat two-dimensional convolution trains faster than a one-dimensional one."""
-    padding = (size - stride) // 2 * apart
-    return nn.Conv2d(given, made, (1, size), (1, stride), (0, padding), (1, apart))
+    return conv(values.unsqueeze(1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).flatten(1, 2)
 
 
-class Blocks(nn.Module):
-    """Residual, dilated convolutions, with no ReLU on their trunk."""
-
-    def __init__(self, width: int, *dilations: int) -> None:
+class Block(nn.Module):
+    def __init__(self, width: int, apart: int) -> None:
         super().__init__()
-        self.convs = nn.ModuleList(_conv(width, width, 3, apart=own) for own in dilations)
+        self.conv = nn.Conv2d(width, width, (1, 3), padding=(0, apart), dilation=(1, apart))
+        self.mix = nn.Linear(width, width, bias=False)
 
     def forward(self, values: Tensor) -> Tensor:
-        for conv in self.convs:
-            values = values + conv(values.relu())
-        return values
+        return values + self.mix(_conv(self.conv, values).relu())
 
 
-def _unfolded(values: Tensor, channels: int) -> Tensor:
-    """Return `[batch, channels, 1, positions]` with `_PATCH` positions for each one."""
-    return values.permute(0, 2, 3, 1).reshape(values.shape[0], 1, -1, channels).permute(0, 3, 1, 2)
+def _blocks(width: int, *dilations: int) -> nn.Sequential:
+    return nn.Sequential(*(Block(width, apart) for apart in dilations))
+
+
+class Attention(nn.Module):
+    """Each position finds the likest of some others, and is told of them and how it differs."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.query, self.key, self.value, self.own, self.mix = (
+            nn.Linear(width, width, bias=own in (2, 3)) for own in range(5)
+        )
+        self.key.weight.data.copy_(self.query.weight.data.mul_(1.5))
+        self.own.weight.data.copy_(self.value.weight)
+
+    def forward(self, values: Tensor, others: Tensor) -> Tensor:
+        """`others` are `[lessons, positions, channels]`."""
+
+        def heads(own: Tensor) -> Tensor:
+            return own.reshape(others.shape[0], -1, self.width // _HEAD, _HEAD).transpose(1, 2)
+
+        with torch.autocast("cuda", enabled=False):  # or it would be done in 32 bits
+            asking, others = (layer_norm(own, [self.width]) for own in (values, others))
+        asked = self.query(asking), self.key(others), self.value(others)
+        found = scaled_dot_product_attention(*map(heads, asked))
+        found = found.transpose(1, 2).reshape(values.shape)
+        return values + self.mix((found - self.own(asking)).relu())
+
+
+class Down(nn.Linear):
+    def __init__(self) -> None:
+        super().__init__(_PATCH * _FINE, _COARSE)
+
+    def forward(self, fine: Tensor) -> Tensor:
+        return super().forward(_regrouped(fine, _PATCH * _FINE))
+
+
+class Up(nn.Linear):
+    def __init__(self) -> None:
+        super().__init__(_COARSE, _PATCH * _FINE)
+
+    def forward(self, coarse: Tensor) -> Tensor:
+        return _regrouped(super().forward(coarse), _FINE)
+
+
+class Described(NamedTuple):
+    """Each lesson's marks, position by position and as a whole."""
+
+    fine: Tensor
+    coarse: Tensor
+    summary: Tensor
+
+
+class Said(NamedTuple):
+    """For each row: two log-odds, and the power in each of the three states that they leave."""
+
+    on: Tensor  # that its main stage runs
+    running: Tensor  # that any does
+    high: Tensor
+    quiet: Tensor
+    idle: Tensor
 
 
 class MarksNetwork(nn.Module):
@@ -84,86 +152,75 @@ class MarksNetwork(nn.Module):
         super().__init__()
         self.usual = nn.Buffer(traits.mean(dim=0))
         self.spread = nn.Buffer(traits.std(dim=0) + 0.05)
-        self.fine = nn.Sequential(_conv(_FEATURES, _FINE, 8, _PATCH), Blocks(_FINE, 1, 2))
-        down = _conv(_FINE, _COARSE, _PATCH, _PATCH)
-        self.coarse = nn.Sequential(nn.ReLU(), down, Blocks(_COARSE, 1, 2))
-        self.attention = nn.ModuleList([_conv(_FINE, 2), _conv(_COARSE, 1)])
-        sizes = 2 * sum(_SIGNATURE[:3]) + traits.shape[1], _HIDDEN, _HIDDEN, sum(_SIGNATURE[3:])
-        layers = (own for pair in pairwise(sizes) for own in (nn.ReLU(), nn.Linear(*pair)))
-        self.summary = nn.Sequential(*layers)[1:]
-        self.unlike = nn.ModuleList([_conv(2 * _FINE, _FINE), _conv(_COARSE, _COARSE)])
-        self.down = _conv(_FINE, _COARSE, _PATCH, _PATCH)
-        self.middle = nn.ModuleList([Blocks(_COARSE, 1), Blocks(_COARSE, 2, 4)])
-        self.up, self.last = _conv(_COARSE, _PATCH * _FINE), Blocks(_FINE, 1, 2)
-        self.head = _conv(_FINE, _PATCH * 4)
+        self.first = nn.Linear(_PATCH * _FEATURES, _FINE)
+        self.fine, self.up = _blocks(_FINE, 1, 2), Up()
+        self.coarse = nn.Sequential(Down(), _blocks(_COARSE, 1, 2))
+
+        self.placed = nn.Linear(_PATCH * _PLACES, _FINE)
+        self.in_marks = _blocks(_FINE, 1, 2)
+        self.among_marks = Attention(_FINE)
+        self.marks_down = nn.Sequential(Down(), Block(_COARSE, 1))
+        self.summary = nn.Sequential(
+            nn.Linear(_FINE + _COARSE + traits.shape[1], _HIDDEN),
+            nn.ReLU(),
+            nn.Linear(_HIDDEN, 2 * (_FINE + _COARSE)),
+        )
+
+        self.to_fine = nn.ModuleList(Attention(_FINE) for _ in range(2))
+        self.to_coarse = nn.ModuleList(Attention(_COARSE) for _ in range(2))
+        self.to_file = Attention(_COARSE)
+        self.fines, self.coarses = _blocks(_FINE, 1, 2, 1, 1), _blocks(_COARSE, 1, 2, 4, 1, 3)
+        self.down, self.last_up = Down(), Up()
+        self.head = nn.Linear(_FINE, _PATCH * 6)
 
     def encoded(self, mains: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        shown, height = features(mains)
-        shown = shown[:, :, None]
-        if self.training:
-            shown = shown.contiguous(memory_format=torch.channels_last)
-        fine = self.fine(shown)
-        return fine, self.coarse(fine), height
+        """Map `[windows, rows]` to fine and coarse positions, and each row's height."""
+        shown, height = features(mains[:, None])
+        fine = self.fine(self.first(_regrouped(shown.transpose(1, 2), _PATCH * _FEATURES)))
+        coarse = self.coarse(fine)
+        return fine + self.up(coarse), coarse, height
 
-    def describe(self, marks: Tensor, traits: Tensor) -> Tensor:
-        """Map `[lessons, marks, 2, rows]` and `[lessons, traits]` to signatures."""
-        mains, inside = marks.flatten(0, 1).chunk(2, dim=1)
-        inside, looks = inside[..., MARGIN:-MARGIN], []
-        for values, attention in zip(self.encoded(mains)[:2], self.attention, strict=True):
-            inside = max_pool1d(inside, _PATCH)
-            weights = (attention(values)[:, :, 0] + 2 * (inside + 1e-6).log()).softmax(dim=2)
-            looks.append((weights @ values[:, :, 0].transpose(1, 2)).flatten(1))
-        each = torch.cat(looks, dim=1).reshape(traits.shape[0], -1, sum(_SIGNATURE[:3])).float()
-        mean = each.mean(dim=1)
-        apart = (each - mean[:, None]).abs().mean(dim=1)
-        summary = self.summary(torch.cat([mean, apart, (traits - self.usual) / self.spread], dim=1))
-        return torch.cat([mean.to(summary.dtype), summary], dim=1)
+    def describe(self, marks: Tensor, traits: Tensor) -> Described:
+        """`marks` are the `windows` of some lessons, and `traits` are `[lessons, traits]`."""
 
-    def follow(self, mains: Tensor, signature: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the log-odds that the machine runs, its power if it does, and if it does not."""
+        def by_lesson(values: Tensor) -> Tensor:
+            return values.reshape(traits.shape[0], -1, values.shape[2])
+
+        def mean(values: Tensor, rows: int) -> Tensor:
+            weights = inside.reshape(traits.shape[0], -1, rows).mean(dim=2, keepdim=True)
+            return (by_lesson(values) * weights).sum(dim=1) / weights.sum(dim=1)
+
+        fine, coarse, _ = self.encoded(marks[:, 0])
+        inside, ends = marks[:, 1:2, MARGIN:-MARGIN], marks[:, 2:, MARGIN:-MARGIN]
+        places = [2 * inside, ends.tanh(), (ends / 8).tanh(), (ends / (SHOWN / 3)).tanh()]
+        places.append(inside * (ends[:, :1] / ends.sum(dim=1, keepdim=True)).clamp(0, 1))
+        placed = _regrouped(torch.cat(places, dim=1).transpose(1, 2), _PATCH * _PLACES)
+        fine = self.in_marks[0](fine + self.placed(placed))
+        fine = self.in_marks[1](self.among_marks(fine, by_lesson(fine)))
+        coarse = coarse + self.marks_down(fine)
+        whole = [mean(fine, _PATCH), mean(coarse, _PATCH**2), (traits - self.usual) / self.spread]
+        return Described(by_lesson(fine), by_lesson(coarse), self.summary(torch.cat(whole, dim=1)))
+
+    def compare(self, mains: Tensor, marks: Described) -> tuple[Tensor, Tensor, Tensor]:
+        """Return `encoded` windows that have seen the marks."""
         fine, coarse, height = self.encoded(mains)
-        *marks, fine_shift, scale, coarse_shift, last_shift = signature[..., None, None].split(
-            _SIGNATURE, dim=1
-        )
-        own = zip((fine, fine, coarse), marks[:3], marks[3:], strict=True)
-        unlike = [(values - usual).abs() * (1 + weight) for values, usual, weight in own]
-        fine = fine + self.unlike[0](torch.cat(unlike[:2], dim=1)) + fine_shift
-        coarse = self.middle[0](coarse + self.unlike[1](unlike[2]) + self.down(fine.relu()))
-        coarse = self.middle[1](coarse * (1 + scale) + coarse_shift)
-        fine = self.last(fine + _unfolded(self.up(coarse.relu()), _FINE) + last_shift)
-        odds, level, share, quiet = (
-            _unfolded(self.head(fine.relu()), 4)[:, :, 0].float().chunk(4, 1)
-        )
-        return odds, 0.5 + 0.3 * level + height * share.sigmoid(), 0.03 * quiet
+        shifts = marks.summary[:, None].split([_FINE, _FINE, _COARSE, _COARSE], dim=2)
 
-    def graphs(self) -> tuple[bytes, bytes]:
-        """Return the describer and the follower of a `Matcher`."""
-        self.eval()
-        marks = {"inputs": torch.ones(1, 2, 3 * (SHOWN + 2 * MARGIN)), "traits": self.usual[None]}
-        mains = {
-            "inputs": torch.ones(1, 1, 4 * STRIDE),
-            "signature": torch.ones(1, sum(_SIGNATURE) + 1),
-        }
-        return (
-            export_graph(_Describer(self), marks, ["signature"]),
-            export_graph(_Follower(self), mains, ["watts"]),
-        )
+        def told(values: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+            own = values.reshape(scale.shape[0], -1, scale.shape[2])
+            return torch.addcmul(shift, own, 1 + scale.tanh()).reshape(values.shape)
 
+        fine = self.fines[0](self.to_fine[0](told(fine, *shifts[:2]), marks.fine))
+        coarse = self.coarses[0](told(coarse + self.down(fine), *shifts[2:]))
+        return fine, self.coarses[1:3](self.to_coarse[0](coarse, marks.coarse)), height
 
-class _Describer(nn.Module):
-    def __init__(self, network: MarksNetwork) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, inputs: Tensor, traits: Tensor) -> Tensor:
-        marks = inputs.reshape(1, 2, -1, SHOWN + 2 * MARGIN).transpose(1, 2)
-        return pad(self.network.describe(marks, traits), (0, 1))
-
-
-class _Follower(_Describer):
-    def forward(self, inputs: Tensor, signature: Tensor) -> Tensor:
-        mains = pad(inputs, (MARGIN, MARGIN), "replicate")
-        odds, on, off = self.network.follow(mains, signature[:, :-1])
-        chance, (low, high) = (odds + signature[:, -1:, None]).sigmoid(), _LIKELY
-        counted = torch.cat([((chance - low) / (high - low)).clamp(0, 1), chance], dim=1)
-        return torch.cat([counted * on.relu() + (1 - counted) * off.relu(), chance], dim=1)
+    def decide(self, compared: tuple[Tensor, ...], marks: Described, samples: Tensor) -> Said:
+        """`samples` are coarse positions of other windows, which were compared too."""
+        fine, coarse, height = compared
+        coarse = self.coarses[3](self.to_file(coarse, samples))
+        coarse = self.coarses[4](self.to_coarse[1](coarse, marks.coarse))
+        fine = self.fines[1](fine + self.last_up(coarse))
+        fine = self.fines[2:](self.to_fine[1](fine, marks.fine))
+        on, running, level, share, quiet, idle = _regrouped(self.head(fine), 6).float().unbind(2)
+        high = 0.5 + 0.3 * level + height * share.sigmoid()
+        return Said(on, running, high, 0.05 * quiet, 0.01 * idle)

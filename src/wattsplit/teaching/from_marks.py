@@ -21,7 +21,7 @@ from wattsplit.training import Progress
 HARDLY_SHOWS = "hardly_shows"  # the finding of a lesson that is refused
 _FEW_RUNS = 5
 _PROGRAMME_SECONDS = 600  # a kind that may pause for this long runs programmes
-_MOST_STEPS = 150  # of the network, in one row of a lesson: a card's context holds no more
+_MOST_STEPS = 140  # of the network, in one row of a lesson: a card's context holds no more
 
 
 def learn_marks(

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto, compose, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from wattsplit.model import Appliance, Architecture, NetworkCard, OnnxNetwork
 from wattsplit.teaching.matching import CONTEXT, STRIDE, Match
@@ -15,18 +16,19 @@ ARCHITECTURE = Architecture(name="marks", version=1)
 
 
 def network_of(
-    lessons: Sequence[tuple[Appliance, Match]], follower: bytes, step: int, max_step: int
+    lessons: Sequence[tuple[Appliance, Match]], follower: onnx.ModelProto, step: int, max_step: int
 ) -> OnnxNetwork:
     """Return a network that gives each appliance, from a mains that is read every `step`."""
-    shared = onnx.ModelProto.FromString(follower)
     factors = [found.marked.mains.step // step for _, found in lessons]
     ends = (helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in ("inputs", "watts"))
-    graph = helper.make_graph([], "marks", [next(ends)], [next(ends)])
+    graph = helper.make_graph([], "marks", [next(ends)], [next(ends)], follower.graph.initializer)
     for number, ((_, found), factor) in enumerate(zip(lessons, factors, strict=True)):
-        _add(graph, shared.graph, number, found, factor)
+        _add(graph, follower.graph, number, found, factor)
     rows = [f"{number}/row" for number in range(len(lessons))]
     graph.node.append(helper.make_node("Concat", rows, ["watts"], axis=1))
-    shared.graph.CopyFrom(graph)
+    whole = helper.make_model(
+        graph, opset_imports=follower.opset_import, ir_version=follower.ir_version
+    )
     card = NetworkCard(
         step=step,
         max_step=max_step,
@@ -35,7 +37,7 @@ def network_of(
         context=max(factors) * (CONTEXT + max(found.too_long for _, found in lessons)),
         stride=STRIDE * math.lcm(*factors),
     )
-    return OnnxNetwork(card, shared.SerializeToString(), b"")
+    return OnnxNetwork(card, whole.SerializeToString(), b"")
 
 
 def _add(
@@ -46,14 +48,18 @@ def _add(
     def own(name: str) -> str:
         return f"{number}/{name}"
 
-    follower = compose.add_prefix_graph(follower, own(""))
+    shared = {"", *(weights.name for weights in follower.initializer)}
+    followed = [deepcopy(step) for step in follower.node]
+    for step in followed:
+        step.ClearField("name")
+        for names in (step.input, step.output):
+            names[:] = [name if name in shared else own(name) for name in names]
     constants: dict[str, Any] = {
-        own("signature"): found.signature,
+        **{own(name): values for name, values in found.signature.items()},
         own("level"): np.array(found.level.watts, np.float32),
         own("first"): np.zeros(1, np.int64),
         own("scales"): np.array([1, 1, factor], np.float32),
     }
-    graph.initializer.extend(follower.initializer)
     graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
     node = helper.make_node
     graph.node.extend(
@@ -62,7 +68,7 @@ def _add(
                 "AveragePool", ["inputs"], [own("means")], kernel_shape=[factor], strides=[factor]
             ),
             node("Div", [own("means"), own("level")], [own("inputs")]),
-            *follower.node,
+            *followed,
             node("Gather", [own("watts"), own("first")], [own("said")], axis=1),
             *_without_long_runs(own("said"), own("kept"), found.too_long),
             node("Mul", [own("kept"), own("level")], [own("sized")]),

@@ -1,7 +1,8 @@
-"""Finding an appliance's unmarked runs, with networks that have learnt how from other homes.
+"""Finding an appliance's unmarked runs, with a network that has learnt how from other homes.
 
-One network describes the marked runs as a *signature*. Another follows that signature through the
-mains. Neither changes in a lesson, so it needs no PyTorch. `recipes/marks.py` trains them.
+Its first part describes the marked runs, and samples of the file, as a *signature*. Its second
+follows that signature through the mains. Neither changes in a lesson, so it needs no PyTorch.
+`recipes/marks.py` trains it.
 """
 
 from dataclasses import dataclass
@@ -9,22 +10,27 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import onnx
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.random import Generator
+from onnx.utils import Extractor
 
 from wattsplit.model.judges import BUILTIN_JUDGES, Judge
 from wattsplit.model.network import new_session
 from wattsplit.readings import Array
-from wattsplit.readings.runs import runs, sums
 from wattsplit.readings.steps import Flags, Ticks
-from wattsplit.teaching.levels import Evidence, Level, Marked, pooled
+from wattsplit.teaching.levels import Evidence, Level, Mains, Marked, pooled
 
 BUILTIN_MATCHER = BUILTIN_JUDGES.with_name("marks.npz")
-STRIDE, CONTEXT = 16, 352  # rows, as on a network's card
-SHOWN, MARGIN = 160, 128  # rows of a mark that are described, and on either side of them
+STRIDE, CONTEXT = 16, 416  # rows, as on a network's card
+SHOWN, MARGIN = 192, 128  # rows of a mark that are described, and on either side of them
+SAMPLES, SAMPLED = 12, 512  # of the file, and the rows of each
+SIGNATURE = "fine", "coarse", "summary", "samples"  # what the first part gives the second
+_MOST_SHOWN = 10  # marks
+_BUSY = 0.75  # of the samples hold a switching by about the appliance's power
 _FOLDS = 3
 _LONGER, _MOST_BRIEF = 4, 500  # times the longest mark, and rows, for which no brief run lasts
-_EAGER, _POSSIBLE, _MORE = 1.3, 0.3, 4  # the first pass: its added log-odds, least chance, and runs
-_AT_ONCE = 1 << 14  # rows
+_AT_ONCE = 1 << 13  # rows
 _JUDGES = "level", "verdict", "rival"
 
 
@@ -33,39 +39,56 @@ class Matcher:
     """All that has been learnt about lessons from marks."""
 
     level: Judge  # is this the power by which the appliance switches?
-    describer: bytes  # an ONNX graph: marked runs and their traits to a signature
-    follower: bytes  # another: the mains and a signature to the rows of a `Trace`
+    graph: bytes  # the network, in ONNX
     verdict: Judge  # how far from the truth is this lesson?
     rival: Judge  # is the model's own estimate better?
     widening: tuple[float, float] = 1, 0  # a factor and a term that fit its range to real sites
 
     @cached_property
-    def _sessions(self) -> tuple[Any, Any]:
-        return new_session(self.describer), new_session(self.follower)
+    def _parts(self) -> Extractor:
+        return Extractor(onnx.ModelProto.FromString(self.graph))
 
-    def describe(self, shown: Array, level: Level) -> Array:
-        """Return the signature of some `windows`. Its last figure is added to every log-odds."""
-        inputs = (shown / np.array([[level.watts], [1]], np.float32)).transpose(1, 0, 2)
-        given = {"inputs": inputs.reshape(1, 2, -1), "traits": level.traits[None]}
-        return self._sessions[0].run(None, given)[0]
+    @cached_property
+    def follower(self) -> onnx.ModelProto:
+        """The part that turns the mains and a signature into the rows of a `Trace`."""
+        return self._parts.extract_model(["inputs", *SIGNATURE], ["watts"])
 
-    def follow(self, watts: Array, level: Level, signature: Array) -> "Trace":
+    @cached_property
+    def _sessions(self) -> list[Any]:
+        describer = self._parts.extract_model(["marks", "traits", "sampled"], [*SIGNATURE])
+        return [new_session(own.SerializeToString()) for own in (describer, self.follower)]
+
+    def describe(self, marked: Marked, level: Level) -> dict[str, Array]:
+        """Return the signature of some marks, evenly spread if there are many."""
+        mains, count = marked.mains, len(marked.spans)
+        shown = np.linspace(0, count - 1, min(count, _MOST_SHOWN)).round().astype(int)
+        rows = sample_rows(mains, level, SAMPLES, np.random.default_rng(0))
+        given = {
+            "marks": windows(marked, level)[shown],
+            "traits": level.traits[None],
+            "sampled": mains.watts.take(rows, mode="clip") / np.float32(level.watts),
+        }
+        return dict(zip(SIGNATURE, self._sessions[0].run(SIGNATURE, given), strict=True))
+
+    def follow(self, watts: Array, level: Level, signature: dict[str, Array]) -> "Trace":
         """Return the appliance in each row of a mains."""
         padded = np.pad(watts / np.float32(level.watts), (CONTEXT, CONTEXT + STRIDE), "edge")
         pieces = []
         for first in range(0, len(watts), _AT_ONCE):
             piece = padded[first : first + _AT_ONCE + 2 * CONTEXT]
             given = {"inputs": piece[None, None, : len(piece) // STRIDE * STRIDE]}
-            (rows,) = self._sessions[1].run(None, given | {"signature": signature})[0]
+            (rows,) = self._sessions[1].run(None, given | signature)[0]
             pieces.append(rows[:, CONTEXT:-CONTEXT])
         said, expected, chance = np.hstack(pieces)[:, : len(watts)]
         return Trace(said * np.float32(level.watts), expected * np.float32(level.watts), chance)
 
     @property
     def arrays(self) -> dict[str, Any]:
-        graphs = {n: np.frombuffer(getattr(self, n), np.uint8) for n in ("describer", "follower")}
         layers = {f"{n}.{at}": a for n in _JUDGES for at, a in enumerate(getattr(self, n).layers)}
-        return graphs | layers | {"widening": np.array(self.widening)}
+        return layers | {
+            "graph": np.frombuffer(self.graph, np.uint8),
+            "widening": np.array(self.widening),
+        }
 
     @classmethod
     def of(cls, arrays: dict[str, Any]) -> Self:
@@ -73,8 +96,8 @@ class Matcher:
             Judge(tuple(arrays[key] for key in sorted(arrays) if key.startswith(f"{name}.")))
             for name in _JUDGES
         )
-        describer, follower = arrays["describer"].tobytes(), arrays["follower"].tobytes()
-        return cls(level, describer, follower, verdict, rival, tuple(arrays["widening"].tolist()))
+        graph, widening = arrays["graph"].tobytes(), tuple(arrays["widening"].tolist())
+        return cls(level, graph, verdict, rival, widening)
 
 
 @cache
@@ -113,7 +136,7 @@ class Match(NamedTuple):
     marked: Marked
     observed: Flags  # the rows that have readings
     level: Level
-    signature: Array
+    signature: dict[str, Array]
     trace: Trace
     left_out: LeftOut | None  # a single mark cannot be
     too_long: int = 0  # if not 0, what lasts for this odd number of rows is another machine
@@ -129,40 +152,24 @@ class Match(NamedTuple):
 
 
 def match(marked: Marked, observed: Flags, matcher: Matcher) -> Match:
-    """Follow the marked appliance through the mains. `observed` is for each reading.
-
-    A few marks may all be short, though long runs hold most of the energy. So a first, eager pass
-    finds more runs, and some of those then count as marks too.
-    """
+    """Follow the marked appliance through the mains. `observed` is for each reading."""
     observed = pooled(observed.astype(np.float32), marked.factor) > 0.5
-    evidence, shown, watts = Evidence.of(marked), windows(marked), marked.mains.watts
+    evidence = Evidence.of(marked)
     level = evidence.level(matcher.level)
-    eager = matcher.describe(shown, level)
-    eager[0, -1] = _EAGER
-    first = matcher.follow(watts, level, eager)
-    more = marked._replace(spans=np.vstack([marked.spans, _typical(first.only(observed), marked)]))
-    level = Evidence.of(more).level(matcher.level)
-    signature = matcher.describe(windows(more), level)
-    trace = matcher.follow(watts, level, signature).only(observed)
-    left_out = _left_out(evidence, shown, matcher) if len(shown) > 1 else None
+    signature = matcher.describe(marked, level)
+    trace = matcher.follow(marked.mains.watts, level, signature).only(observed)
+    left_out = _left_out(evidence, matcher) if len(marked.spans) > 1 else None
     return Match(marked, observed, level, signature, trace, left_out)
 
 
-def _typical(trace: Trace, marked: Marked) -> Ticks:
-    """Return a few possible runs, from short to long, that each stand for as much energy."""
-    spans = runs(trace.chance > _POSSIBLE, pause=int(np.median(np.diff(marked.spans)) / 4))
-    spans = spans[np.diff(spans)[:, 0].argsort(kind="stable")]
-    energy, shares = sums(trace.expected, *spans.T).cumsum(), (np.arange(_MORE) + 0.5) / _MORE
-    return spans[energy.searchsorted(shares * energy[-1])] if len(spans) else spans
-
-
-def _left_out(evidence: Evidence, shown: Array, matcher: Matcher) -> LeftOut:
+def _left_out(evidence: Evidence, matcher: Matcher) -> LeftOut:
     """Learn without a third of the marks, three times, and look for those."""
-    marked, folds = evidence.marked, np.arange(len(shown)) % _FOLDS
-    found = np.zeros((len(LeftOut._fields), len(shown)), np.float32)
+    marked = evidence.marked
+    folds = np.arange(len(marked.spans)) % _FOLDS
+    found = np.zeros((len(LeftOut._fields), len(folds)), np.float32)
     for fold in np.unique(folds):
         level = evidence.level(matcher.level, others := folds != fold)
-        signature = matcher.describe(shown[others], level)
+        signature = matcher.describe(marked._replace(spans=marked.spans[others]), level)
         for at in np.flatnonzero(~others):
             rows = marked.rows[at]
             first = max(0, rows.start - MARGIN)
@@ -172,8 +179,8 @@ def _left_out(evidence: Evidence, shown: Array, matcher: Matcher) -> LeftOut:
     return LeftOut(*found)
 
 
-def windows(marked: Marked) -> Array:
-    """Return `[marks, 2, rows]`: the mains around each mark, and how far each row is in it.
+def windows(marked: Marked, level: Level) -> Array:
+    """Return `[marks, 4, rows]`: the mains, how far a row is in the mark, and from either end.
 
     Of marks that are too long, every other one shows its start, and the rest their ends.
     """
@@ -181,5 +188,17 @@ def windows(marked: Marked) -> Array:
     beyond = (ends - starts - (SHOWN - 2 * STRIDE)).clip(0) / 2
     middles = (starts + ends) / 2 + beyond * np.resize([-1, 1], beyond.shape)
     rows = middles.astype(int) + np.arange(-SHOWN // 2 - MARGIN, SHOWN // 2 + MARGIN)
-    inside = marked.timely(rows + 0.5 - (rows + 0.5).clip(starts, ends))
-    return np.stack([marked.mains.watts.take(rows, mode="clip"), inside], axis=1, dtype=np.float32)
+    mains, moments = marked.mains.watts.take(rows, mode="clip") / level.watts, rows + 0.5
+    inside = marked.timely(moments - moments.clip(starts, ends))
+    return np.stack([mains, inside, moments - starts, ends - moments], axis=1, dtype=np.float32)
+
+
+def sample_rows(mains: Mains, level: Level, count: int, rng: Generator) -> Ticks:
+    """Return `[count, rows]` from all over the mains, with margins that may lie outside it."""
+    rises, size = mains.switchings[0], len(mains.watts)
+    like = rises.rows[np.abs(np.log(rises.watts / level.watts)) < 0.25]
+    firsts = rng.integers(size, size=count)
+    if len(like):
+        firsts = np.where(rng.random(count) < _BUSY, rng.choice(like, count), firsts)
+    firsts = (firsts - rng.integers(SAMPLED, size=count)).clip(0, max(0, size - SAMPLED))
+    return firsts[:, None] + np.arange(-MARGIN, SAMPLED + MARGIN)

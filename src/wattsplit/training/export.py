@@ -33,7 +33,12 @@ def export_network(module: nn.Module, card: NetworkCard) -> OnnxNetwork:
     return OnnxNetwork(card, graph, safetensors.torch.save(weights))
 
 
-def export_graph(module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[str]) -> bytes:
+def export_graph(
+    module: nn.Module,
+    inputs: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    other_axes: Mapping[str, dict[int, str]] | None = None,  # whose length may vary too
+) -> bytes:
     """Return a module as an ONNX graph, for any number of steps. `inputs` are examples."""
     graph = io.BytesIO()
     axes = {name: {2: _TIME_AXES[name]} for name in (*inputs, *outputs) if name in _TIME_AXES}
@@ -50,7 +55,7 @@ def export_graph(module: nn.Module, inputs: Mapping[str, Tensor], outputs: Seque
             graph,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=list(outputs),
-            dynamic_axes=axes,
+            dynamic_axes={**axes, **(other_axes or {})},
             opset_version=_OPSET,
             dynamo=False,
         )
