@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from common import data_folder
 from fine import sites
+from fine.machines import STEP
 from numpy.random import Generator
 from second_look.homes import FORMLESS, Device, Library, compose
 
@@ -29,7 +30,8 @@ _MARKS = {1: 0.04, 2: 0.04, 3: 0.1, 4: 0.07, 5: 0.63, 10: 0.12}  # and the share
 _ROUGH = 0.3  # of the lessons
 _HOPELESS = 0.12  # of the machines that could hardly be marked are, all the same
 _REAL = 0.4  # of the homes are real coarse ones
-_ALIKE, _VARIED, _INVENTED = 0.4, 0.5, 1.5  # shares of the others, and machines in each
+_ALIKE, _VARIED, _CLUTTERED = 0.4, 0.5, 0.35  # of the others
+_INVENTED = 1.5  # machines in a home
 # Design sites that nothing is trained on, so that their loads can set the ranges.
 LEFT_OUT = "emporia", "smartstar_a", "ideal_65", "redd_4", "opsd_home_5", "swisshp_6912085"
 
@@ -85,12 +87,25 @@ def homes(stock: Stock, rng: Generator, invent: bool = True) -> Iterator[Home]:
     if rng.random() < _VARIED:
         devices = [machines.varied(own, step, rng) for own in devices]
     change = sum(new.watts - old.watts for new, old in zip(devices, first, strict=True))
+    if rng.random() < _CLUTTERED:
+        change = change + _clutter(stock.library, len(composed.mains), step, rng)
     home = Home(Mains(composed.mains + change, step), devices)
     yield (home := _with_invented(home, rng) if invent else home)
     if len(composed.mains) * step > 8 * DAY and rng.random() < 0.5:
         factor = int(rng.choice([own for own in (300, QUARTER, HOUR) if own > step])) // step
         coarser = [Device(own.kind, pooled(own.watts, factor)) for own in home.devices]
         yield Home(home.mains.coarser(factor), coarser)
+
+
+def _clutter(library: Library, size: int, step: int, rng: Generator) -> Array:
+    """Return hours from here and there of what a real site did not meter, however short it is."""
+    sites = [own for own in library.sites if own.site.step <= step] or library.sites
+    site, factor = sites[rng.integers(len(sites))], step // STEP
+    rest, rows = pooled(site.rest[site.rows], factor), 4 * HOUR // step
+    firsts = rng.integers(len(rest), size=(size // rows + 1, 1))
+    pieces = rest.take(firsts + np.arange(rows), mode="wrap")
+    pieces = (pieces - pieces.min(axis=1, keepdims=True)) * rng.lognormal(-0.2, 0.3, firsts.shape)
+    return pieces.ravel()[:size].astype(np.float32)
 
 
 def _with_invented(home: Home, rng: Generator) -> Home:
