@@ -104,6 +104,10 @@ def verdict_cases(stock: Stock, count: int, matcher: Matcher) -> Iterator[Exampl
         yield cases
 
 
+def fit_verdict(cases: Iterable[Examples], recipe: Recipe) -> Judge:
+    return fit(cases, (32,), recipe.batches(400), 0.5)
+
+
 def rival_cases(stock: Stock, count: int, matcher: Matcher, model: Model) -> Iterator[Examples]:
     """The model splits homes whose machines it may know, and lessons compete with it."""
     for home, rng in _homes(stock, _RIVAL, count):
@@ -120,10 +124,14 @@ def rival_cases(stock: Stock, count: int, matcher: Matcher, model: Model) -> Ite
                 yield _cases(rival_features(seen, verdict)[:, None], np.array([[better]]))
 
 
+def fit_rival(cases: Iterable[Examples], recipe: Recipe) -> Judge:
+    return fit(cases, (8,), recipe.batches(600), 0.2)
+
+
 def widening(loads: Iterable[Load], matcher: Matcher) -> tuple[float, float]:
-    """Return the factor and the term that give the narrowest ranges that hold for real loads."""
+    """Return the factor and the term of the narrowest ranges that hold at the sites left out."""
     rng, rows = np.random.default_rng(0), []
-    for load in loads:
+    for load in (own for own in loads if own.recording.startswith(examples.LEFT_OUT)):
         for lesson in examples.lessons(examples.as_home(load), rng, _REAL_LESSONS):
             if not (verdict := Verdict.of(_matched(lesson, matcher), matcher)).useless:
                 rows.append((_ratio(verdict.found, lesson), verdict.less, verdict.more))
@@ -149,7 +157,6 @@ def fit_matcher(
         train.fit_network(network, stock, level, feed, number + 1, part)
     matcher = Matcher(level, graph_of(network), Judge(()), Judge(()))
     cases = verdict_cases(stock, recipe.verdict, matcher)
-    matcher = replace(matcher, verdict=fit(cases, (32,), recipe.batches(400), 0.5))
-    cases = rival_cases(stock, recipe.rival, matcher, model)
-    rival = fit(cases, (8,), recipe.batches(600), 0.2)
+    matcher = replace(matcher, verdict=fit_verdict(cases, recipe))
+    rival = fit_rival(rival_cases(stock, recipe.rival, matcher, model), recipe)
     return replace(matcher, rival=rival, widening=widening(loads, matcher))

@@ -12,6 +12,7 @@ from wattsplit.teaching.matching import MARGIN, SAMPLED, SAMPLES, SHOWN, SIGNATU
 from wattsplit.training.export import export_graph
 
 _LIKELY = 0.25, 0.6  # between these chances a run's watts begin to count
+_HUM = 0.003  # of its power: without this much, a machine that is off gets nothing at all
 
 
 class _Lesson(nn.Module):
@@ -31,7 +32,8 @@ class _Lesson(nn.Module):
 
         def watts(shares: Tensor) -> Tensor:
             on, running = shares[:, 0], shares.amax(dim=1)
-            states = (on, said.high), (running - on, said.quiet), (1 - running, said.idle)
+            idle = said.idle - _HUM
+            states = (on, said.high), (running - on, said.quiet), (1 - running, idle)
             return sum(share * power.relu() for share, power in states)
 
         counted = ((chances - low) / (high - low)).clamp(0, 1)

@@ -18,7 +18,7 @@ from wattsplit.teaching.matching import LeftOut, Match, Matcher
 
 # The verdict gives the chance that each of these is passed.
 RATIOS = np.sinh(np.linspace(-3.6, 3.6, 25)) / 6  # the true energy over the found, as a logarithm
-ERRORS = np.array([0.25, 0.5, 1])  # as `error_share` gives them
+ERRORS = np.array([0.25, 0.5, 0.9])  # as `error_share` gives them
 # The chance from which a lesson is dropped. At 0.5 many good real ones would be: composed homes are
 # harder for a lesson than real ones, and easier for a model that was trained on their devices.
 _LIKELY = 0.7
@@ -45,7 +45,7 @@ class Verdict(NamedTuple):
 
     @property
     def useless(self) -> bool:
-        """Whether it is likely to be worse than "always off", or may be and failed its check."""
+        """Whether it is likely no better than "always off", or may be and failed its check."""
         failed = self.found.left_out and not self.found.left_out.recovered
         return bool(self.errors[-1] > (0.5 if failed else _LIKELY))
 
