@@ -1,9 +1,9 @@
-"""Train the networks that learn an appliance from its marked runs.
+"""Train the network that learns an appliance from its marked runs.
 
     python recipes/marks.py FOLDER      writes FOLDER/marks.npz
 
 WATTSPLIT_DATA names the data folder. The result ships as src/wattsplit/model/builtin/marks.npz, and
-benchmarks/teach.py scores it.
+benchmarks/teach.py scores it. The network wants a GPU, and four cores to compose its lessons.
 """
 
 import sys

@@ -131,9 +131,11 @@ def test_the_marks_recipe_makes_a_matcher_that_a_lesson_can_use(home, monkeypatc
     stock = examples.Stock(examples.Library([real], [], []), {})
     meter, fridge = wattsplit.read(real.table["mains"]), real.table["fridge"]
     monkeypatch.setattr(examples.Stock, "read", lambda: stock)
-    load = marks.loads.Load("simulated", "fridge", meter, fridge, None)
+    monkeypatch.setenv("WATTSPLIT_WORKERS", "0")
+    load = marks.loads.Load(examples.LEFT_OUT[0], "fridge", meter, fridge, None)
     monkeypatch.setattr(marks.loads, "markable", {"design": [load]}.get)
-    monkeypatch.setattr(marks, "RECIPE", marks.build.Recipe(2, 2, 2, 2, 2, length=0))
+    feeds = (marks.build.Feed(batches=2, size=2, uses=10, pool=20),) * 2
+    monkeypatch.setattr(marks, "RECIPE", marks.build.Recipe(feeds, 2, 2, 2, length=0))
     marks.main(tmp_path)
     made, shipped = Matcher.of(dict(np.load(tmp_path / "marks.npz"))), builtin_matcher()
     for name in ("level", "verdict", "rival"):
@@ -141,5 +143,5 @@ def test_the_marks_recipe_makes_a_matcher_that_a_lesson_can_use(home, monkeypatc
         assert next(shapes) == next(shapes)
     lesson = next(examples.lessons(examples.as_home(load), np.random.default_rng(0), 1))
     ours, theirs = (match(lesson.marked, lesson.watts >= 0, own) for own in (made, shipped))
-    assert ours.signature.shape == theirs.signature.shape
+    assert all(own.shape == theirs.signature[name].shape for name, own in ours.signature.items())
     assert np.isfinite(ours.trace.watts).all()

@@ -1,1 +1,1 @@
-"""The networks that learn an appliance from its marked runs, and the real loads that test them."""
+"""The network that learns an appliance from its marked runs, and the real loads that test it."""

@@ -37,14 +37,15 @@ from wattsplit.training import part_of
 
 _LEVEL, _RIVAL, _VERDICT = 0, 3, 4  # each judge has homes of its own
 _RIGHT = 0.06  # as a logarithm: how far from the true power one may be
-_HELD, _REAL_LESSONS = 0.93, 8  # of each real load's
+# A new load is not one of the dozen that set the ranges, so more than 90% of theirs must hold.
+_HELD, _REAL_LESSONS = 0.97, 8  # and the lessons of each
 _NAMES = {"compressor": ("heat_pump", "air_conditioner"), "laundry_and_dishes": ("laundry",)}
 
 
 class Recipe(NamedTuple):
     """The network's trainings, and how many homes each judge learns from."""
 
-    feeds: tuple[Feed, ...] = ()
+    feeds: tuple[Feed, ...] = Feed(5321, 64, 4, 60_000), Feed(7016, 96, 3, 60_000)
     level: int = 1200
     verdict: int = 800
     rival: int = 140
@@ -109,7 +110,10 @@ def fit_verdict(cases: Iterable[Examples], recipe: Recipe) -> Judge:
 
 
 def rival_cases(stock: Stock, count: int, matcher: Matcher, model: Model) -> Iterator[Examples]:
-    """The model splits homes whose machines it may know, and lessons compete with it."""
+    """The model splits homes whose machines it may know, and lessons compete with it.
+
+    A model that was trained at the site would do better. The truth, put in for a part, plays it.
+    """
     for home, rng in _homes(stock, _RIVAL, count):
         time = pd.date_range("2024", periods=len(home.mains.watts), freq=f"{home.mains.step}s")
         grid = Grid(int(time[0].timestamp()), home.mains.step, len(time))
@@ -117,11 +121,17 @@ def rival_cases(stock: Stock, count: int, matcher: Matcher, model: Model) -> Ite
         table = split_readings(meter, model).table
         for lesson in examples.lessons(home, rng, 2):
             said = table.filter(_NAMES.get(lesson.kind, [lesson.kind])).sum(axis=1)
-            if said.any():
-                seen = pooled(said.to_numpy(np.float32), lesson.marked.factor)
-                verdict = Verdict.of(_matched(lesson, matcher), matcher)
-                better = _error(seen, lesson) < min(_error(verdict.found.trace.watts, lesson), 1)
-                yield _cases(rival_features(seen, verdict)[:, None], np.array([[better]]))
+            if not said.any():
+                continue
+            seen = pooled(said.to_numpy(np.float32), lesson.marked.factor)
+            verdict = Verdict.of(_matched(lesson, matcher), matcher)
+            to_beat = min(_error(verdict.found.trace.watts, lesson), 1)
+            mended = (rng.random(len(seen)) < rng.uniform(0.3, 1.3)).repeat(100)[: len(seen)]
+            for rival, weight in ((seen, 1), (np.where(mended, lesson.watts, seen), 1 / 3)):
+                better = _error(rival, lesson) < to_beat
+                cases = _cases(rival_features(rival, verdict)[:, None], np.array([[better]]))
+                cases.weights[:] = weight
+                yield cases
 
 
 def fit_rival(cases: Iterable[Examples], recipe: Recipe) -> Judge:

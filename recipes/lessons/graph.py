@@ -32,9 +32,8 @@ class _Lesson(nn.Module):
 
         def watts(shares: Tensor) -> Tensor:
             on, running = shares[:, 0], shares.amax(dim=1)
-            idle = said.idle - _HUM
-            states = (on, said.high), (running - on, said.quiet), (1 - running, idle)
-            return sum(share * power.relu() for share, power in states)
+            high, quiet, idle = said.high.relu(), said.quiet.relu(), (said.idle - _HUM).relu()
+            return on * high + (running - on) * quiet + (1 - running) * idle
 
         counted = ((chances - low) / (high - low)).clamp(0, 1)
         rows = watts(counted), watts(chances), chances[:, 0]

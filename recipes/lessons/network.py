@@ -106,8 +106,8 @@ class Attention(nn.Module):
 
         with torch.autocast("cuda", enabled=False):  # or it would be done in 32 bits
             asking, others = (layer_norm(own, [self.width]) for own in (values, others))
-        asked = self.query(asking), self.key(others), self.value(others)
-        found = scaled_dot_product_attention(*map(heads, asked))
+        query, key, value = map(heads, (self.query(asking), self.key(others), self.value(others)))
+        found = scaled_dot_product_attention(query, key, value)
         found = found.transpose(1, 2).reshape(values.shape)
         return values + self.mix((found - self.own(asking)).relu())
 

@@ -87,22 +87,31 @@ def test_other_loads_and_late_marks_do_not_enter_a_runs_watts(urn):
     mains[RUNS[2].start - 30 : RUNS[2].start + 12] += 500  # and from before its start
     marks = [slice(rows.start + 14, rows.stop + 16) for rows in RUNS[:5]]
     assert verdict(marks, mains).found.level.watts == pytest.approx(1200, rel=0.03)
-    assert error(learnt(marks, mains), truth) < 0.1
+    assert error(learnt(marks, mains), truth) < 0.02
 
 
 def test_a_mark_over_several_cycles_gives_each_of_them(urn):
     marks = [slice(RUNS[at].start - 9, RUNS[at + 2].stop + 12) for at in (0, 4, 8)]
     watts = learnt(marks, urn[1])  # by the minute, so its edges are blurred
-    assert error_share(watts, urn[0], 10) < 0.06
+    assert error_share(watts, urn[0], 10) < 0.02
 
 
-def test_a_programme_gives_its_heating_stages():
+def test_a_programme_gives_its_quiet_stages_too():
     run = np.repeat([90, 2000, 90, 2000, 90], [60, 60, 120, 48, 60])
     truth = np.tile(np.pad(run, (402, 1248)), 8).astype(np.float32)
     marks = [slice(first, first + len(run)) for first in range(402, 10_000, 1998)]
     watts = learnt(marks, noisy(truth))
-    assert error(watts[truth != 90], truth[truth != 90]) < 0.05
-    assert watts[truth == 90].mean() < 100
+    assert error(watts, truth) < 0.05
+    assert watts[truth == 90].mean() == pytest.approx(90, rel=0.15)
+
+
+def test_a_programme_is_told_from_another_that_heats_at_the_same_power():
+    dishes = np.repeat([90, 2000, 90, 2000, 90], [12, 11, 35, 8, 20])
+    oven = np.repeat([2000, 0, 2000, 0, 2000, 0, 2000], [24, 3, 7, 3, 6, 4, 5])
+    truth = np.tile(np.pad(dishes, (100, 814)), 9).astype(np.float32)
+    mains = noisy(truth + np.tile(np.pad(oven, (500, 448)), 9))
+    marks = [slice(first, first + len(dishes)) for first in range(100, 5000, 1000)]
+    assert error(learnt(marks, mains, 60), truth) < 0.1
 
 
 @pytest.mark.parametrize("marked", [slice(0, None, 4), slice(1, None, 4)], ids=["long", "short"])
@@ -110,7 +119,7 @@ def test_runs_of_another_length_are_taken_in_and_look_alikes_are_not(marked):
     runs = [slice(at, at + (7 if n % 4 else 55)) for n, at in enumerate(range(50, 8000, 210))]
     truth = load(8200, 4400, runs)
     others = load(8200, 2600, [slice(at, at + 7) for at in range(150, 8000, 420)])
-    assert error(learnt(runs[marked][:5], noisy(truth + others), 60), truth) < 0.05
+    assert error(learnt(runs[marked][:5], noisy(truth + others), 60), truth) < 0.02
 
 
 @pytest.mark.parametrize(("name", "share"), [("tea kettle", 0), ("water heater", 1)])
@@ -121,7 +130,7 @@ def test_the_name_says_whether_an_hour_at_the_same_power_is_its_own(urn, name, s
     model = wattsplit.teach(series(mains), table_of(name, RUNS[:5]))
     (own,) = model.networks[0].card.appliances
     said = estimate(wattsplit.read(series(mains)), model)[own.name]
-    assert error(said, truth) < 0.05
+    assert error(said, truth) < 0.03
     assert own.mean_w == pytest.approx(said.mean(), rel=0.01)
 
 
@@ -129,7 +138,7 @@ def test_a_long_run_is_found_under_a_look_alike_that_cycles():
     runs = [slice(at, at + 240) for at in range(100, 9500, 530)]
     truth = load(10_000, 550, runs)
     above = load(10_000, 520, [slice(at, at + 22) for at in range(7, 9900, 71)])
-    assert error(learnt(runs[:10:2], noisy(truth + above), 60), truth) < 0.25
+    assert error(learnt(runs[:10:2], noisy(truth + above), 60), truth) < 0.1
 
 
 def test_a_load_that_ramps_is_measured_at_its_full_power():
@@ -137,7 +146,7 @@ def test_a_load_that_ramps_is_measured_at_its_full_power():
     run = np.concatenate([ramp, np.full(300, 1500), ramp[::-1]])
     truth = np.tile(np.pad(run, (300, 600)), 9)
     marks = [slice(at, at + len(run)) for at in range(300, 6000, 1244)]
-    assert error(learnt(marks, noisy(truth)), truth) < 0.1
+    assert error(learnt(marks, noisy(truth)), truth) < 0.05
 
 
 def test_the_check_tells_a_load_that_stands_out_from_one_that_does_not(urn, hidden):
@@ -161,9 +170,10 @@ def test_a_lesson_that_would_be_mostly_wrong_is_refused_and_the_others_stand(hid
 def test_the_model_is_kept_only_if_it_finds_the_marks_and_little_else(urn):
     truth = urn[0]
     twin = np.roll(truth, 100)[::-1] * (np.arange(4200) > 1500)
-    unsure = verdict(RUNS[:5], urn[1] + np.random.default_rng(1).uniform(0, 1500, 350).repeat(12))
+    unsure = verdict(RUNS[:5], urn[1] + np.random.default_rng(1).uniform(0, 3000, 350).repeat(12))
     plain, matcher = verdict(RUNS[:5], urn[1]), builtin_matcher()
     assert model_is_better(truth, unsure, matcher)
+    assert model_is_better(truth, plain, matcher)
     for worse in (0 * truth, 0.5 * truth, truth + twin):
         assert not model_is_better(worse, plain, matcher)
 
@@ -180,7 +190,7 @@ def test_the_saved_network_gives_each_appliance_what_its_lesson_found(tmp_path):
     said = estimate(wattsplit.read(mains), model)
     assert model.networks[0].card.stride == 6 * 16
     for name, truth in truths.items():
-        assert error(said[name], truth[7:]) < 0.1
+        assert error(said[name], truth[7:]) < 0.02
     later = estimate(wattsplit.read(mains[3001:]), model)[[*truths]][2200:]
     pd.testing.assert_frame_equal(later, said[[*truths]][5201:], atol=0.5, check_freq=False)
 

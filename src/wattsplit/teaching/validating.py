@@ -2,7 +2,7 @@
 
 Marks cannot show false runs. So judges have learnt from composed homes, where the truth is known,
 how a lesson's doubts and its check on marks left out foretell its error. Correcting
-the energy by their median made real lessons no better, so it is left as it was found.
+the energy by their median helps only the worst lessons, and spoils their watts, so it is not done.
 """
 
 from typing import NamedTuple, Self
