@@ -66,7 +66,7 @@ def test_runs_that_the_mains_does_not_show_become_gaps(site):
 @pytest.mark.parametrize("factor", [1000, 0.001])
 def test_a_thousandfold_error_stops_the_run(site, column, factor):
     site[column] *= factor
-    with pytest.raises(WattsplitError, match="far too large|a thousand times too small"):
+    with pytest.raises(WattsplitError, match=r"far too large|a thousand times too small"):
         checked(site)
 
 
