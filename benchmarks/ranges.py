@@ -1,6 +1,7 @@
 """How often trained models' 90% ranges hold in the test periods of the six cases.
 
-Usage: python benchmarks/ranges.py FOLDER, after benchmarks/yardstick.py has filled it.
+Usage: python benchmarks/ranges.py FOLDER, after benchmarks/yardstick.py has filled it. Its seeds
+are pooled.
 """
 
 import os
@@ -29,10 +30,11 @@ if __name__ == "__main__":
     print("| Case | A day: held | Width | A month: held | Width |\n|---|---|---|---|---|")
     for name, case in SCORER["CASES"].items():
         site = wattsplit.read(SCORER["divide"](case)[1])
-        result = wattsplit.split(site, Path(sys.argv[1]) / name / "0.wattsplit", mains_only=True)
-        cells = []
+        models = sorted((Path(sys.argv[1]) / name).glob("*.wattsplit"))
+        results = [wattsplit.split(site, model, mains_only=True) for model in models]
+        parts, cells = case.on_w or site.appliances, []
         for days in (1, 30):
-            rows = np.array(list(checks(site, result, case.on_w or site.appliances, days)))
+            rows = np.array([row for own in results for row in checks(site, own, parts, days)])
             held, width, true = rows.reshape(-1, 3).T
             ran = true > 0.02
             shown = len(rows) and (f"{held.mean():.0%}", f"{np.median(width[ran] / true[ran]):.2f}")
