@@ -1,10 +1,14 @@
-"""What the default method promises of energy, on a simulated hourly site."""
+"""What the default method promises of energy and ranges, and its second process."""
+
+from importlib import import_module
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import wattsplit
+from wattsplit.methods.unet.twin import learn_with_twin
 
 CUT = 200 * 24
 
@@ -44,3 +48,34 @@ def test_a_plain_load_gets_no_runs_that_it_did_not_have(site, later):
 def test_a_range_allows_for_a_steady_load_that_later_grows_by_a_tenth(site, later):
     low, high = later.energy.loc["server", ["kwh_low", "kwh_high"]]
     assert low <= site["server"][CUT:].sum() / 1000 <= high < 2 * low
+
+
+@pytest.fixture
+def adding(tmp_path, monkeypatch):
+    """With seed 7 it adds 1 a batch, and with any other 3. Only `sys.path` leads to it."""
+    (tmp_path / "adding.py").write_text(
+        "def learn(network, seed, progress):\n"
+        "    for batch in range(10):\n"
+        "        assert seed == 7 or batch < network.twin_lives\n"
+        "        network.weight.data += 1 if seed == 7 else 3\n"
+        "        progress((batch + 1) / 10)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    network = torch.nn.Linear(300, 300)  # more than a pipe holds
+    torch.nn.init.zeros_(network.weight)
+    return import_module("adding").learn, network
+
+
+def test_twins_end_at_the_mean_of_what_each_learnt(adding):
+    (learn, network), shares = adding, []
+    network.twin_lives = 10
+    learn_with_twin(learn, network, 7, shares.append)
+    assert (network.weight == 20).all()
+    assert shares[-1] == 1
+
+
+def test_a_twin_that_dies_ends_training_with_a_message(adding):
+    learn, network = adding
+    network.twin_lives = 7
+    with pytest.raises(wattsplit.WattsplitError, match="second process stopped"):
+        learn_with_twin(learn, network, 7, lambda done: None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from wattsplit.methods.unet.loss import Objective, running_w
 from wattsplit.methods.unet.network import UNet
 from wattsplit.methods.unet.regimes import ANY_SITE, COARSE, ONE_SITE, Regime
 from wattsplit.methods.unet.resuming import resumed, saved_unet
+from wattsplit.methods.unet.twin import learn_with_twin
 from wattsplit.model import Appliance, Network, OnnxNetwork
 from wattsplit.model.card import Record
 from wattsplit.readings import Array
@@ -69,14 +71,32 @@ def fit(
     epochs = settings.epochs or min(
         max(_LEAST_EPOCHS, rows // regime.rows_per_epoch), regime.max_epochs
     )
-    schedule = Schedule(epochs, rate=_RATE, average=0.99, max_gradient=2.0, keep_last=True)
+    own = partial(_learn_for, epochs, windows, weights, regime)
     with seeded(seed):
         known = {name: row for row, name in enumerate(start.card.names)} if start else {}
         network = resumed(old, shape, [*map(known.get, card.names)]) if old else UNet(inputs, shape)
-        learn(network, windows, weights, regime, schedule, BATCHES_PER_EPOCH, progress)
+        if regime.twin:
+            learn_with_twin(own, network, seed, progress)
+        else:
+            own(network, seed, progress)
         if regime.least_energy:
             lower_gates(network, windows, regime.least_energy)
     return export_network(network, windows.card)
+
+
+def _learn_for(
+    epochs: int,
+    windows: Windows,
+    weights: ArrayLike,
+    regime: Regime,
+    network: UNet,
+    seed: int,
+    progress: Progress,
+) -> None:
+    if regime.twin:  # each of the two draws its own windows, from the same devices
+        windows.rng.bit_generator.state = np.random.default_rng([seed, 1]).bit_generator.state
+    schedule = Schedule(epochs, rate=_RATE, average=0.99, max_gradient=2.0, keep_last=True)
+    learn(network, windows, weights, regime, schedule, BATCHES_PER_EPOCH, progress)
 
 
 def learn(

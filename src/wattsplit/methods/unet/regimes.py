@@ -27,6 +27,7 @@ class Regime:
     augmentation: Augmentation
     two_layers: bool = True  # in each block
     least_energy: float = 0.0  # the share of its energy that each appliance must be given
+    twin: bool = False  # whether a second process trains a copy alongside
     calendar: bool = True  # whether it may read the clock, given enough weeks
     rates: tuple[float, float] = (0.015, 0.003)  # of Muon and of AdamW
     decays: tuple[float, float] = (0.05, 0.01)  # of the weights, likewise
@@ -78,6 +79,7 @@ ONE_SITE = Regime(
 ANY_SITE = replace(
     ONE_SITE,
     calendar=False,
+    twin=True,
     widths=(48, 80, 96),
     terms=Terms(output=0.3, level=0.7, runs=14, runs_high=40, missed_high=1.2),
     rates=(0.01, 0.006),
