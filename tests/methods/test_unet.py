@@ -79,3 +79,10 @@ def test_a_twin_that_dies_ends_training_with_a_message(adding):
     network.twin_lives = 7
     with pytest.raises(wattsplit.WattsplitError, match="second process stopped"):
         learn_with_twin(learn, network, 7, lambda done: None)
+
+
+def test_two_fine_sites_teach_a_third_sites_load():
+    rng, time = np.random.default_rng(0), pd.date_range("2024-01-01", periods=3000, freq="min")
+    kilns = [watts * (rng.random(300) < 0.2).repeat(10) for watts in (5000.0, 7000.0, 6000.0)]
+    *known, new = (pd.DataFrame({"mains": kiln + 300, "kiln": kiln}, time) for kiln in kilns)
+    assert wattsplit.evaluate(new, wattsplit.train(known, epochs=1)).scores["kiln"].f1 > 0.9
