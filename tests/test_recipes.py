@@ -40,14 +40,13 @@ def test_the_fine_recipe_calibrates_and_trains_again_only_what_changed(
     monkeypatch.setattr(import_module("fine.cases"), "TOO_FEW_SITES", ())
     monkeypatch.setitem(stock.KINDS, "shower", stock.KINDS["shower"]._replace(owned=(1, 1)))
     monkeypatch.setattr(fine, "WINDOW", 384)
+    monkeypatch.setenv("WATTSPLIT_WORKERS", "0")
     sites = [fine.sites.Home(f"site {n}", fold, partial(site, n)) for n, fold in enumerate("ABB")]
     seen, real = [], fine.RealHome
     monkeypatch.setattr(fine, "RealHome", lambda s, names: seen.append(s.name) or real(s, names))
-    stage = fine.Stage(fine.Mix(clutter=(0.01, 0.02)), epochs=1, batches=20, windows=8)
-    base, judges = replace(stage, batches=250, last=False), fine.second_look.Recipe(6, 0, 0)
-    tiny = fine.Recipe(
-        ["shower"], sites, list, (60,), (16, 8, 8), 10, base, stage, stage, judges, judges
-    )
+    stage = fine.Stage(fine.Mix(clutter=(0.01, 0.02)), batches=200, windows=8, uses=1, pool=100)
+    judges = fine.second_look.Recipe(6, 0, 0)
+    tiny = fine.Recipe(["shower"], sites, list, (60,), (16, 8, 8), 10, stage, judges, judges)
     monkeypatch.setattr(home, "FINE", tiny)
     home.main(tmp_path, "fine")
     assert [name[-1] for name in seen] == [*"12", *"0", *"012"]
@@ -65,11 +64,11 @@ def test_the_fine_recipe_calibrates_and_trains_again_only_what_changed(
     assert "| `shower` | 3 |" in printed
     assert "fine-A" not in printed
 
-    monkeypatch.setattr(home, "FINE", tiny._replace(fold=replace(stage, windows=2)))
+    monkeypatch.setattr(home, "FINE", tiny._replace(stage=replace(stage, batches=2)))
     home.main(tmp_path, "fine-A")
     printed = capsys.readouterr().out
     assert "fine-A" in printed
-    assert "fine-base" not in printed
+    assert "fine-B" not in printed
 
 
 def test_a_fine_window_holds_its_appliances_and_claims_no_unmetered_fridge(home):
@@ -79,7 +78,7 @@ def test_a_fine_window_holds_its_appliances_and_claims_no_unmetered_fridge(home)
 
     def batch(*homes):
         mix, rng = compose.Mix(real=1, cut_short=0), np.random.default_rng(0)
-        return compose.Composer(names, devices, homes, mix, 384, rng).batch(200)
+        return compose.Composer(names, devices, homes, mix, 384).batch(rng, 200)
 
     mains, truth = batch()
     assert truth[:, 1].max() > 5000
@@ -88,6 +87,18 @@ def test_a_fine_window_holds_its_appliances_and_claims_no_unmetered_fridge(home)
     mains, truth = batch(compose.RealHome(wattsplit.read(site(0).drop(columns="fridge")), names))
     assert np.isnan(truth[:, 0]).all()
     assert not np.isnan(truth[:, 1]).any()
+
+
+def test_a_drawn_truth_is_of_the_row_that_the_fine_loss_reads(home):
+    compose, train = import_module("fine.compose"), import_module("fine.train")
+    devices = import_module("fine.stock").simulated(3)
+    composer = compose.Composer([*train.HEADS], devices, [], compose.Mix(), 384)
+    mains, phases, some = train.draw(composer, 20, np.random.default_rng(0))
+    same, whole = composer.batch(np.random.default_rng(0), 20)
+    np.testing.assert_array_equal(mains, same)
+    assert len({*phases}) > 3
+    for phase, own, truth in zip(phases, some, whole, strict=True):
+        np.testing.assert_allclose(own, truth[:, phase::6], rtol=1e-3, atol=1e-3)
 
 
 def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatch, tmp_path):

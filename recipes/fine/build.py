@@ -1,7 +1,6 @@
 """Training the fine network and the second look's judges, and calibrating them.
 
-A base learns from plug logs and simulated devices alone. From it, one network goes on for each fold
-with the other folds' homes, and the shipped one with all of them.
+One network learns for each fold, with the other folds' homes, and the shipped one with all of them.
 """
 
 import sys
@@ -10,11 +9,10 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from second_look import build as second_look
 
-from fine import calibrate, compose, designs, machines, sites, stock, train
+from fine import calibrate, compose, designs, look_alikes, machines, sites, stock, train
 from fine.cases import Case, cases_of
 from fine.compose import Composer, Mix, RealHome
 from fine.export import exported
@@ -25,7 +23,7 @@ from wattsplit.methods.unet.network import UNet
 from wattsplit.model import Model, Network, OnnxNetwork, builtin_model
 from wattsplit.readings import Readings
 
-ALL, BASE = "all", "base"
+ALL = "all"
 SEED = 0
 
 
@@ -34,11 +32,9 @@ class Recipe(NamedTuple):
     homes: Sequence[sites.Home] = sites.fine_homes()
     plugs: Callable[[], Sequence[Readings]] = sites.fine_plugs
     steps: tuple[int, ...] = 10, 30, 60  # at which it is validated
-    widths: tuple[int, int, int] = 48, 96, 128
-    devices: int = 4000  # the size of the stock
-    base: Stage = Stage(Mix(), 24, last=False)
-    fold: Stage = Stage(Mix(), 8)
-    final: Stage = Stage(Mix(), 36)
+    widths: tuple[int, int, int] = 48, 96, 192
+    devices: int = 8000  # the size of the stock
+    stage: Stage = Stage(Mix(), 9730)
     judges: second_look.Recipe = second_look.Recipe()
     fold_judges: second_look.Recipe = second_look.Recipe(homes=500, length=0.3, calibrating=0)
 
@@ -48,8 +44,7 @@ class Recipe(NamedTuple):
 
     def read(self, without: str) -> list[Readings]:
         """Return the homes to learn from, if that fold is left out."""
-        homes = [home for home in self.homes if home.fold not in (without, sites.NEVER)]
-        return [] if without == BASE else [home.read() for home in homes]
+        return [home.to_learn() for home in self.homes if home.fold not in (without, sites.NEVER)]
 
 
 @cache
@@ -58,28 +53,30 @@ def _stock(plugs: Callable[[], Sequence[Readings]], devices: int) -> stock.Stock
 
 
 def learnt(runner: Runner, recipe: Recipe, fold: str) -> UNet:
-    """Return the base, or the network that goes on from it without the fold's homes."""
-    stage, homes = {BASE: recipe.base, ALL: recipe.final}.get(fold, recipe.fold), recipe.read(fold)
+    """Return the network that has learnt without the fold's homes."""
+    stage, homes = recipe.stage, recipe.read(fold)
 
     def compute(step: Step) -> Result:
-        devices, network = (
-            _stock(recipe.plugs, recipe.devices),
-            train.new_network(recipe.widths, SEED),
-        )
-        if homes:
-            network = learnt(runner, recipe, BASE)
-            devices = stock.with_recorded(devices, stock.recorded_devices(homes))
-        real, rng = [RealHome(home, [*HEADS]) for home in homes], np.random.default_rng(len(homes))
-        composer = Composer([*HEADS], devices, real, stage.mix, WINDOW, rng)
+        network, recorded = train.new_network(recipe.widths, SEED), stock.recorded_devices(homes)
+        devices = stock.with_recorded(_stock(recipe.plugs, recipe.devices), recorded)
+        real = [RealHome(home, [*HEADS]) for home in homes]
+        composer = Composer([*HEADS], devices, real, stage.mix, WINDOW)
         train.fit(network, composer, stage, step.progress, step.checkpoint)
         return {name: weight.numpy() for name, weight in network.state_dict().items()}
 
     weights = runner.step(
         f"fine-{fold}",
         compute,
-        settings=[recipe.widths, recipe.devices, recipe.base, stage, SEED],
+        settings=[recipe.widths, recipe.devices, stage, SEED],
         data=[*homes, *recipe.plugs()],
-        code=[compose, designs, machines, stock, train],  # calibrating anew needs no new networks
+        code=[
+            compose,
+            designs,
+            look_alikes,
+            machines,
+            stock,
+            train,
+        ],  # calibrating anew needs no new networks
     )
     network = train.new_network(recipe.widths, SEED)
     network.load_state_dict({name: torch.from_numpy(own) for name, own in weights.items()})

@@ -24,6 +24,7 @@ _STEPS = {10: 0.4, 15: 0.04, 20: 0.03, 30: 0.13, 60: 0.4}  # and the share of me
 _MINUTE = 60 // STEP  # rows
 _SPAN = 2 * _MINUTE  # rows, which hold whole readings at each of those steps
 _QUIET_W = 500  # a rest that stays this close to its usual level hides no heating element
+_FAINT = FRIDGE, "washing_machine"  # which even a quiet rest may hide
 _MOST_DAYS = 20  # a longer recording repeats itself, and counts for no more
 
 
@@ -31,10 +32,10 @@ _MOST_DAYS = 20  # a longer recording repeats itself, and counts for no more
 class Mix:
     """How windows are composed. Shares are of the windows."""
 
-    real: float = 0.6  # built on a real home, if there are any
+    real: float = 0.4  # built on a real home, if there are any
     recorded: float = 0.25  # of those: with its own appliances left in place
-    backwards: float = 0.15  # of the others: its rest is played so
-    two_rests: float = 0.2  # another home's joins it
+    backwards: float = 0.25  # of the others: its rest is played so
+    two_rests: float = 0.3  # another home's joins it
     low_volts: float = 0.55
     # The range of a factor on all loads but the named appliances. With fewer, the network took
     # much of real homes' other loads for appliances.
@@ -47,7 +48,7 @@ class RealHome:
     """A site as its named appliances, `[names, rows]`, and the rest.
 
     An appliance that it does not meter is taken to be off where the rest is quiet. Elsewhere, and
-    for a fridge throughout, it is `unknown`.
+    for a faint one throughout, it is `unknown`.
     """
 
     def __init__(self, readings: Readings, names: Sequence[str]) -> None:
@@ -65,7 +66,7 @@ class RealHome:
                 self.watts[row] = np.nan_to_num(donor.watts - standby).clip(0)
                 self.unknown[row] = np.isnan(donor.watts) | ~site.observed
                 self.rest = self.rest + np.float32(standby)
-            elif name == FRIDGE:
+            elif name in _FAINT:
                 self.unknown[row] = True
         self.gains = np.array([getattr(parts.donors.get(n), "gain", 1) for n in names], np.float32)
 
@@ -80,18 +81,14 @@ def _reading(step: int, sampled: bool) -> Array:
 
 
 class Composer:
-    """An endless, seeded source of windows of `size` rows."""
+    """A source of windows of `size` rows."""
+
+    rng: Generator  # of the batch in hand
 
     def __init__(
-        self,
-        names: Sequence[str],
-        stock: Stock,
-        homes: Sequence[RealHome],
-        mix: Mix,
-        size: int,
-        rng: Generator,
+        self, names: Sequence[str], stock: Stock, homes: Sequence[RealHome], mix: Mix, size: int
     ) -> None:
-        self.names, self.stock, self.homes, self.mix, self.rng = names, stock, homes, mix, rng
+        self.names, self.stock, self.homes, self.mix = names, stock, homes, mix
         self.size, self._room = size, (size // _SPAN + 2) * _SPAN
         days = np.minimum([len(home.rows) * STEP / DAY for home in homes], _MOST_DAYS)
         self._odds = np.cumsum(np.sqrt(days) / np.sqrt(days).sum())[:-1]
@@ -99,16 +96,19 @@ class Composer:
         self._kinds = [*KINDS]
         self._owned = np.array([kind.owned for kind in KINDS.values()]).T
         self._social = np.array([kind.social for kind in KINDS.values()])
+        self._chores = [kind.chore for kind in KINDS.values()]
         self._named = np.isin(self._kinds, names)
         self._places = [names.index(kind) if kind in names else -1 for kind in KINDS]
         self._motors = [
             (row, *motor) for row, name in enumerate(names) if (motor := kind_of(name).reactive)
         ]
         # Noise is cut from long tapes, by how many rows it keeps a value.
+        rng = np.random.default_rng(0)
         self._tapes = {n: drift(rng, 1 << 19, n).astype(np.float32) for n in (1, 3, 10, 40, 300)}
 
-    def batch(self, count: int) -> tuple[Array, Array]:
+    def batch(self, rng: Generator, count: int) -> tuple[Array, Array]:
         """Return the mains `[count, 1, rows]` and the true watts, which are NaN where unknown."""
+        self.rng = rng
         windows = np.empty((count, 1 + len(self.names), self.size), np.float32)
         for window in windows:
             self._fill(window)
@@ -202,6 +202,7 @@ class Composer:
         if (cold := rates[_COLD]) > 0:  # nearly every home has one, and some have three
             counts[_COLD] = (rng.random() < 0.98) * (1 + rng.binomial(2, (cold - 1) / 2))
         kinds, awake = np.repeat(np.arange(len(rates)), counts), rng.random()
+        starts = {"meal": int(awake * room), "laundry": int((rng.random() - 0.2) * room)}
         gains, draws = rng.lognormal(0, 0.06, len(kinds)), rng.random((len(kinds), 3))
         for kind, gain, (which, place, near) in zip(
             kinds.tolist(), gains.tolist(), draws.tolist(), strict=True
@@ -210,8 +211,13 @@ class Composer:
             episode = episodes[int(which * len(episodes))]
             if len(episode) == LONGEST // STEP:
                 first = -int(place * (len(episode) - room))
+            elif (chore := self._chores[kind]) == "meal" and near < 0.25:
+                first = starts[chore] + int((place - 0.5) * 5 * _MINUTE)
+            elif chore == "laundry" and near < 0.7:
+                first = starts[chore]
+                starts[chore] += len(episode) + int(place**2 * 60 * _MINUTE)
             else:  # people do several things at about one time
-                place = awake + 0.25 * (place - 0.5) if near < 0.4 else place
+                place = awake + 0.25 * (place - 0.5) if near < 0.45 else place
                 first = int(place * room) - len(episode) // 2
             own = episode[max(0, -first) : max(0, room - first)]
             watts[1 + self._places[kind], max(0, first) :][: len(own)] += gain * own
@@ -229,3 +235,7 @@ class Composer:
         mains += between(rng, 0.3, 6) * self._noise(1)
         if rng.random() < 0.1:  # a meter that smooths
             mains[1:] += rng.uniform(0.1, 0.5) * (mains[:-1] - mains[1:])
+        if rng.random() < 0.1:  # or that catches a motor's surge, or loses some readings
+            mains[rng.integers(len(mains), size=3)] += rng.exponential(400, 3)
+            for row in rng.integers(len(mains), size=rng.integers(6)):
+                mains[row : row + int(between(rng, 2, 15))] = mains[row]

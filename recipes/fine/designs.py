@@ -1,4 +1,4 @@
-"""More designs of each appliance, and of what looks like one, beside the simulator's usual one.
+"""More designs of each appliance, beside the simulator's usual one.
 
 Each is one run in watts for each second, as in `wattsplit.simulate.appliances`: `make` draws what
 is fixed for a device, and `use` the rest. The figures are wide ranges of ratings and programmes.
@@ -11,7 +11,7 @@ from wattsplit.readings import HOUR
 from wattsplit.simulate.appliances import MINUTE, Watts, between, level, pulses, settle, wander
 
 
-def _minutes(rng: Generator, low: float, high: float) -> int:
+def minutes(rng: Generator, low: float, high: float) -> int:
     return int(between(rng, low, high) * MINUTE)
 
 
@@ -25,7 +25,7 @@ def _opened(use: Generator, watts: Watts, lamp: float, an_hour: float) -> Watts:
 def frost_free_fridge(make: Generator, use: Generator, low_volts: bool) -> Watts:
     """One cycle, with a fan that runs on, a defrost heater, a door light and an ice maker."""
     power = between(make, 75, 220) if low_volts else between(make, 42, 150)
-    on, duty = _minutes(make, 6, 70), make.uniform(0.22, 0.68)
+    on, duty = minutes(make, 6, 70), make.uniform(0.22, 0.68)
     quick = make.uniform(-0.1, 0.45), between(make, 8, 90)
     slow = make.normal(0.07, 0.08), between(make, 150, 1500)
     dip, surge = make.choice([0, 0, make.uniform(0, 0.2)]), between(make, 1.1, 10)
@@ -38,8 +38,8 @@ def frost_free_fridge(make: Generator, use: Generator, low_volts: bool) -> Watts
 
     pieces, rest = [], level(0, on * (1 - duty) / duty * use.lognormal(0, uneven))
     if defrosts and use.random() < on / duty / (20 * HOUR):
-        heat = level(heater, _minutes(use, 6, 28))
-        pieces += [heat * pulses(use, len(heat), 45, 15 * pulsed, 0), level(0, _minutes(use, 1, 9))]
+        heat = level(heater, minutes(use, 6, 28))
+        pieces += [heat * pulses(use, len(heat), 45, 15 * pulsed, 0), level(0, minutes(use, 1, 9))]
         on = int(on * use.uniform(1.5, 4))
     seconds = int(on * use.lognormal(0, uneven) * (use.uniform(2, 5) if use.random() < 0.05 else 1))
     running = power * settle(seconds, *quick) * settle(seconds, *slow) * settle(seconds, -dip, 100)
@@ -49,19 +49,19 @@ def frost_free_fridge(make: Generator, use: Generator, low_volts: bool) -> Watts
     watts = np.concatenate([*pieces, running, rest])
     if use.random() < len(watts) / (4 * HOUR):
         start = use.integers(len(watts))
-        watts[start : start + _minutes(use, 1, 4)] += ice
+        watts[start : start + minutes(use, 1, 4)] += ice
     return _opened(use, watts, lamp, use.choice([0, 0, 1, 4]))
 
 
 def inverter_fridge(make: Generator, use: Generator, low_volts: bool) -> Watts:
     """One long cycle of a compressor that starts softly and changes its speed."""
     power = between(make, 45, 140) if low_volts else between(make, 28, 85)
-    on, off = _minutes(make, 20, 150), _minutes(make, 10, 60)
+    on, off = minutes(make, 20, 150), minutes(make, 10, 60)
     boost, boosted, soft = make.uniform(0.8, 1.8), between(make, 30, 400), between(make, 3, 90)
     heater, changes = make.uniform(130, 400 if low_volts else 250), make.integers(0, 4)
     seconds, pieces = int(on * use.lognormal(0, 0.3)), []
     if use.random() < (on + off) / (24 * HOUR):
-        pieces = [level(heater, _minutes(use, 12, 35)), level(0, _minutes(use, 3, 10))]
+        pieces = [level(heater, minutes(use, 12, 35)), level(0, minutes(use, 3, 10))]
     speed = level(use.lognormal(0, 0.1), seconds)
     for moment in use.integers(0, seconds, changes):
         speed[moment:] *= use.lognormal(0, 0.18)
@@ -79,7 +79,7 @@ def timed_microwave(make: Generator, use: Generator, low_volts: bool) -> Watts:
     pieces = [level(lamp, use.uniform(2, 12))]
     for _ in range(use.choice([1, 1, 1, 2, 2, 3, 4])):
         seconds = int(use.choice([15, 20, 30, 30, 40, 45, 60, 60, 60, 90, 90, 120, 120, 180, 240]))
-        seconds = _minutes(use, 2, 9) if use.random() < 0.12 else seconds
+        seconds = minutes(use, 2, 9) if use.random() < 0.12 else seconds
         heat = settle(seconds, droop, 120) / (1 + droop) * use.normal(1, 0.015)
         if use.random() < 0.08:
             duty, seconds = use.uniform(0.3, 0.8), 3 * min(seconds, 200)
@@ -94,7 +94,7 @@ def timed_microwave(make: Generator, use: Generator, low_volts: bool) -> Watts:
 
 def any_dishwasher(make: Generator, use: Generator, low_volts: bool) -> Watts:
     """Any number of baths, of which some are heated, and perhaps a heated drying."""
-    heater = make.triangular(450, 850, 1450) if low_volts else make.triangular(1200, 2000, 2400)
+    heater = make.triangular(450, 850, 1550) if low_volts else make.triangular(1200, 2000, 2400)
     pump = between(make, 50, 400) if low_volts else between(make, 25, 170)
     drain, filling = between(make, 15, 130), make.uniform(50, 130)
     ripple, arms = between(make, 0.01, 0.12), make.choice([0, 0, make.uniform(0.1, 0.4)])
@@ -104,8 +104,8 @@ def any_dishwasher(make: Generator, use: Generator, low_volts: bool) -> Watts:
     for number in range(count):
         before, after = between(make, 0.1, 7), between(make, 0.2, 4)
         heating = between(make, 2, 7) * (make.random() < eager)
-        if number in (main, count - 1):
-            heating = between(make, 6, 30 if low_volts else 20)
+        if number == main or (number == count - 1 and make.random() < 0.9):
+            heating = between(make, 4, 35) if low_volts else between(make, 5, 22)
             after = between(make, 0.3, 35) * slow if number == main else after
         elif not heating:
             before = between(make, 2, 8) * slow
@@ -115,14 +115,48 @@ def any_dishwasher(make: Generator, use: Generator, low_volts: bool) -> Watts:
         water[lengths[0] : lengths[0] + lengths[1]] += heater
         if number == main and make.random() < 0.3 and lengths[2] > 600:  # it keeps the water hot
             start = len(water) - int(lengths[2] * use.uniform(0.3, 0.8))
-            water[start : start + _minutes(use, 1, 4)] += heater
+            water[start : start + minutes(use, 1, 4)] += heater
         pieces += [level(8, filling), water, level(drain, make.uniform(20, 110))]
-    seconds, share = _minutes(make, 8, 40), make.choice([1, make.uniform(0.55, 1)])
+    seconds, share = minutes(make, 8, 40), make.choice([1, make.uniform(0.55, 1)])
     on, off = between(make, 40, 900), make.choice([0, between(make, 30, 200)])
     if use.random() < (0.65 if low_volts else 0.08):
         drying = pulses(use, seconds, on, off, 0.02) if off else level(1, seconds)
         pieces += [level(2, make.uniform(5, 300)), heater * share * drying]
     return np.concatenate(pieces)
+
+
+def hot_washer(make: Generator, use: Generator, low_volts: bool) -> Watts:
+    """A front loader that heats its water, at once or in steps, and may keep it hot."""
+    if low_volts and make.random() < 0.7:
+        return cold_washer(make, use, low_volts)
+    heater = make.uniform(700, 1200) if low_volts else make.triangular(1500, 2050, 2500)
+    motor, spin, pump = between(make, 35, 330), make.uniform(200, 750), make.uniform(20, 50)
+    ripple, keeps, steps = between(make, 0.05, 0.35), make.random() < 0.45, make.random() < 0.35
+    turn, pause = between(make, 5, 45), between(make, 3, 20)
+
+    def tumbling(seconds: int) -> Watts:
+        on, off, speed = [turn, pause, motor] * use.lognormal(0, [0.3, 0.3, 0.2])
+        return 6 + speed * pulses(use, seconds, on, off, 0.03) * wander(use, seconds, ripple, 5)
+
+    def spinning(seconds: int, top: float) -> Watts:
+        speeds = np.sort(use.uniform(0.25, 1, use.integers(1, 5))) * top
+        held = speeds[np.arange(seconds) * len(speeds) // seconds]
+        ramps = np.linspace(0.4, use.uniform(1, 4), seconds).clip(max=1)
+        whirling = pump + held * ramps * wander(use, seconds, 0.12, 20)
+        return np.concatenate([pump + tumbling(minutes(use, 0.5, 5)) / 2, whirling, level(6, 40)])
+
+    heat = [level(0, minutes(use, 0.3, 12)), level(1, minutes(use, 2.5, 28))]
+    for _ in range(use.integers(1, 3) * steps):
+        heat[-1] = heat[-1][: max(120, len(heat[-1]) // 2)]
+        heat += [level(0, minutes(use, 0.5, 12)), level(1, minutes(use, 2, 10))]
+    for _ in range(use.integers(1, 7) * keeps):
+        heat += [level(0, minutes(use, 2, 10)), level(1, between(use, 20, 130))]
+    heating = np.concatenate([*heat, level(0, minutes(use, 4, 70))])
+    pieces = [tumbling(len(heating)) + heater * heating * (use.random() < 0.95)]
+    for _ in range(use.integers(1, 4)):
+        pieces += [spinning(minutes(use, 1, 4), 0.8 * spin), level(10, use.uniform(20, 120))]
+        pieces.append(tumbling(minutes(use, 3, 12)))
+    return np.concatenate([*pieces, spinning(minutes(use, 3, 12), spin), tumbling(60)])
 
 
 def cold_washer(make: Generator, use: Generator, low_volts: bool) -> Watts:
@@ -143,13 +177,13 @@ def cold_washer(make: Generator, use: Generator, low_volts: bool) -> Watts:
         speed = np.minimum(np.linspace(0.2, use.uniform(1, 2.5), seconds), 1)
         return np.concatenate([level(45, 50), spin * speed * wander(use, seconds, 0.12, 25)])
 
-    wash = washing(_minutes(use, 6, 16) if agitator else _minutes(use, 10, 35))
-    wash[90 : 90 + _minutes(use, 5, 25)] += heater * (not agitator)
-    pieces = [level(8, _minutes(use, 1, 5)), wash]
+    wash = washing(minutes(use, 6, 16) if agitator else minutes(use, 10, 35))
+    wash[90 : 90 + minutes(use, 5, 25)] += heater * (not agitator)
+    pieces = [level(8, minutes(use, 1, 5)), wash]
     for _ in range(1 if agitator else use.integers(1, 4)):
-        pieces += [level(5, use.uniform(2, 70)), spinning(_minutes(use, 2, 5))]
-        pieces += [level(8, _minutes(use, 1, 5)), washing(_minutes(use, 2, 6))]
-    return np.concatenate([*pieces, level(5, use.uniform(2, 70)), spinning(_minutes(use, 5, 12))])
+        pieces += [level(5, use.uniform(2, 70)), spinning(minutes(use, 2, 5))]
+        pieces += [level(8, minutes(use, 1, 5)), washing(minutes(use, 2, 6))]
+    return np.concatenate([*pieces, level(5, use.uniform(2, 70)), spinning(minutes(use, 5, 12))])
 
 
 def any_dryer(make: Generator, use: Generator, low_volts: bool) -> Watts:
@@ -158,21 +192,21 @@ def any_dryer(make: Generator, use: Generator, low_volts: bool) -> Watts:
     drum, kind = make.uniform(150, 350 if low_volts else 250), make.random()
     lower, fading = make.uniform(0.3, 0.6), make.uniform(0, 1.3)
     on, off = between(make, 35, 300) * use.lognormal(0, 0.3), between(make, 30, 170)
-    seconds = _minutes(use, 20, 75 if low_volts else 110)
-    pieces = [level(0, use.uniform(1, 15)), level(1, min(_minutes(use, 2, 45), seconds))]
+    seconds = minutes(use, 20, 75 if low_volts else 110)
+    pieces = [level(0, use.uniform(1, 15)), level(1, min(minutes(use, 2, 45), 0.7 * seconds))]
     while (elapsed := sum(map(len, pieces))) < seconds:
         dry = elapsed / seconds
-        low = lower if kind < 0.3 and dry < fading else 0
+        low = lower if kind < 0.1 or (kind < 0.3 and dry < fading) else 0
         high = lower if kind < 0.2 and dry >= fading else 1
         pieces.append(level(low, off * (1 + fading * dry / 2) * use.lognormal(0, 0.06)))
         pieces.append(level(high, on * np.exp(-fading * dry) * use.lognormal(0, 0.08)))
         pieces[-1] *= settle(len(pieces[-1]), 0.04, 10)
     heat = np.concatenate(pieces)
-    if kind > 0.92:
+    if kind > 0.95:
         heat = np.interp(np.linspace(0, 1, elapsed), [use.uniform(0.2, 0.7), 1], [1, lower])
-    heat = np.concatenate([heat, level(0, _minutes(use, 1.5, 10))])
+    heat = np.concatenate([heat, level(0, minutes(use, 1.5, 10))])
     watts = drum * wander(use, len(heat), 0.03, 15) + heater * heat
-    creases = drum * pulses(use, _minutes(use, 5, 60), 15, 280, 0)[::-1]
+    creases = drum * pulses(use, minutes(use, 5, 60), 15, 280, 0)[::-1]
     return np.concatenate([watts, creases]) if use.random() < 0.2 else watts
 
 
@@ -182,69 +216,18 @@ def relay_oven(make: Generator, use: Generator, low_volts: bool) -> Watts:
     broil, fan = bake * make.uniform(0.9, 1.5), make.choice([0, 25, 45, 80])
     period, turn, gap = make.uniform(40, 75), make.uniform(0.1, 0.5), make.choice([0, 0, 8])
     on, off = between(make, 15, 150), between(make, 60, 420)
-    seconds = _minutes(use, 5, 16)
+    seconds = minutes(use, 5, 16)
     heating = bake + (broil - bake) * pulses(use, seconds, period * turn, period * (1 - turn), 0)
     heating *= pulses(use, seconds, period - gap, gap, 0) if gap else 1
-    holding = bake * pulses(use, _minutes(use, 8, 100), on, max(off, on), 0.2)[::-1]
+    holding = bake * pulses(use, minutes(use, 8, 100), on, max(off, on), 0.2)[::-1]
     return fan + np.concatenate([heating, holding])
 
 
-def hob(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    """A ring or two, at settings that the cook changes. An induction ring does not pulse."""
-    induction, period = make.random() < 0.25, between(make, 10, 60)
-    total = np.zeros(_minutes(use, 6, 60))
-    for _ in range(use.choice([1, 1, 2, 3])):
-        power, start = between(use, 1000, 2600), use.integers(len(total) // 2)
-        for duty in (use.choice([1, 1, 0.7]), *use.uniform(0.12, 0.7, use.integers(0, 3))):
-            own = total[start : start + _minutes(use, 2, 14)]
-            on, off = period * duty, period * (1 - duty)
-            share = duty if induction or duty == 1 else pulses(use, len(own), on, off, 0.05)
-            own += power * share
-            start += len(own)
-    return total
-
-
-def coffee_maker(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    """It brews, and then keeps a plate or a boiler hot with short pulses."""
-    power, brewing = between(make, 650, 1500), _minutes(make, 1, 10) * use.lognormal(0, 0.2)
-    on, off, keeps = between(make, 6, 45), between(make, 60, 400), make.random() < 0.7
-    warm = pulses(use, _minutes(use, 5, 120) * keeps, on, off)[::-1]
-    return power * np.concatenate([level(1, brewing), warm])
-
-
-def small_heater(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    """An iron, a toaster oven, a fryer or a grill: it heats up, and then a thermostat cycles it."""
-    power = between(make, 700, 1700) if low_volts else between(make, 700, 2500)
-    on, off = between(make, 8, 100), between(make, 20, 200)
-    holding = pulses(use, _minutes(use, 3, 40), on, off, 0.3)[::-1]
-    return power * np.concatenate([level(1, _minutes(make, 0.7, 7)), holding])
-
-
-def hand_tool(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    """A hair dryer, a vacuum cleaner, a blender or a door: in bursts, at one speed or two."""
-    power = between(make, 300, 1800 if low_volts else 2200)
-    seconds, ripple = between(make, 8, 400), between(make, 0.003, 0.08)
-    lower, pieces = make.choice([1, make.uniform(0.3, 0.7)]), []
-    for _ in range(use.choice([1, 1, 2, 3, 5])):
-        burst = wander(use, 2 + int(seconds * use.lognormal(0, 0.6)), ripple, 10)
-        pieces += [power * use.choice([1, 1, lower]) * burst, level(0, between(use, 1, 120))]
-    return np.concatenate(pieces)
-
-
-def small_cycler(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    """One cycle of what is like a fridge and is none: a dehumidifier, a room's air conditioner,
-    an aquarium's heater or a boiler's pump."""
-    if make.random() < 0.6:
-        power, fan = between(make, 300, 1400), make.choice([0, make.uniform(30, 130)])
-        shape = make.normal(-0.12, 0.1), between(make, 60, 500)
-    else:
-        power, fan, shape = between(make, 40, 300), 0, (0.0, 1.0)
-    on, uneven = _minutes(make, 1, 40), between(make, 0.05, 0.9)
-    off, seconds = on * between(make, 0.4, 6), 3 + int(on * use.lognormal(0, uneven))
-    running = power * settle(seconds, *shape) * wander(use, seconds, 0.008, 60)
-    running[0] *= use.uniform(1, 4) if shape[0] else 1
-    return fan + np.concatenate([running, level(0, off * use.lognormal(0, uneven))])
-
-
-def lamp(make: Generator, use: Generator, low_volts: bool) -> Watts:
-    return level(between(make, 12, 400 if low_volts else 250), _minutes(use, 0.5, 240))
+def heat_pump_dryer(make: Generator, use: Generator, low_volts: bool) -> Watts:
+    """Its compressor draws more as it warms up, and its drum stops to turn the other way."""
+    power, drum = make.uniform(350, 850), make.uniform(80, 200)
+    warming, turn = (make.uniform(-0.5, -0.2), between(make, 600, 2400)), between(make, 90, 900)
+    seconds = minutes(use, 50, 180)
+    running = power * settle(seconds, *warming) * wander(use, seconds, 0.015, 200)
+    watts = np.concatenate([level(0, 60), running, level(0, minutes(use, 1, 8))])
+    return watts + drum * pulses(use, len(watts), turn, 8, 0) * wander(use, len(watts), 0.05, 10)

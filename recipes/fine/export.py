@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import onnx
+import safetensors.torch
 from onnxruntime.quantization import QuantType, quantize_static
 
 from fine.compose import Composer, Mix
@@ -23,7 +24,7 @@ _WINDOWS = 100  # that show the range of each layer's values
 
 
 def exported(network: UNet, names: Sequence[str]) -> OnnxNetwork:
-    """Its weights for teaching are rounded to 16 bits, to pack smaller."""
+    """Its weights for teaching are stored in 16 bits."""
     rows, weights = [[*HEADS].index(name) for name in names], network.state_dict()
     for name, values in weights.items():
         if name.startswith("head"):  # those of the doubt are in two halves
@@ -34,8 +35,10 @@ def exported(network: UNet, names: Sequence[str]) -> OnnxNetwork:
     kept = UNet(network.inputs, Shape.model_validate(network.shape.model_dump() | levels))
     kept.load_state_dict(weights)
     whole = export_network(kept, card_of(kept, names))
-    composer = Composer(names, simulated(20), [], Mix(), WINDOW, np.random.default_rng(0))
-    return replace(whole, graph=_quantised(whole.graph, composer.batch(_WINDOWS)[0]))
+    composer = Composer(names, simulated(20), [], Mix(), WINDOW)
+    windows, _ = composer.batch(np.random.default_rng(0), _WINDOWS)
+    stored = safetensors.torch.save({name: own.contiguous() for name, own in weights.items()})
+    return replace(whole, graph=_quantised(whole.graph, windows), weights=stored)
 
 
 def _quantised(graph: bytes, windows: Iterable[Array]) -> bytes:

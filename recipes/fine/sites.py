@@ -45,11 +45,16 @@ class Home(NamedTuple):
     fold: str  # the fold that leaves it out
     load: Callable[[], pd.DataFrame]
     is_home: bool = True
+    partly: tuple[str, ...] = ()  # metered, but the home has another: validated on, and not learnt
 
     def read(self) -> Readings:
         """Few homes have the meter's other quantities, so the model learns from watts alone."""
         table = self.load().drop(columns=["mains_reactive", "voltage", "current"], errors="ignore")
         return replace(wattsplit.read(table), name=self.name)
+
+    def to_learn(self) -> Readings:
+        site = self.read()
+        return replace(site, table=site.table.drop(columns=[*self.partly]))
 
 
 def site(name: str, start: Day = None, end: Day = None, lacks: Sequence[str] = ()) -> pd.DataFrame:
@@ -93,7 +98,10 @@ def fine_homes() -> list[Home]:
     autumn = "2014-08-01", "2014-12-15"  # which refit_2_8s does not hold
     samples = {"A": (4, 7, 13, 17, 20), "B": (1, 2, 6, 8, 16, 18), NEVER: (3, 10, 11, 21)}
     return [
-        *(Home(f"redd_{n}", "A" if n % 2 else "B", partial(redd, n)) for n in range(2, 7)),
+        *(
+            Home(f"redd_{n}", "BA"[n % 2], partial(redd, n), partly=("washing_machine",) * (n == 3))
+            for n in range(2, 7)
+        ),
         Home("refit_2", "B", partial(site, "refit_2", *autumn)),
         Home("refit_2_8s", "B", partial(site, "refit_2_8s")),
         Home("refit_20", "A", partial(site, "refit_20", *autumn)),
@@ -103,7 +111,12 @@ def fine_homes() -> list[Home]:
             for n in houses
         ),
         Home("ideal_65", "A", partial(site, "ideal_65")),
-        Home("ampds_minutely", "B", partial(site, "ampds_minutely", lacks=["shower"])),
+        Home(
+            "ampds_minutely",
+            "B",
+            partial(site, "ampds_minutely", lacks=["shower"]),
+            partly=("fridge",),
+        ),
         Home("ukdale_1", NEVER, partial(site, "ukdale_1", lacks=["dryer", "shower"])),
         Home("smartstar_a", NEVER, partial(site, "smartstar_a", lacks=["shower"])),
         Home("emporia", NEVER, partial(emporia, "1MIN")),

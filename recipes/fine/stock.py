@@ -11,8 +11,9 @@ from zlib import crc32
 
 import numpy as np
 from numpy.random import Generator
+from scipy.signal import lfilter
 
-from fine import designs, machines
+from fine import designs, look_alikes, machines
 from fine.machines import STEP
 from wattsplit.appliances import kind_of
 from wattsplit.readings import DAY, HOUR, Array, Readings, resample
@@ -23,11 +24,12 @@ from wattsplit.simulate.appliances import MINUTE, Watts, between
 from wattsplit.simulate.weather import MINUTES_A_DAY, Weather
 
 Design = Callable[[Generator, Generator, bool], Watts]
-Stock = dict[tuple[str, bool], list[Array]]  # by kind, and by whether they are for 120 V
+Shelf = tuple[str, bool]  # a kind, and whether its devices are for 120 V
+Stock = dict[Shelf, list[Array]]
 LONGEST = 8 * HOUR  # of an episode, and the length of one that never stops
 _LOG_STEP = 5  # seconds, at which recordings are kept
 _MOTOR_W = 300.0  # a recorded device draws up to this without its heater
-_EACH_RECORDED, _MOST_RECORDED = 0.04, 0.55  # shares of a kind's episodes
+_EACH_RECORDED, _MOST_RECORDED = 0.025, 0.4  # shares of a kind's episodes
 
 
 class Kind(NamedTuple):
@@ -42,18 +44,22 @@ class Kind(NamedTuple):
     peak_w: tuple[tuple[float, float], ...] = ()  # the usual ratings at each voltage
     devices: float = 0.3  # its share of the stock's size
     social: bool = True  # it runs when people are up and about
+    chore: str = ""  # at a meal, things start together; with laundry, one after the other
 
 
 _fridges = appliances.fridge, *[designs.frost_free_fridge] * 4, designs.inverter_fridge
 KINDS = {
     "fridge": Kind((1.5, 1.35), _fridges, (), devices=1, social=False),
-    "kettle": Kind((0.7, 0.1), (appliances.kettle,), (1, 2, 3, 4), ((1750, 3100), (1150, 1550))),
+    "kettle": Kind(
+        (0.7, 0.1), (appliances.kettle,), (1, 2, 3, 4), ((1750, 3100), (1150, 1550)), chore="meal"
+    ),
     "microwave": Kind(
         (0.5, 0.7),
         (appliances.microwave, designs.timed_microwave, designs.timed_microwave),
         (1, 1, 2, 3),
         ((1000, 1650), (1100, 1950)),
         1,
+        chore="meal",
     ),
     "dishwasher": Kind(
         (0.3, 0.3),
@@ -64,37 +70,56 @@ KINDS = {
     ),
     "washing_machine": Kind(
         (0.35, 0.25),
-        (*[appliances.washing_machine] * 3, designs.cold_washer),
+        (*[appliances.washing_machine] * 2, *[designs.hot_washer] * 4, designs.cold_washer),
         (1, 1, 1, 2),
         ((1700, 2500), (400, 900)),
-        0.7,
+        1,
+        chore="laundry",
     ),
     "dryer": Kind(
         (0.16, 0.3),
-        (appliances.dryer, designs.any_dryer, designs.any_dryer),
+        (appliances.dryer, designs.any_dryer, designs.any_dryer) * 4 + (designs.heat_pump_dryer,),
         (1, 1, 2),
         ((1600, 3000), (4000, 6000)),
         0.7,
+        chore="laundry",
     ),
-    "oven": Kind((0.22, 0.2), (appliances.oven, designs.relay_oven), devices=0.7),
+    "oven": Kind((0.22, 0.2), (appliances.oven, designs.relay_oven), devices=0.7, chore="meal"),
     "shower": Kind((0.13, 0), (appliances.shower,), (1, 1, 2), devices=0.1),
-    "water_heater": Kind((0.12, 0.3), social=False),
+    "water_heater": Kind((0.14, 0.42), devices=0.5, social=False),
     "compressor": Kind((0.12, 0.45), devices=0.5, social=False),
     "ev": Kind((0.05, 0.08), devices=0.1, social=False),
-    "space_heater": Kind((0.12, 0.18), social=False),
+    "space_heater": Kind((0.14, 0.25), social=False),
     "pump": Kind((0.04, 0.2), social=False),
     "furnace": Kind((0.2, 0.35), social=False),
     "plant": Kind((0.1, 0.15), devices=0.1, social=False),
     "solar": Kind((0.06, 0.06), devices=0.1, social=False),
-    "cycler": Kind((0.12, 0.25), (designs.small_cycler,), (), social=False),
-    "stove": Kind((0.3, 0.35), (appliances.stove, designs.hob, designs.hob), devices=0.5),
-    "toaster": Kind((0.3, 0.25), (appliances.toaster,), (1, 1, 2)),
-    "coffee_maker": Kind((0.2, 0.3), (designs.coffee_maker,), (1, 1, 2)),
-    "small_heater": Kind((0.2, 0.2), (designs.small_heater,)),
-    "hand_tool": Kind((0.35, 0.45), (designs.hand_tool,), (1, 1, 2, 3), devices=0.5),
+    "cycler": Kind(
+        (0.14, 0.3), (*[look_alikes.small_cycler] * 4, look_alikes.inverter), (), social=False
+    ),
+    "stove": Kind(
+        (0.3, 0.35), (appliances.stove, *[look_alikes.hob] * 2), devices=0.5, chore="meal"
+    ),
+    "toaster": Kind((0.35, 0.3), (appliances.toaster,), (1, 1, 2), chore="meal"),
+    "coffee_maker": Kind(
+        (0.25, 0.35),
+        (look_alikes.coffee_maker, look_alikes.espresso_maker),
+        (1, 1, 2),
+        chore="meal",
+    ),
+    "small_heater": Kind((0.2, 0.2), (look_alikes.small_heater,)),
+    "gas_burner": Kind((0.02, 0.15), (look_alikes.gas_burner,), devices=0.1),
+    "hand_tool": Kind(
+        (0.65, 0.85), (look_alikes.hand_tool, look_alikes.hair_dryer), (1, 1, 2, 3), devices=1
+    ),
     "unknown": Kind((1.0, 1.2), (appliances.unknown,), (1, 1, 2, 3, 6), devices=2),
-    "lighting": Kind((2, 3), (appliances.lighting, designs.lamp, designs.lamp), (1, 2, 3, 6)),
-    "electronics": Kind((1.3, 1.5), (appliances.electronics,), (1, 1, 2), devices=0.5),
+    "lighting": Kind(
+        (2, 3), (appliances.lighting, look_alikes.lamp, look_alikes.lamp), (1, 2, 3, 6)
+    ),
+    "rooms": Kind((0.5, 0.7), (look_alikes.rooms,), devices=0.5),
+    "electronics": Kind(
+        (1.3, 1.5), (*[appliances.electronics] * 4, look_alikes.screen), (1, 1, 2), devices=0.5
+    ),
 }
 # The kinds that recordings of other names count as.
 _ALIASES = {
@@ -195,6 +220,9 @@ def _episode(design: Design, kind: Kind, rng: Generator, low_volts: bool) -> Arr
         if 0 < count < np.inf:
             pieces.append(np.zeros(int(between(rng, 3, 120) * MINUTE)))
     watts = np.concatenate([*pieces, np.zeros(2 * STEP)])
+    if rng.random() < 0.35:  # after each rise, it takes a while to settle, from above or below
+        pace, extra = 1 / between(rng, 3, 300), rng.normal(0.02, 0.05)
+        watts += extra * (watts - lfilter([pace], [1, pace - 1], watts)).clip(0)
     if rng.random() < 0.4:
         watts = watts[:: (every := rng.integers(3, STEP + 1))].repeat(every)
     rows = watts[: min(LONGEST, len(watts) // STEP * STEP)].reshape(-1, STEP)
@@ -215,34 +243,41 @@ def _machine(name: str, rng: Generator, weathers: Sequence[Weather]) -> Array:
     return watts[first : first + size].astype(np.float32)
 
 
-def simulated(size: int) -> Stock:
+def simulated(size: int, each: Callable[..., Iterable[list[Array]]] = map) -> Stock:
     """Return simulated devices: for each voltage, a kind's share of `size`."""
-    rng, stock = np.random.default_rng(0), Stock()
+    rng = np.random.default_rng(0)
     weathers = [Weather.draw(rng, MINUTES_A_DAY, rng.normal(day, 25)) for day in (10, 195) * 50]
-    for name, kind in KINDS.items():
-        rng, count = np.random.default_rng(crc32(name.encode())), int(np.ceil(size * kind.devices))
-        for low_volts in (False, True):
-            if kind.designs:
-                chosen = rng.integers(len(kind.designs), size=count)
-                own = [_episode(kind.designs[n], kind, rng, low_volts) for n in chosen]
-            else:
-                own = stock.get((name, False)) or [
-                    _machine(name, rng, weathers) for _ in range(count)
-                ]
-            stock[name, low_volts] = own
-    return stock
+
+    def episodes(shelf: Shelf) -> list[Array]:
+        (name, low_volts), kind, rng = shelf, KINDS[shelf[0]], _rng_of(shelf, 0)
+        count = int(np.ceil(size * kind.devices))
+        if not kind.designs:
+            return [_machine(name, rng, weathers) for _ in range(count)]
+        chosen = rng.integers(len(kind.designs), size=count)
+        return [_episode(kind.designs[n], kind, rng, low_volts) for n in chosen]
+
+    own = [(name, low) for name in KINDS for low in (False, True) if KINDS[name].designs or not low]
+    stock = dict(zip(own, each(episodes, own), strict=True))
+    return {(name, True): stock[name, False] for name in KINDS} | stock
 
 
-def with_recorded(stock: Stock, recorded: Mapping[str, Sequence[Recorded]]) -> Stock:
+def with_recorded(
+    stock: Stock,
+    recorded: Mapping[str, Sequence[Recorded]],
+    each: Callable[..., Iterable[list[Array]]] = map,
+) -> Stock:
     """Return the stock with rebuilt devices too. The more a kind has, the larger their share."""
-    stock = dict(stock)
-    for (name, low_volts), episodes in stock.items():
-        rng, devices = (
-            np.random.default_rng([crc32(name.encode()), low_volts]),
-            recorded.get(name, ()),
-        )
+
+    def episodes(shelf: Shelf) -> list[Array]:
+        (name, low_volts), count = shelf, len(stock[shelf])
+        devices, rng = recorded.get(name, ()), _rng_of(shelf, count)
         share = min(_EACH_RECORDED * len(devices), _MOST_RECORDED)
-        chosen = rng.integers(len(devices) or 1, size=round(len(episodes) * share / (1 - share)))
-        more = [_episode(devices[n], KINDS[name], rng, low_volts) for n in chosen]
-        stock[name, low_volts] = episodes + more
-    return stock
+        chosen = rng.integers(len(devices) or 1, size=round(count * share / (1 - share)))
+        return [_episode(devices[n], KINDS[name], rng, low_volts) for n in chosen]
+
+    more = zip(stock, each(episodes, stock), strict=True)
+    return {shelf: stock[shelf] + own for shelf, own in more}
+
+
+def _rng_of(shelf: Shelf, stocked: int) -> Generator:
+    return np.random.default_rng([crc32(shelf[0].encode()), shelf[1], stocked])

@@ -1,23 +1,26 @@
-"""The fine network's layers, and one stage of its training."""
+"""The fine network's layers, and its training."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import feeding
 import numpy as np
-import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch import Tensor
 
 from fine.compose import Composer, Mix
 from wattsplit.appliances import kind_of
 from wattsplit.methods.unet import optimisers_for
 from wattsplit.methods.unet.loss import Objective, Terms
-from wattsplit.methods.unet.network import Shape, UNet
+from wattsplit.methods.unet.network import Heads, Shape, UNet
 from wattsplit.model import Appliance, NetworkCard
 from wattsplit.readings import MAINS
 from wattsplit.training import Progress
-from wattsplit.training.checkpoint import Checkpoint
-from wattsplit.training.loop import Batch, Schedule, ramped, run_training, seeded
+from wattsplit.training.loop import Batch, ramped, seeded, short_floats
 
 
 class Head(NamedTuple):
@@ -42,24 +45,26 @@ HEADS = {
     "ev": Head(4000, 300, 500, 0.2),
 }
 WINDOW = 2304  # rows of 10 s
-_TERMS = Terms(output=0.3, level=0.7, runs=14, runs_high=40, missed_high=1.2)
-_RATES, _DECAYS = (0.01, 0.003), (0.025, 0.01)  # of Muon and of AdamW
-_WARM_UP = 200  # batches
+_TERMS = Terms(output=1.0, level=1.7, runs=14, runs_high=40, missed_high=1.2)
+_RATES, _DECAYS = (0.012, 0.003), (0.04, 0.01)  # of Muon and of AdamW
+_WARM_UP = 0.02  # of the training
+_PATCH = 6  # rows
+_DRAWN = 128  # windows at a time, at most
 
 
 @dataclass(frozen=True)
 class Stage:
     mix: Mix
-    epochs: int
-    last: bool = True  # the rate cools and the doubt is learnt; else a later stage goes on from it
-    batches: int = 500  # in an epoch
-    windows: int = 32  # in a batch
+    batches: int
+    windows: int = 512  # in a batch
+    uses: float = 2.5  # of each window
+    pool: int = 200_000  # windows, of 18 kB each
 
 
 def new_network(widths: tuple[int, int, int], seed: int) -> UNet:
     """Each position is a minute, so a meter that is read by the minute has one reading in each."""
     shape = Shape(
-        patch=6,
+        patch=_PATCH,
         widths=widths,
         two_layers=True,
         centres=(800.0,),
@@ -80,35 +85,44 @@ def card_of(network: UNet, names: Iterable[str]) -> NetworkCard:
     return network.shape.on_card(NetworkCard(step=10, max_step=60, appliances=appliances))
 
 
+def draw(composer: Composer, count: int, rng: Generator) -> list[NDArray[Any]]:
+    """Return the mains, a phase for each window, and the truth at that row of each patch.
+
+    Neighbouring readings say nearly the same, so one of each patch is enough.
+    """
+    mains, truth = composer.batch(rng, count)
+    phases, patches = rng.integers(_PATCH, size=count), truth.reshape(*truth.shape[:2], -1, _PATCH)
+    some = patches[np.arange(count), :, :, phases].clip(max=np.finfo(np.float16).max)
+    return [mains.copy(), phases, some.astype(np.float16)]
+
+
+def loss(objective: Objective, network: UNet, batch: Batch) -> Tensor:
+    mains, phases, truth = batch
+    with short_floats():
+        fine, middle = network.hidden(mains)
+        every = network.heads(fine)
+        doubt = network.doubt(fine, middle)
+    chosen = phases.view(-1, 1, 1, 1).expand(-1, truth.shape[1], 1, truth.shape[2])
+    patches = (own[:, :, 0].unflatten(1, (-1, _PATCH)) for own in every)
+    heads = Heads(*(own.gather(2, chosen)[:, :, 0].float() for own in patches))
+    return objective.compare(network, heads, doubt, truth.float())
+
+
 def fit(
     network: UNet, composer: Composer, stage: Stage, progress: Progress, checkpoint: Path | None
 ) -> None:
-    """Train in place for a fixed time. Nothing is held out, so the last weights are kept."""
     _, mean_w, _, emphasis = np.array([*HEADS.values()]).T
-    card = card_of(network, HEADS).model_copy(update={} if stage.last else {"block": None})
     # Halfway between counting every watt alike and counting every appliance alike.
-    objective = Objective((), card, 1 / np.sqrt(20 * mean_w), _TERMS, emphasis)
-
-    def batches() -> Iterator[Batch]:
-        for _ in range(stage.batches):
-            yield [torch.from_numpy(array) for array in composer.batch(stage.windows)]
-
-    rise = min(_WARM_UP / (stage.epochs * stage.batches), 0.1)
-    rate = ramped(0.05, rise, 0.005 if stage.last else 1, 1)
-    torch.set_flush_denormal(True)  # which would else halve the speed
-    try:
-        with seeded(0):
-            run_training(
-                network,
-                optimisers_for(network, _RATES, _DECAYS, stage.last),
-                objective.loss,
-                batches,
-                stage.batches,
-                objective.validate,
-                Schedule(stage.epochs, rate=rate, max_gradient=2.0, keep_last=True),
-                progress,
-                Checkpoint(checkpoint, composer.rng) if checkpoint else None,
-            )
-    finally:
-        torch.set_flush_denormal(False)
-    network.cpu()
+    objective = Objective((), card_of(network, HEADS), 1 / np.sqrt(20 * mean_w), _TERMS, emphasis)
+    feeding.fit(
+        network,
+        partial(optimisers_for, rates=_RATES, decays=_DECAYS, learns_doubt=True),
+        partial(loss, objective),
+        partial(draw, composer, min(_DRAWN, stage.windows)),
+        feeding.Feed(stage.batches, stage.windows, stage.uses, stage.pool),
+        rate=ramped(0.05, _WARM_UP, 0.005, 1),
+        max_gradient=2.0,
+        seed=len(composer.homes),
+        progress=progress,
+        checkpoint=checkpoint,
+    )
