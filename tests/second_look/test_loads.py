@@ -128,6 +128,14 @@ def test_a_real_fridge_comes_out_better_on_a_second_look(kit, data_dir):
     assert kit.accuracy(after, site["fridge"]) > kit.accuracy(before, site["fridge"]) + 0.01
 
 
+def test_gaps_in_the_readings_do_not_change_the_fridges_energy_on_a_second_look():
+    mains = simulate_home(days=9, step=60, seed=1)["mains"]
+    mains[mains.index.day % 3 > 0] = float("nan")
+    before, after = (way(mains)["fridge"] for way in (without_second_look, wattsplit.split))
+    assert not before.equals(after)
+    assert after.sum() == pytest.approx(before.sum(), rel=0.03)
+
+
 def test_an_unnamed_load_does_not_take_an_appliance_that_the_network_half_knows():
     table = simulate_home(days=6, step=8, seed=3)  # its dishwasher is rated as its kettle is
     before, after = (way(table["mains"]) for way in (without_second_look, wattsplit.split))

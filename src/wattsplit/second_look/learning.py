@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from wattsplit.model.card import NamedLoad, Signature
+from wattsplit.model.network import observed_share
 from wattsplit.model.survey import Survey
 from wattsplit.readings import DAY, QUARTER, Array
 from wattsplit.readings.steps import Flags
@@ -24,8 +25,8 @@ from wattsplit.second_look.view import View
 FINEST_STEP = 10  # seconds; finer readings are averaged
 _MOST_DAYS = 20, 45  # that are grouped, on a fine meter and on a coarse one: as many as in training
 _LEAST_FRIDGE_RUNS = 3
-_FRIDGE_DAYS, _FRIDGE_WEIGHTS = (0.5, 4), (0.45, 0.8)
-_MORE_FRIDGE = 0.1  # the most by which a trace may raise the fridge's energy
+_FRIDGE_DAYS, _FRIDGE_WEIGHTS = (0.5, 4), (0.45, 0.65)
+_MOST_FRIDGE_GAIN = 1.5  # a trace that is far too low has lost the fridges
 # As logarithms: within these of a named load's level and length, a group is that load.
 _SAME = np.array([[0.1], [1.3]])
 
@@ -75,19 +76,21 @@ def learn(
         signatures=as_signatures(signatures),
         appliances=as_signatures(appliances),
         fridge=fridge,
-        fridge_weight=_fridge_weight(views, fridge, days) if fridge else 0.0,
+        fridge_weight=float(np.interp(days, _FRIDGE_DAYS, _FRIDGE_WEIGHTS)),
+        fridge_gain=_fridge_gain(views, fridge) if fridge else 1.0,
         loads=loads,
         remainders=remainders,
     )
 
 
-def _fridge_weight(views: Sequence[View], fridge: Signature, days: float) -> float:
-    """The trace counts the more the longer the file, unless it has taken in some other machine."""
-    traced = sum(view.fridge(as_array([fridge])[:, 0]).watts.sum() for view in views)
-    more = traced / (sum(view.scene.fridge[view.scene.rows].sum() for view in views) + 1) - 1
-    return float(
-        min(np.interp(days, _FRIDGE_DAYS, _FRIDGE_WEIGHTS), _MORE_FRIDGE / max(more, 1e-6))
-    )
+def _fridge_gain(views: Sequence[View], fridge: Signature) -> float:
+    """The trace knows better when the fridges run, and the network how much they use."""
+    traced = said = 0.0
+    for view in views:
+        seen = observed_share(view.mains, view.grid, view.scene.grid)
+        traced += float(view.fridge(as_array([fridge])[:, 0]).watts @ seen)
+        said += float(view.scene.fridge @ seen)
+    return min(said / (traced + 1), _MOST_FRIDGE_GAIN)
 
 
 def coarsest_step(load: NamedLoad) -> int:

@@ -37,6 +37,7 @@ class Look(Record):
     appliances: tuple[Signature, ...]  # one for each of `candidates.APPLIANCES`
     fridge: Signature | None = None
     fridge_weight: Share = 0.0  # of its trace, against the fine network's estimate
+    fridge_gain: Size = 1.0  # on the trace
     loads: tuple[Load, ...] = ()
     # For an hourly appliance that loads stand for: the share of its other watts that still counts.
     remainders: dict[str, Share] = Field(default_factory=dict)

@@ -60,7 +60,8 @@ def _by_the_run(view: View, look: Look, estimate: Estimate) -> Estimate:
     observed = observed_share(view.mains, view.grid, blocks)
     if look.fridge and (fridge := names.pop(FRIDGE, None)) is not None:
         traced, scene = view.fridge(as_array([look.fridge])[:, 0]).watts, view.scene
-        watts[fridge] += resample(look.fridge_weight * (traced - scene.fridge), scene.grid, grid)
+        more = look.fridge_weight * (look.fridge_gain * traced - scene.fridge)
+        watts[fridge] += resample(more, scene.grid, grid)
         now = resample(watts[fridge].clip(0, np.inf, out=watts[fridge]), grid, blocks)
         _doubt_again(estimate.doubt[:, fridge], np.nan_to_num(now) * observed, 0)
 
