@@ -135,7 +135,7 @@ def hot_washer(make: Generator, use: Generator, low_volts: bool) -> Watts:
     turn, pause = between(make, 5, 45), between(make, 3, 20)
 
     def tumbling(seconds: int) -> Watts:
-        on, off, speed = [turn, pause, motor] * use.lognormal(0, [0.3, 0.3, 0.2])
+        on, off, speed = use.lognormal(0, [0.3, 0.3, 0.2]) * [turn, pause, motor]
         return 6 + speed * pulses(use, seconds, on, off, 0.03) * wander(use, seconds, ripple, 5)
 
     def spinning(seconds: int, top: float) -> Watts:
