@@ -131,10 +131,10 @@ def spans_an_hour(readings: Readings) -> Doubt:
         written = _as_written(readings, watts[~np.isnan(watts)])
         least = np.gcd.reduce(np.round(written * 1e7).astype(np.int64))
         return Doubt.of(False, str(least).rstrip("0") not in ("5", "25"))
-    if len(moves) < 71 * rows:
+    off = np.abs(np.fft.rfftfreq(len(moves), 1 / rows) - 1)  # from one cycle an hour
+    if np.count_nonzero(off < 0.04) < 5:  # fewer frequencies are often all weak by chance
         return Doubt.NONE
     power = np.abs(np.fft.rfft(moves * np.hanning(len(moves)))) ** 2
-    off = np.abs(np.fft.rfftfreq(len(moves), 1 / rows) - 1)  # from one cycle an hour
     near, around = power[off < 0.04].mean(), np.median(power[(off > 0.15) & (off < 0.35)])
     return Doubt.of(near < 0.06 * around, near < 0.03 * around)
 
