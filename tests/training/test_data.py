@@ -105,5 +105,5 @@ def test_spelling_and_a_spike_do_not_change_what_is_learnt(workshop):
     assert model.appliances == ["kiln", "solar"]
     assert "mains_spikes" in [finding.name for finding in model.card.findings]
     assert list(wattsplit.evaluate(late, model).scores) == ["kiln", "solar"]
-    with pytest.raises(WattsplitError, match="thousand times"):
+    with pytest.raises(WattsplitError, match="far too large"):
         wattsplit.evaluate(workshop.assign(kiln=workshop["kiln"] * 1000), model)
