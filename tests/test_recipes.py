@@ -55,7 +55,7 @@ def test_the_fine_recipe_calibrates_and_trains_again_only_what_changed(
     new = site(9)  # so short a training learns the shower, but not yet how sure it is of one
     said = wattsplit.split(new["mains"], model, has=["shower"])["shower"]
     assert (said - new["shower"]).abs().sum() < 0.4 * new["shower"].sum()
-    assert Judges.of(dict(np.load(tmp_path / "second_look.npz"))).tracer.layers
+    assert Judges.of(dict(np.load(tmp_path / "second_look.npz"))).tracer.graph
     assert "fine-A" in capsys.readouterr().out
 
     cases = [*fine.left_out_cases(tiny, fine.models(home.runner_in(tmp_path), tiny))]

@@ -216,7 +216,7 @@ def _windows(
     size, margin = _WINDOW + 2 * Tracer.CONTEXT, Tracer.CONTEXT
     targets = np.full(len(watts) + size, np.nan, np.float32)
     targets[home.scene.rows] = (watts[home.scene.rows] / np.exp(signature[0])).clip(0, 4)
-    inputs = np.pad(inputs, ((0, size), (0, 0)))
+    inputs = np.pad(inputs.T, ((0, size), (0, 0)))
     busy = (np.nan_to_num(targets).clip(max=1) + inputs[:, 5] + 0.15 * (targets >= 0)).cumsum()
     for middle in busy.searchsorted(rng.uniform(0, busy[-1], count)):
         first = max(0, middle - margin - rng.integers(_WINDOW))

@@ -8,11 +8,13 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from second_look.examples import Examples, Windows
+from second_look.tracer import Floats, exported, forward, new_layers
 from wattsplit.model.judges import Judge, Tracer
 from wattsplit.second_look.tracing import ON
 from wattsplit.training.muon import Muon
 
 _BATCH, _WINDOWS = 512, 16
+_SHOWN = 500  # windows, that show the range of each layer's values
 _MISSED = 1.15  # a missed watt costs this many false ones: absolute error alone under-counts
 
 
@@ -48,29 +50,26 @@ def fit(examples: Iterable[Examples], widths: tuple[int, ...], batches: int, noi
         return Judge(tuple(torch.hstack([m.weight, m.bias[:, None]]).numpy() for m in linear))
 
 
-def fit_tracer(examples: Iterable[Windows], batches: int, fine: int = 32, wide: int = 48) -> Tracer:
+def fit_tracer(examples: Iterable[Windows], batches: int) -> Tracer:
     torch.manual_seed(0)
     inputs, signatures, targets = (
         torch.from_numpy(np.concatenate(own)) for own in zip(*examples, strict=True)
     )
     mean, spread = signatures.float().mean(dim=0), signatures.float().std(dim=0) + 0.05
-    shapes = [(32, len(mean)), (fine, 4 * inputs.shape[2]), (fine, 32), *[(fine, 3 * fine)] * 3]
-    shapes += [(wide, 4 * fine), (wide, 32), *[(wide, 3 * wide)] * 3, (4 * fine, wide)]
-    shapes += [(fine, 3 * fine), (8, fine)]
-    layers = [0.6 * torch.randn(rows, given + 1) / given**0.5 for rows, given in shapes]
-    layers[-1] *= 0.1
-    tracer = Tracer(tuple(layer.requires_grad_() for layer in layers))
+    layers = [layer.requires_grad_() for layer in new_layers(inputs.shape[2], len(mean))]
     optimisers = (
         Muon(layers[1:-1], 0.015, 0.01),
         torch.optim.Adam([layers[0], layers[-1]], lr=0.003),
     )
     rates = [optimiser.param_groups[0]["lr"] for optimiser in optimisers]
+    inner = slice(Tracer.CONTEXT, -Tracer.CONTEXT)
     for number in range(batches):
         rows = torch.randint(len(inputs), (_WINDOWS,))
         given, true = inputs[rows].float(), targets[rows].float()
         usual = (signatures[rows].float() - mean) / spread
-        ratio, odds = tracer(given, usual + 0.15 * torch.randn_like(usual)).unbind(dim=2)
-        ratio = ratio + given[:, Tracer.CONTEXT : -Tracer.CONTEXT, -1]
+        said = forward(layers, given, (usual + 0.15 * torch.randn_like(usual))[:, None], Floats())
+        ratio, odds = said[:, inner].unbind(dim=2)
+        ratio = ratio + given[:, inner, -1]
         known, true = true == true, true.nan_to_num()
         error = (ratio - true).relu() + _MISSED * (true - ratio).relu() * (true > 0.05)
         on = binary_cross_entropy_with_logits(odds, (true > ON).float(), reduction="none")
@@ -82,4 +81,5 @@ def fit_tracer(examples: Iterable[Windows], batches: int, fine: int = 32, wide: 
     with torch.no_grad():
         layers[0][:, :-1] /= spread
         layers[0][:, -1] -= layers[0][:, :-1] @ mean
-    return Tracer(tuple(layer.detach().numpy() for layer in layers))
+    some = (own[:: 1 + len(own) // _SHOWN].float() for own in (inputs, signatures))
+    return exported([layer.detach() for layer in layers], *some)

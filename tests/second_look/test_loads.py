@@ -6,6 +6,7 @@ import pytest
 
 import wattsplit
 from wattsplit import Stream
+from wattsplit.second_look import view
 from wattsplit.simulate import simulate_home
 from wattsplit.splitting import SiteProfile, looking, split_readings
 
@@ -141,3 +142,16 @@ def test_an_unnamed_load_does_not_take_an_appliance_that_the_network_half_knows(
     before, after = (way(table["mains"]) for way in (without_second_look, wattsplit.split))
     assert before["dishwasher"].sum() > 0.3 * table["dishwasher"].sum()
     assert after["dishwasher"].sum() > 0.9 * before["dishwasher"].sum()
+
+
+def test_a_business_is_read_through_only_if_a_sample_of_its_days_shows_a_load(kit):
+    time = pd.date_range("2024-04-01 17:20", periods=120 * 1440, freq="1min", tz="UTC")
+    rng = np.random.default_rng(0)
+    rest = pd.Series(rng.normal(9000, 400, len(time)), time)
+    kiln = kit.daily(time, rng, 24_000, 22, 300)  # its runs pass midnight, where days are spliced
+    with mock.patch.object(view, "Pairs", wraps=view.Pairs) as paired:
+        assert not wattsplit.split(rest, site="business").profile.loads
+    assert sum(len(call.args[0]) for call in paired.call_args_list) < len(time) / 4
+    split = wattsplit.split(rest + kiln, site="business")
+    assert unnamed(split) == ["load_24000w"]
+    assert kit.accuracy(split["load_24000w"], kiln) > 0.95

@@ -1,21 +1,22 @@
-"""The second look's small networks, which need nothing but NumPy.
+"""The second look's small networks.
 
 They ship beside the built-in model, and serve the models that are made from it too.
 """
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from wattsplit.model.card import Spread
+from wattsplit.model.network import new_session
 from wattsplit.readings import Array
 
 BUILTIN_JUDGES = Path(__file__).parent / "builtin" / "second_look.npz"
 _SPREAD = "days", "below", "above", "hidden"
-_AT_ONCE = 2048  # cases, which keeps the layers in the cache
+_AT_ONCE = 1024  # cases, which keeps the layers in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,23 +25,40 @@ class Judge:
 
     layers: tuple[Array, ...]
 
+    @cached_property
+    def rest(self) -> "Judge":
+        """The layers after the first."""
+        return Judge(self.layers[1:])
+
+    @cached_property
+    def _steps(self) -> list[tuple[Array, Array]]:
+        """Each layer's weights, and minus its bias for many cases, which is quicker than for one.
+
+        ReLU(x + b) is max(x, -b) + b, and that last term is a bias of the next layer. So a layer
+        takes one pass over its values, and not two.
+        """
+        steps, bias = [], np.zeros(self.layers[0].shape[1] - 1, np.float32)
+        for layer in self.layers:
+            bias = layer[:, :-1] @ bias + layer[:, -1]
+            steps.append((layer[:, :-1].T.copy(), np.tile(-bias, (_AT_ONCE, 1))))
+        return steps
+
     def __call__(self, features: Array) -> Array:
         """Map `[features, cases]` to chances `[outputs, cases]`."""
-        odds = np.empty((len(self.layers[-1]), features.shape[1]), np.float32)
+        *hidden, (last, even) = self._steps
+        odds = np.empty((last.shape[1], features.shape[1]), np.float32)
         for first in range(0, features.shape[1], _AT_ONCE):
-            values = features[:, first : first + _AT_ONCE]
-            for layer in self.layers:
-                values = layer[:, :-1] @ values
-                values += layer[:, -1:]
-                if layer is not self.layers[-1]:
-                    values = relu(values)
-            odds[:, first : first + _AT_ONCE] = values
-        return chance(odds)
+            values = features[:, first : first + _AT_ONCE].T
+            for weights, least in hidden:
+                values = values @ weights
+                np.maximum(values, least[: len(values)], out=values)
+            odds[:, first : first + _AT_ONCE] = last.T @ values.T
+        return chance(odds - even[0, :, None])
 
 
-def relu(values: Any) -> Any:
+def relu(values: Any, out: Any = None) -> Any:
     """With both bounds, NumPy clips three times as fast as with one."""
-    return values.clip(0, np.inf)
+    return values.clip(0, np.inf, out)
 
 
 def chance(odds: Array) -> Array:
@@ -49,48 +67,25 @@ def chance(odds: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Tracer:
-    """A U-Net of two levels, four times apart, that follows one machine from row to row.
+    """A U-Net that follows one machine from row to row, as an ONNX graph."""
 
-    It is written with what NumPy and PyTorch have in common, so that it is trained as it is run.
-    """
-
-    layers: tuple[Any, ...]  # as those of a `Judge`
+    graph: bytes = field(repr=False)
 
     STRIDE = 16  # rows: it is given a multiple of these
     CONTEXT = 144  # and says nothing of this many at either end
 
-    def __call__(self, inputs: Any, signatures: Any) -> Any:
-        """Map `[machines, rows, inputs]` and `[machines, statistics]` to `[machines, rows, 2]`."""
-        layers, count = iter(self.layers), len(inputs)
+    @cached_property
+    def _session(self) -> Any:
+        return new_session(self.graph)
 
-        def bias(layer: Any) -> Any:
-            return layer[:, -1] + 0  # a copy lies together in memory, and is quicker to add
+    def __call__(self, inputs: Array, signature: Array) -> Array:
+        """Map `[inputs, rows]` and a machine's statistics to `[2, rows]`."""
+        (trace,) = self._session.run(None, {"inputs": inputs, "signature": signature})
+        return trace[0, 0, self.CONTEXT : -self.CONTEXT].T
 
-        def dense(values: Any) -> Any:
-            layer = next(layers)
-            values = values @ layer[:, :-1].T
-            values += bias(layer)
-            return values
-
-        def blocks(values: Any, *dilations: int) -> Any:
-            for apart in dilations:
-                layer, width, active = next(layers), values.shape[-1], relu(values)
-                size = values.shape[1] - 2 * apart
-                values = values[:, apart:-apart] + bias(layer)
-                for tap in range(3):
-                    weights = layer[:, tap * width : (tap + 1) * width]
-                    values += active[:, tap * apart : tap * apart + size] @ weights.T
-            return values
-
-        def regrouped(values: Any, rows: int) -> Any:
-            return values.reshape(count, rows, -1)
-
-        usual = relu(dense(signatures))[:, None]
-        fine = blocks(dense(regrouped(inputs, inputs.shape[1] // 4)) + dense(usual), 1, 1, 2)
-        coarse = dense(regrouped(relu(fine), fine.shape[1] // 4)) + dense(usual)
-        coarse = dense(relu(blocks(coarse, 1, 2, 4)))
-        fine = blocks(fine[:, 28:-28] + regrouped(coarse, 4 * coarse.shape[1]), 1)[:, 3:-3]
-        return regrouped(dense(relu(fine)), 4 * fine.shape[1])
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copy to another process without the session, which cannot travel."""
+        return Tracer, (self.graph,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,8 +101,9 @@ class Judges:
 
     @property
     def arrays(self) -> dict[str, Array]:
-        """Every layer, under a name such as `pair.00`."""
-        layers = {name: own.layers for name, own in vars(self).items() if name != "spreads"}
+        """Every layer, and the tracer's graph, under a name such as `pair.00`."""
+        layers: dict[str, Any] = {n: j.layers for n, j in vars(self).items() if type(j) is Judge}
+        layers["tracer"] = [np.frombuffer(self.tracer.graph, np.uint8)]
         layers["spreads"] = [
             np.array([getattr(s, key) for key in _SPREAD], "f") for s in self.spreads
         ]
@@ -117,8 +113,8 @@ class Judges:
     def of(cls, arrays: dict[str, Array]) -> Self:
         layers: dict[str, list[Array]] = {}
         for key in sorted(arrays):
-            layers.setdefault(key.split(".")[0], []).append(arrays[key].astype(np.float32))
-        tracer = Tracer(tuple(layers.pop("tracer")))
+            layers.setdefault(key.split(".")[0], []).append(arrays[key])
+        tracer = Tracer(layers.pop("tracer")[0].tobytes())
         rows = (row.tolist() for row in layers.pop("spreads", ()))
         spreads = tuple(Spread(**dict(zip(_SPREAD, row, strict=True))) for row in rows)
         judges = {name: Judge(tuple(own)) for name, own in layers.items()}

@@ -58,18 +58,26 @@ class Alike:
     """
 
     def __init__(self, switchings: Switchings, width: float) -> None:
-        self._width = width
-        own = self._bands(switchings.watts)
+        self._width, self._switchings = width, switchings
+        self._own = own = self._bands(switchings.watts)
         bands = np.stack([own - 1, own, own + 1], axis=1).ravel()
-        order = bands.argsort(kind="stable")
-        self._which, self._band = np.append(order // 3, -1), np.append(bands[order], np.int16(-1))
-        self._keys = self._key(self._band[:-1], switchings.rows[self._which[:-1]])
+        self._order = order = bands.argsort(kind="stable")
+        which, bands = order // 3, bands.take(order)
+        self._which = np.append(which, -1).astype(np.int32)
+        self._band = np.append(bands, np.int16(-1))
+        self._keys = self._key(bands, switchings.rows.take(which))
 
-    def around(self, others: Switchings, places: range) -> Ticks:
+    def around(self, others: Switchings, places: range) -> NDArray[np.int32]:
         """Return `[places, others]`: which comes next (place 0), last (-1) and so on, or -1."""
-        bands = self._bands(others.watts)
-        order, at = bands.argsort(kind="stable"), np.empty(len(bands), np.int64)
-        at[order] = self._keys.searchsorted(self._key(bands, others.rows)[order], "right")
+        if others is self._switchings:  # each is in the list, and its twin may follow it
+            bands, listed = self._own, np.empty(len(self._order), np.int64)
+            listed[self._order] = np.arange(1, len(listed) + 1)
+            at = listed[1::3]
+            at = at + (np.append(self._keys, -1).take(at) == self._keys.take(at - 1))
+        else:
+            bands = self._bands(others.watts)
+            order, at = bands.argsort(kind="stable"), np.empty(len(bands), np.int64)
+            at[order] = self._keys.searchsorted(self._key(bands, others.rows).take(order), "right")
         near = (at + np.array(places)[:, None]).clip(-1, len(self._keys))
         return (self._which.take(near) + 1) * (self._band.take(near) == bands) - 1
 

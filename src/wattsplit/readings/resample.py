@@ -97,6 +97,8 @@ def _on_shared_edges(values: Floats, source: Grid, target: Grid) -> Floats | Non
     if (holed := np.isnan(means)).any():
         seen = (~np.isnan(rows[holed])).sum(axis=-1)
         means[holed] = np.nansum(rows[holed], axis=-1) / np.where(seen > 0, seen, np.nan)
+    if last - first == target.size:
+        return means
     before = Grid(target.start, target.step, first)
     after = Grid(target.start + last * target.step, target.step, target.size - last)
     ends = [resample(values, source, end) for end in (before, after)]

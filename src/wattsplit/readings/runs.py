@@ -24,7 +24,9 @@ def runs(flags: NDArray[np.bool_], least: int = 1, pause: int = 0) -> NDArray[np
 
     A run goes on across up to `pause` false flags, and spans at least `least`.
     """
-    found = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    padded = np.zeros(len(flags) + 2, bool)
+    padded[1:-1] = flags
+    found = np.flatnonzero(padded[1:] != padded[:-1])
     if pause and len(found):
         apart = found[2::2] - found[1:-1:2] > pause
         found = found[np.concatenate([[True], apart.repeat(2), [True]])]
@@ -47,7 +49,7 @@ def lowest(values: Array, firsts: NDArray[np.int64], stops: NDArray[np.int64]) -
     for power, own in enumerate(np.split(order, np.bincount(powers).cumsum()[:-1])):
         if power:
             values = np.minimum(values[: -(1 << power - 1)], values[1 << power - 1 :])
-        found[own] = np.minimum(values[firsts[own]], values[stops[own] - (1 << power)])
+        found[own] = np.minimum(values.take(firsts[own]), values.take(stops[own] - (1 << power)))
     return found
 
 
@@ -76,6 +78,13 @@ def sums(values: Array, firsts: NDArray[np.int64], stops: NDArray[np.int64]) -> 
     before[1:] = values
     before.cumsum(out=before)
     return before.take(stops, mode="clip") - before.take(firsts, mode="clip")
+
+
+def places(flags: NDArray[np.bool_]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Return the rows and the columns of a table's true flags, far quicker than `nonzero`."""
+    found = np.flatnonzero(flags)
+    rows = found // max(flags.shape[1], 1)
+    return rows, found - rows * flags.shape[1]
 
 
 def rows_in(firsts: NDArray[np.int64], stops: NDArray[np.int64]) -> NDArray[np.int64]:

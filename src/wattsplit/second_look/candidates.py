@@ -6,7 +6,9 @@ said of one depends only on the readings around it.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,14 +33,16 @@ TRAITS = ("level", "length", "droop", "surge", "softness", "roughness", "rest_be
 JUMPS = slice(len(TRAITS), len(TRAITS) + 2)  # then the share of each edge that two rows hold
 # The least switching: in a home, in a business that is shown at a home's size, on a coarse meter.
 _LEAST_W, _LEAST_BUSINESS_W, _LEAST_COARSE_W = 35.0, 150.0, 300.0
-_WIDE, _NARROW, _TRIES = 0.24, 0.07, 3  # the next few falls in each of two bands are tried
+_WIDE, _NARROW, _TRIES = 0.24, 0.07, 2  # the next few falls in each of two bands are tried
 _MOST_FALLS = 1023  # of any size, within a run
-_LEAST_CHANCE = 0.1
+_LEAST_HELD = 0.55  # of its rise: how far above the floor nearby the mains stays all through a run
+_LEAST_CHANCE = 0.25
 _LEAST_JOULES = 15_000  # of a run: 20 seconds of a microwave are more, and a drum's turn is less
 _AT_ONCE = 1 << 13  # pairs, which keeps their part of the estimates in the cache
 
 
-class Candidates(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Candidates:
     """Runs that may have happened. They are the last axis of each field."""
 
     starts: Floats  # Unix seconds
@@ -50,27 +54,31 @@ class Candidates(NamedTuple):
     heard: Array  # [5, appliances + 1, runs]: what the networks said, as in `_heard`
     shares: Array  # of each run, that they gave to each appliance, and to all the taught ones
 
-    @property
+    @cached_property
     def level(self) -> Array:
         return np.sqrt(self.watts[0] * self.watts[1])
 
-    @property
+    @cached_property
     def days(self) -> Floats:
         """When each starts, in days since 1970."""
         return self.starts / DAY
 
-    @property
+    @cached_property
     def seconds(self) -> Array:
         return (self.ends - self.starts).astype(np.float32)
 
     def take(self, which: Ticks) -> Self:
-        return type(self)._make(field.take(which, axis=-1) for field in self)
+        return type(self)(*(field.take(which, axis=-1) for field in self._fields()))
+
+    def _fields(self) -> list[Any]:
+        return [getattr(self, field.name) for field in fields(self)]
 
     @classmethod
     def joined(cls, pieces: Sequence[Self]) -> Self:
         if len(pieces) == 1:
             return pieces[0]
-        return cls._make(np.concatenate(own, axis=-1) for own in zip(*pieces, strict=True))
+        each = zip(*(piece._fields() for piece in pieces), strict=True)
+        return cls(*(np.concatenate(own, axis=-1) for own in each))
 
 
 class Pairs:
@@ -101,7 +109,7 @@ class Pairs:
         for place in range(_TRIES, len(tried)):
             new[place] &= (tried[:place] != tried[place]).all(axis=0)
         listed = np.flatnonzero(new.T)
-        on, off = listed // len(tried), tried.T.take(listed)
+        on, off = listed // len(tried), tried.T.take(listed).astype(np.int64)
         self._gaps = (
             self._gaps_of(rises, ups.around(rises, range(-2, 1, 2)), falls, narrow[:2]),
             self._gaps_of(
@@ -130,16 +138,16 @@ class Pairs:
         least = lowest(mains, *map(np.concatenate, zip(*spans, strict=True)))
         inside, before, after = np.split(least, np.cumsum([len(on), len(rises.rows)]))
         floor = np.minimum(before[on], np.append(after, np.inf)[off]).astype(np.float32)
-        kept = np.flatnonzero(inside - floor > 0.25 * rises.watts[on])
+        kept = np.flatnonzero(inside - floor > _LEAST_HELD * rises.watts[on])
         self.on, self.off, self.first, self.last = on[kept], off[kept], first[kept], last[kept]
         self._inside, self._floor, self._mains = inside[kept], floor[kept], mains
         self._mean = sums(mains, self.first, self.last) / (self.last - self.first)
         inner = self.first + 1, np.maximum(self.first + 1, self.last - 2)  # clear of both edges
         self._rough = sums(np.abs(np.diff(mains)), *inner) / (self.last - self.first)
 
-    def _gaps_of(self, own: Switchings, same: Ticks, other: Switchings, opposite: Ticks) -> Array:
+    def _gaps_of(self, own: Switchings, same: Any, other: Switchings, opposite: Any) -> Array:
         """Return how long before and after each switching there is a like one, and an opposite."""
-        rows = [np.append(s.rows, -(1 << 30))[n] for s, n in ((own, same), (other, opposite))]
+        rows = [np.append(s.rows, -(1 << 30)).take(n) for s, n in ((own, same), (other, opposite))]
         seconds = np.abs(np.vstack(rows) - own.rows).astype(np.float32) * self.grid.step
         return np.log(seconds.clip(self.grid.step, NEARBY))
 
@@ -200,7 +208,7 @@ def likely_runs(pairs: Pairs, judge: Judge, estimates: Sequence[Estimate]) -> Ca
     edges = pairs.first.searchsorted(pairs.first[_AT_ONCE::_AT_ONCE]).tolist()
     for which in map(slice, [0, *edges], [*edges, None]):
         own = pairs.described(which)
-        own = own._replace(chance=judge(own.features)[0])
+        own = replace(own, chance=judge(own.features)[0])
         kept = np.flatnonzero(own.chance > _LEAST_CHANCE)
         kept = kept[np.argsort(-own.chance[kept])]
         rows = (pairs.first[which][kept] << 32) + pairs.last[which][kept]
@@ -208,7 +216,7 @@ def likely_runs(pairs: Pairs, judge: Judge, estimates: Sequence[Estimate]) -> Ca
         likeliest = np.minimum.reduceat(order, np.flatnonzero(np.diff(rows[order], prepend=-1)))
         own = own.take(kept[likeliest])
         heard = _heard(own, pairs.grid.step, estimates)
-        pieces.append(own._replace(heard=heard, shares=heard[:3].mean(axis=0)))
+        pieces.append(replace(own, heard=heard, shares=heard[:3].mean(axis=0)))
     return Candidates.joined(pieces)
 
 
@@ -232,31 +240,34 @@ def _heard(runs: Candidates, step: int, estimates: Sequence[Estimate]) -> Array:
     it drew outside; and the share of its watts that is doubted. The last is all other appliances.
     """
     heard = np.zeros((5, len(APPLIANCES) + 1, len(runs.starts)), np.float32)
-    said = [
-        (name, estimate, row)
-        for name, (estimate, row) in providers(estimates).items()
-        if estimate.card.step <= FINE_STEP or estimate.card.taught
-    ]
-    if not said:
+    if not any(map(is_heard, estimates)):
         return heard
-    moments, level, rows = _probes(runs, step), runs.level, {}
-    for name, estimate, row in said:
-        if (grids := (estimate.grid, estimate.blocks)) not in rows:
-            times = zip(grids, (moments, moments[3]), strict=True)
-            rows[grids] = [((own - g.start) / g.step).astype(np.int64) for g, own in times]
-        watts = estimate.watts[row].take(rows[grids][0], mode="clip")
-        outside = np.minimum(watts[0], watts[6])
-        own = heard[:, APPLIANCES.index(name) if is_revised(name, estimate) else -1]
-        own[0] += watts[1] - watts[0]
-        own[1] += (watts[2] + watts[3] + watts[4]) / 3 - outside
-        own[2] += watts[5] - watts[6]
-        own[3] += outside
-        mean, false = (own.take(rows[grids][1], mode="clip") for own in estimate.doubt[:2, row])
-        own[4] = false / (mean + 0.02 * level)
+    moments, level = _probes(runs, step), runs.level
+    for estimate in filter(is_heard, estimates):
+        grid, blocks = estimate.grid, estimate.blocks
+        # In the order of time, which is how the memory is quickest to read.
+        rows = ((moments.T - grid.start) / grid.step).astype(np.int64, order="C")
+        watts = np.array([own.take(rows, mode="clip").T for own in estimate.watts])
+        rows = ((moments[3] - blocks.start) / blocks.step).astype(np.int64)
+        mean, false = estimate.doubt[:2].take(rows, axis=2, mode="clip")
+        outside = np.minimum(watts[:, 0], watts[:, 6])
+        within = (watts[:, 2] + watts[:, 3] + watts[:, 4]) / 3 - outside
+        ends = watts[:, 1] - watts[:, 0], watts[:, 5] - watts[:, 6]
+        said = np.array([ends[0], within, ends[1], outside, false / (mean + 0.02 * level)])
+        for name, (source, row) in providers(estimates).items():
+            if source is estimate:
+                own = heard[:, APPLIANCES.index(name) if is_revised(name, estimate) else -1]
+                own[:4] += said[:4, row]
+                own[4] = said[4, row]
     heard[:4] /= level
     heard.clip(0, 1, out=heard)
     heard[3] = np.sqrt(heard[3])
     return heard
+
+
+def is_heard(estimate: Estimate) -> bool:
+    """Return whether an estimate says anything of single runs."""
+    return estimate.card.step <= FINE_STEP or estimate.card.taught
 
 
 def is_revised(name: str, estimate: Estimate) -> bool:

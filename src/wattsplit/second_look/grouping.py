@@ -1,6 +1,6 @@
 """Grouping a site's runs by machine. A group is summed up in a signature: a row of statistics."""
 
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from wattsplit.model.judges import Judge, relu
 from wattsplit.readings import DAY, Array
 from wattsplit.readings.resample import Floats
+from wattsplit.readings.runs import places
 from wattsplit.readings.steps import Ticks
 from wattsplit.second_look.candidates import APPLIANCES, JUMPS, TRAITS, Candidates
 
@@ -64,8 +65,8 @@ def seeds(runs: Candidates) -> Array:
         for own, axis in zip((level, length), axes, strict=True)
     ]
     mass = chance * np.exp((level + length) / 2)  # between counting runs and counting energy
-    density = np.bincount(bins[0] * len(_LENGTHS) + bins[1], mass, len(_LEVELS) * len(_LENGTHS))
-    density = np.pad(_blur(0) @ density.reshape(len(_LEVELS), -1) @ _blur(1), 1)
+    counted = np.bincount(bins[1] * len(_LEVELS) + bins[0], mass, len(_LEVELS) * len(_LENGTHS))
+    density = np.pad(_blurred(counted.astype(float).reshape(-1, len(_LEVELS))).T, 1)
     middle, peaks = density[1:-1, 1:-1], density[1:-1, 1:-1] > 1
     for rows, columns in np.ndindex(3, 3):
         peaks &= middle >= density[rows:, columns:][: len(_LEVELS), : len(_LENGTHS)]
@@ -78,33 +79,32 @@ def seeds(runs: Candidates) -> Array:
     return weights[weights.sum(axis=1) > _LEAST_RUNS / 2][:MOST_GROUPS]
 
 
-@cache
-def _blur(trait: int) -> Floats:
-    """Return the matrix that spreads a density over nearby levels (0) or lengths (1)."""
-    axis = (_LEVELS, _LENGTHS)[trait]
-    away = np.abs(axis[:, None] - axis) / _SEED_SPREADS[trait]
-    return np.exp(-(away.clip(max=5) ** 2) / 2) * (away < 5)
+def _blurred(density: Floats) -> Floats:
+    """Spread a density `[lengths, levels]` over nearby lengths and levels."""
+
+    def bell(away: Floats) -> Floats:
+        return np.exp(-(away.clip(-5, 5) ** 2) / 2) * (np.abs(away) < 5)
+
+    spread = _SEED_SPREADS[0] / (_LEVELS[1] - _LEVELS[0])
+    levels = bell(np.arange(-int(5 * spread), int(5 * spread) + 1) / spread)
+    rows = [np.convolve(row, levels, "same") if row.any() else row for row in density]
+    return bell((_LENGTHS[:, None] - _LENGTHS) / _SEED_SPREADS[1]) @ np.array(rows)
 
 
 def summed_up(runs: Candidates, weights: Array, extent: Extent) -> Array:
     """Return the signatures `[statistics, groups]` of runs that are weighted so."""
-    traits, root = runs.features[: len(TRAITS)], np.sqrt(runs.seconds)
-    day = np.floor(runs.days)
-    angle = ((runs.days - day) * (2 * np.pi)).astype(np.float32)
-    values = [traits, traits**2, runs.shares, np.cos(angle), np.sin(angle), runs.chance]
-    values += [runs.features[_STEP_ROW], np.ones_like(root)]
+    traits, (values, days) = runs.features[: len(TRAITS)], _to_sum_up(runs)
     # Long runs matter more. Those far from the usual level had another load switch with them.
-    pull = weighted = weights * root
+    pull = weighted = weights * np.sqrt(runs.seconds)
     for width in (0.12, 0.08):
         usual = pull @ traits[0] / (pull.sum(axis=1) + 1e-9)
-        pull = weighted / (1 + ((traits[0] - usual[:, None]) / np.float32(width)) ** 2)
-    sums = np.vstack(values, dtype=float) @ pull.T.astype(float)
+        pull = weighted / (1 + (traits[0] / width - usual[:, None] / width) ** 2)
+    sums = values @ pull.T.astype(float)
     sums /= sums[-1] + 1e-9
     means, squares, shares = sums[: len(TRAITS)], sums[SPREADS], sums[_SHARES]
     cos, sin, clarity, step, _ = sums[_SHARES.stop :]
     count = weights.sum(axis=1) + 1e-3
     near = np.abs(traits[0] - means[0, :, None].astype(np.float32)) < _REACH / 2
-    days = np.flatnonzero(day != np.append(np.nan, day[:-1]))
     days_run = np.add.reduceat(weights, days, axis=1).clip(max=1).sum(axis=1)
     habits = [
         np.log(count),
@@ -123,10 +123,20 @@ def summed_up(runs: Candidates, weights: Array, extent: Extent) -> Array:
     return np.vstack([means, spreads, shares, *habits, step], dtype=np.float32)
 
 
+@lru_cache(1)  # the same runs are summed up several times in a row
+def _to_sum_up(runs: Candidates) -> tuple[Floats, Ticks]:
+    """Return the values of which a signature has means, and the first run of each day."""
+    traits, day = runs.features[: len(TRAITS)], np.floor(runs.days)
+    angle = ((runs.days - day) * (2 * np.pi)).astype(np.float32)
+    values = [traits, traits**2, runs.shares, np.cos(angle), np.sin(angle), runs.chance]
+    values += [runs.features[_STEP_ROW], np.ones_like(angle)]
+    return np.vstack(values, dtype=float), np.flatnonzero(day != np.append(np.nan, day[:-1]))
+
+
 def within_reach(runs: Candidates, signatures: Array) -> tuple[Ticks, ...]:
     """Return the pairs of a signature and a run that are near enough in level to be judged."""
     near = np.abs(runs.features[0] - signatures[0, :, None]) < _REACH
-    return np.unravel_index(np.flatnonzero(near), near.shape)
+    return places(near)
 
 
 def member_features(runs: Candidates, signatures: Array, groups: Ticks, which: Ticks) -> Array:
@@ -162,12 +172,13 @@ def regrouped(runs: Candidates, signatures: Array, judge: Judge) -> Array:
     chances = _judged(runs, signatures, judge) * ~runs.going_on
     weights = _contested(chances * (chances > 0.15))
     taken = (weights * (runs.level * runs.seconds)) @ chances.T  # of each group's runs, by each
-    sizes, kept = taken.diagonal(), list[int]()
-    for group in np.argsort(-sizes):
-        if taken[group, kept].max(initial=0) > _SAME * sizes[group]:
-            larger = weights[kept[taken[group, kept].argmax()]]
-            np.maximum(larger, weights[group], out=larger)
-        elif weights[group].sum() > _LEAST_RUNS:
+    sizes, counts, kept = taken.diagonal(), weights.sum(axis=1), list[int]()
+    for group in np.argsort(-sizes).tolist():
+        by_each = taken[group].tolist()
+        best = max(kept, key=by_each.__getitem__, default=group)
+        if kept and by_each[best] > _SAME * by_each[group]:
+            np.maximum(weights[best], weights[group], out=weights[best])
+        elif counts[group] > _LEAST_RUNS:
             kept.append(group)
     return weights[kept]
 
@@ -175,7 +186,7 @@ def regrouped(runs: Candidates, signatures: Array, judge: Judge) -> Array:
 def _judged(runs: Candidates, signatures: Array, judge: Judge) -> Array:
     """Return what the judge says of `member_features`. Its first layer is a sum of three shares."""
     chances, own = np.zeros((signatures.shape[1], len(runs.starts)), np.float32), _own(runs)
-    layer, rest = judge.layers[0].T, Judge(judge.layers[1:])
+    layer = judge.layers[0].T
     of_run, of_signature, of_both = np.split(layer[:-1], np.cumsum([len(own), len(signatures)]))
     by_run, by_signature = own.T @ of_run, signatures.T @ of_signature + layer[-1]
     pairs = within_reach(runs, signatures)
@@ -184,7 +195,7 @@ def _judged(runs: Candidates, signatures: Array, judge: Judge) -> Array:
         hidden = _apart(runs, signatures, groups, which).T @ of_both
         hidden += by_run.take(which, axis=0)
         hidden += by_signature.take(groups, axis=0)
-        chances[groups, which] = rest(relu(hidden).T)[0]
+        chances[groups, which] = judge.rest(relu(hidden, hidden).T)[0]
     return chances
 
 

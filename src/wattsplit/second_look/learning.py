@@ -8,8 +8,9 @@ from wattsplit.model.card import NamedLoad, Signature
 from wattsplit.model.network import observed_share
 from wattsplit.model.survey import Survey
 from wattsplit.readings import DAY, QUARTER, Array
+from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Flags
-from wattsplit.second_look.candidates import APPLIANCES, FINE_STEP, Candidates, is_revised
+from wattsplit.second_look.candidates import APPLIANCES, FINE_STEP, Candidates, is_heard, is_revised
 from wattsplit.second_look.grouping import (
     STATISTICS,
     Extent,
@@ -20,10 +21,12 @@ from wattsplit.second_look.grouping import (
 from wattsplit.second_look.loads import choose_loads
 from wattsplit.second_look.look import Look, as_array, as_signatures
 from wattsplit.second_look.tracing import FRIDGE
-from wattsplit.second_look.view import View
+from wattsplit.second_look.view import View, mean_watts
 
-FINEST_STEP = 10  # seconds; finer readings are averaged
+FINEST_STEP = 10  # seconds; finer readings are averaged, and those of a business by the minute
 _MOST_DAYS = 20, 45  # that are grouped, on a fine meter and on a coarse one: as many as in training
+_SPLICED = 3  # days in a row: at a splice, a run may be cut
+_WORTH_SPLICING = 0.7  # the share of the days below which it saves time
 _LEAST_FRIDGE_RUNS = 3
 _FRIDGE_DAYS, _FRIDGE_WEIGHTS = (0.5, 4), (0.45, 0.65)
 _MOST_FRIDGE_GAIN = 1.5  # a trace that is far too low has lost the fridges
@@ -31,7 +34,7 @@ _MOST_FRIDGE_GAIN = 1.5  # a trace that is far too low has lost the fridges
 _SAME = np.array([[0.1], [1.3]])
 
 
-def step_to_look_at(seconds: Mapping[int, int], named: bool) -> int | None:
+def step_to_look_at(seconds: Mapping[int, int], named: bool, home: bool) -> int | None:
     """Return the step for a meter that has readings for so long at each: a fine one if it can.
 
     A coarse meter needs some days to show a load, unless the model has `named` ones to look for.
@@ -40,7 +43,7 @@ def step_to_look_at(seconds: Mapping[int, int], named: bool) -> int | None:
     for coarsest, least in ((FINE_STEP, min(DAY, most)), (QUARTER, 0 if named else 5 * DAY)):
         steps = [step for step in seconds if step <= coarsest and seconds[step] >= least]
         if steps:
-            return max(FINEST_STEP, max(steps, key=seconds.__getitem__))
+            return max(FINEST_STEP if home else FINE_STEP, max(steps, key=seconds.__getitem__))
     return None
 
 
@@ -53,24 +56,28 @@ def learn(
     unnamed: bool,
 ) -> Look:
     """Return what a site's stretches show, and let each know the signatures."""
-    runs, judges = Candidates.joined([view.runs for view in views]), views[0].judges
-    days = sum(view.days for view in views)
-    mean_w = sum(view.mean_w * view.days for view in views) / days
-    some, share = _some_days(runs, days / _MOST_DAYS[step > FINE_STEP])
-    runs, extent = (
-        runs.take(np.flatnonzero(some)),
-        Extent(days * share, max(mean_w / views[0].scale, 1.0)),
-    )
+    days, judges = sum(view.days for view in views), views[0].judges
+    share, sample = min(_MOST_DAYS[step > FINE_STEP] / days, 1), []
+    if share < _WORTH_SPLICING and not any(is_heard(e) for view in views for e in view.estimates):
+        # With no estimate to revise, the other days are looked at only if these show a load.
+        sample = [view.spliced(lambda days: _sampled(days // _SPLICED, share)) for view in views]
+        runs = Candidates.joined([view.runs for view in sample])
+        share = sum(view.days for view in sample) / days
+    else:
+        runs = Candidates.joined([view.runs for view in views])
+        runs = runs.take(np.flatnonzero(_sampled(runs.days, share)))
+    extent = Extent(days * share, max(mean_watts(views) / views[0].scale, 1.0))
     signatures, names = _with_named(signatures_of(runs, extent, judges.member), named, step)
     appliances = appliance_signatures(runs, extent)
-    for view in views:
+    for view in (*views, *sample):
         view.know(signatures, appliances)
     fridge = None
     if any(is_revised(FRIDGE, own) for own in views[0].estimates if FRIDGE in own.card.names):
-        chances = np.concatenate([view.verdicts[APPLIANCES.index(FRIDGE)] for view in views])
-        if (weights := chances[some] * ~runs.going_on).sum() > _LEAST_FRIDGE_RUNS:
+        row = APPLIANCES.index(FRIDGE)
+        chances = [view.verdicts[row, _sampled(view.runs.days, share)] for view in views]
+        if (weights := np.concatenate(chances) * ~runs.going_on).sum() > _LEAST_FRIDGE_RUNS:
             (fridge,) = as_signatures(summed_up(runs, weights[None], extent))
-    loads, remainders = choose_loads(views, max(mean_w, 1.0), names, survey, renamed, unnamed)
+    loads, remainders = choose_loads(views, sample, names, survey, renamed, unnamed)
     return Look(
         step=step,
         signatures=as_signatures(signatures),
@@ -98,11 +105,10 @@ def coarsest_step(load: NamedLoad) -> int:
     return int(np.clip(np.exp(load.signature.get("length", 0)) / 2, FINE_STEP, QUARTER))
 
 
-def _some_days(runs: Candidates, times: float) -> tuple[Flags, float]:
-    """Return which runs lie in one day of so many, and their share. Every weekday is among them."""
-    share = 1 / max(times, 1)
-    turns = np.floor(runs.days) * 0.618034
-    return turns - np.floor(turns) < share, share
+def _sampled(days: Floats, share: float) -> Flags:
+    """Return which days are in a share of them, from all over. Every weekday is among those."""
+    turns = np.floor(days) * 0.618034
+    return turns - np.floor(turns) < share
 
 
 def _with_named(

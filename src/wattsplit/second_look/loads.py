@@ -14,7 +14,7 @@ from wattsplit.second_look.look import Load
 from wattsplit.second_look.revising import hourly_means
 from wattsplit.second_look.tracing import Trace
 from wattsplit.second_look.verdicts import KINDS, group_features
-from wattsplit.second_look.view import View
+from wattsplit.second_look.view import View, mean_watts
 
 MOST_UNNAMED = 8
 # The hourly network's appliances that each kind of machine may be.
@@ -46,7 +46,7 @@ _LITTLE = 0.3
 
 def choose_loads(
     views: Sequence[View],
-    mean_w: float,
+    sample: Sequence[View],
     names: Mapping[int, str],
     survey: Survey | None,
     renamed: Mapping[str, str],
@@ -55,14 +55,17 @@ def choose_loads(
     """Return the loads, and the `remainders` of the hourly appliances whose names they take.
 
     `names` are the user's, by the place of their signature, and `renamed` is the card's. Without
-    `unnamed`, a load that gets no name is left to the other parts.
+    `unnamed`, a load that gets no name is left to the other parts. If there is a `sample` of
+    the days, a group must hold up there before it is traced through them all.
     """
-    first, hourly = views[0], _hourly(views, survey)
+    first, hourly, mean_w = views[0], _hourly(views, survey), mean_watts(views)
     loads, traces, held = list[Load](), list[Array](), dict[str, Array]()
     others = _worth_tracing(first, hourly) if sum(v.days for v in views) >= _LEAST_DAYS else []
-    sizes = first.signatures[STATISTICS.index("size")]
+    others = [group for group in others if not sample or _holds_up(sample, group)]
     claimed = first.signatures[[*map(STATISTICS.index, APPLIANCES)]].sum(axis=0)
     for group in dict.fromkeys([*names, *others]):
+        if group not in names and any(_covered(views, group, own) > _SAME for own in loads):
+            continue
         watts, means, verdict = _traced(views, group, mean_w)
         level_w = float(first.scale * np.exp(first.signatures[0, group]))
         kind, chance = _kind(verdict[:-1], survey)
@@ -83,7 +86,7 @@ def choose_loads(
                 load = load.model_copy(update=changes)
             if (
                 load.purity < _LEAST_PURITY[load.source]
-                or not _LEAST_SHARE < load.mean_w / mean_w < _MOST_TRACED * np.exp(sizes[group])
+                or not _is_sized(first, group, load.mean_w / mean_w)
                 or _is_known(first, verdict, hourly)
                 or (load.source == "discovered" and claimed[group] > _LITTLE)
                 or any(np.minimum(watts, other).sum() > _SAME * watts.sum() for other in traces)
@@ -110,6 +113,30 @@ def _traced(views: Sequence[View], group: int, mean_w: float) -> tuple[Array, Ar
     features = group_features(signature, shown, first.scene.grid.step, mean_w / first.scale)
     means = np.concatenate([hourly_means(view, trace.watts, view.hours) for view, trace in traces])
     return watts, means, first.judges.group(features[:, None])[:, 0]
+
+
+def _is_sized(view: View, group: int, share: float) -> bool:
+    """Return whether a trace with that share of the mains matters, and is still its group's."""
+    size = view.signatures[STATISTICS.index("size"), group]
+    return bool(_LEAST_SHARE < share < _MOST_TRACED * np.exp(size))
+
+
+def _holds_up(sample: Sequence[View], group: int) -> bool:
+    watts, _, verdict = _traced(sample, group, mean_w := mean_watts(sample))
+    pure = verdict[-1] > _LEAST_PURITY["estimated" if sample[0].fine else "discovered"]
+    return pure and _is_sized(sample[0], group, watts.mean() / mean_w)
+
+
+def _covered(views: Sequence[View], group: int, load: Load) -> float:
+    """Return the share of a group's runs that a load holds already, as their middles show."""
+    covered = whole = 1e-6
+    for view in views:
+        runs, grid = view.runs, view.scene.grid
+        rows = (((runs.starts + runs.ends) / 2 - grid.start) / grid.step).astype(int)
+        seconds, held = view.chances[group] * runs.seconds, view.load(load.group).watts[rows]
+        covered += seconds @ np.minimum(held, runs.level)
+        whole += seconds @ runs.level
+    return covered / whole
 
 
 def _worth_tracing(view: View, hourly: Collection[str]) -> list[int]:

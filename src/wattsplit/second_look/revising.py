@@ -1,6 +1,5 @@
 """The second look at one stretch: the networks' estimates revised, and the loads beside them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from wattsplit.model.judges import Tracer, relu
 from wattsplit.model.network import Estimate, observed_share
 from wattsplit.readings import Array, Grid, resample
 from wattsplit.readings.resample import Floats
-from wattsplit.readings.runs import rows_in, stacked
+from wattsplit.readings.runs import places, rows_in, stacked
 from wattsplit.readings.steps import Ticks
 from wattsplit.second_look.candidates import APPLIANCES, FINE_STEP, Candidates, is_revised
 from wattsplit.second_look.look import Look, as_array
@@ -66,8 +65,8 @@ def _by_the_run(view: View, look: Look, estimate: Estimate) -> Estimate:
         _doubt_again(estimate.doubt[:, fridge], np.nan_to_num(now) * observed, 0)
 
     def by_block(rows: Ticks, watts: Floats) -> Floats:
-        places = (grid.start + rows * grid.step - blocks.start) // blocks.step
-        sums = np.bincount(places, watts, blocks.size).astype(np.float32)
+        within = (grid.start + rows * grid.step - blocks.start) // blocks.step
+        sums = np.bincount(within, watts, blocks.size).astype(np.float32)
         return sums * observed * (grid.step / blocks.step)
 
     kinds = [*map(APPLIANCES.index, names)]
@@ -102,7 +101,7 @@ def _drawn(
 
     All are drawn at once, each on a copy of the `grid` that follows the last.
     """
-    appliance, some = np.unravel_index(np.flatnonzero(chances > 0.02), chances.shape)
+    appliance, some = places(chances > 0.02)
     starts, ends = ((own[some] - grid.start) / grid.step for own in (runs.starts, runs.ends))
     starts, weights = starts - how.wider, chances[appliance, some]
     starts, ends = (
@@ -152,21 +151,23 @@ def _loads(view: View, look: Look) -> Estimate:
     """Return the loads as a network would, with one row for each name."""
     grid, rows = view.scene.grid, view.scene.rows
     blocks = Grid(grid.start, grid.step * Tracer.STRIDE, grid.size // Tracer.STRIDE)
-    named: dict[str, Floats] = defaultdict(lambda: np.zeros((3, grid.size), np.float32))
-    least_w: dict[str, float] = {}
+    names = [*dict.fromkeys(load.name for load in look.loads)]
+    table = np.zeros((len(names), grid.size), np.float32)
+    doubt, least_w = np.zeros((3, len(names), blocks.size), np.float32), dict[str, float]()
     for load in look.loads:
-        watts, chance = view.load(load.group)
-        false = watts * (1 - chance * np.sqrt(load.purity))
-        missed = chance * (load.level_w - watts).clip(0) + _DOUBT * load.mean_w
-        named[load.name] += np.stack([watts, false, missed])
+        (watts, chance), row = view.load(load.group), names.index(load.name)
+        said, sure, missed = (
+            resample(own, grid, blocks)
+            for own in (watts, watts * chance, chance * relu(load.level_w - watts))
+        )
+        table[row] += watts
+        doubt[:, row] += said, said - sure * np.sqrt(load.purity), missed + _DOUBT * load.mean_w
         least_w[load.name] = min(least_w.get(load.name, np.inf), ON * load.level_w)
     appliances = tuple(
         Appliance(name=name, sign="load", on_w=watts, spreads=view.judges.spreads)
         for name, watts in least_w.items()
     )
     card = NetworkCard(step=grid.step, max_step=grid.step, appliances=appliances)
-    table = np.stack([*named.values()], axis=1)
-    doubt = resample(table, grid, blocks).astype(np.float32)
     doubt *= observed_share(view.mains, view.grid, blocks)
     own = Grid(grid.start + rows.start * grid.step, grid.step, rows.stop - rows.start)
-    return Estimate(card, own, table[0, :, rows], view.grid.step, view.scale, blocks, doubt)
+    return Estimate(card, own, table[:, rows], view.grid.step, view.scale, blocks, doubt)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from wattsplit.model.answering import providers
-from wattsplit.model.judges import Tracer, chance
+from wattsplit.model.judges import Tracer, chance, relu
 from wattsplit.model.network import Estimate
 from wattsplit.readings import Array, Grid, resample
 from wattsplit.readings.resample import Floats
@@ -34,32 +34,36 @@ class Scene(NamedTuple):
     appliances: Array  # the sum of its other appliances
 
     @classmethod
-    def of(cls, mains: Array, grid: Grid, estimates: Sequence[Estimate]) -> Self:
-        """`mains` has no gaps."""
+    def of(cls, mains: Array, grid: Grid, estimates: Sequence[Estimate], unread: int = 0) -> Self:
+        """`mains` has no gaps. If its first rows were `unread`, it is as if it began later."""
         own = grid.at_step(max(FINE_STEP, grid.step))
         lead = own.start // own.step % Tracer.STRIDE + Tracer.CONTEXT
         tail = -(lead + own.size) % Tracer.STRIDE + Tracer.CONTEXT
         padded = Grid(own.start - lead * own.step, own.step, lead + own.size + tail)
         far = max(_FLOOR_ROWS)
-        watts = np.pad(resample(mains, grid, own), (lead + far, tail + far), "edge")
+        first = min(-((own.start - grid.start - unread * grid.step) // own.step), own.size - 1)
+        watts = np.pad(resample(mains, grid, own)[first:], (far + lead + first, tail + far), "edge")
         now, least, floors = watts[far:-far], watts, []
         for power in range(far.bit_length()):
             least = np.minimum(least[: -(1 << power)], least[1 << power :])
             if 1 << power in _FLOOR_ROWS:
                 floors.append(least[far - (1 << power) :][: len(now)])
         before, after = watts[far - 1 : -far - 1], watts[far + 1 : 1 - far]
-        heights = [*(now - floor for floor in floors), now.clip(0)]
+        heights = [*(now - floor for floor in floors), relu(now)]
         said, rows = np.zeros((2, padded.size), np.float32), slice(lead, lead + own.size)
         answering = providers(estimates)
         for estimate in (each for each in estimates if each.card.step <= FINE_STEP):
-            counted = np.zeros((2, len(estimate.watts)), np.float32)
+            counted = np.zeros(len(estimate.watts), np.float32)
             for name, (source, row) in answering.items():
-                if source is estimate:
-                    counted[int(name != FRIDGE or not is_revised(name, source)), row] = 1
-            said[:, rows] += resample(counted @ estimate.watts, estimate.grid, own)
-        said[:, :lead], said[:, rows.stop :] = said[:, [lead]], said[:, [rows.stop - 1]]
+                if source is estimate and name == FRIDGE and is_revised(name, source):
+                    said[0, rows] = resample(estimate.watts[row], estimate.grid, own)
+                elif source is estimate:
+                    counted[row] = 1
+            said[1, rows] += resample(counted @ estimate.watts, estimate.grid, own)
+        said[:, : lead + first] = said[:, [lead + first]]
+        said[:, rows.stop :] = said[:, [rows.stop - 1]]
         views = np.stack([*heights, now - before, after - before])
-        return cls(padded, rows, views, *np.nan_to_num(said).clip(0))
+        return cls(padded, rows, views, *np.fmax(said, 0))
 
     def drawn(self, runs: Candidates, values: Floats) -> Array:
         """Return the sum in each row of a value for each run."""
@@ -69,21 +73,21 @@ class Scene(NamedTuple):
         return row_means(*stacked(starts, ends, values[some]), grid.size)
 
     def inputs(self, runs: Candidates, chances: Array, level_w: float, is_fridge: bool) -> Array:
-        """Return `[rows, inputs]` for the machine that each run belongs to with those chances."""
+        """Return `[inputs, rows]` for the machine that each run belongs to with those chances."""
         level, chances = np.float32(level_w), chances * (chances > 0.05)
-        mains, others = self.mains / level, (runs.chance - chances).clip(0) * runs.level / level
-        around = self.drawn(runs, others * (others > 0.2)).clip(0)
-        said = self.appliances if is_fridge else self.appliances + self.fridge
-        rows = [
-            *np.log(1 + mains[:3]),
-            mains[3].clip(-2, 2),
-            np.copysign((1 - 4 * np.abs(np.abs(mains[4]) - 1)).clip(0), mains[4]),
-            self.drawn(runs, chances).clip(0, 3),
-            np.log(1 + around),
-            np.log(1 + said / level),
-            self.fridge * (is_fridge / level),
-        ]
-        return np.stack(rows, axis=1, dtype=np.float32)
+        others = (runs.chance - chances) * runs.level / level
+        rows = np.empty((9, self.grid.size), np.float32)
+        np.multiply(self.mains, 1 / level, out=rows[:5])
+        rows[3].clip(-2, 2, out=rows[3])
+        np.copysign(relu(1 - 4 * np.abs(np.abs(rows[4]) - 1)), rows[4], out=rows[4])
+        self.drawn(runs, chances).clip(0, 3, out=rows[5])
+        self.drawn(runs, others * (others > 0.2)).clip(0, np.inf, out=rows[6])
+        np.divide(self.appliances if is_fridge else self.appliances + self.fridge, level, rows[7])
+        np.multiply(self.fridge, is_fridge / level, out=rows[8])
+        for heights in (rows[:3], rows[6:8]):
+            heights += 1
+            np.log(heights, out=heights)
+        return rows
 
 
 class Trace(NamedTuple):
@@ -95,11 +99,11 @@ class Trace(NamedTuple):
 
 def traced(tracer: Tracer, inputs: Array, signature: Array, level_w: float) -> Trace:
     """Follow a machine. After its statistics, the `signature` says whether it is the fridge."""
-    margin, found = Tracer.CONTEXT, np.zeros((2, len(inputs)), np.float32)
-    for first in range(margin, len(inputs) - margin, _AT_ONCE):
-        own = tracer(inputs[None, first - margin : first + _AT_ONCE + margin], signature[None])[0]
-        found[:, first : first + len(own)] = own.T
-    watts, running = (found[0] + inputs[:, -1]).clip(0) * np.float32(level_w), chance(found[1])
+    margin, found = Tracer.CONTEXT, np.zeros((2, inputs.shape[1]), np.float32)
+    for first in range(margin, inputs.shape[1] - margin, _AT_ONCE):
+        own = tracer(inputs[:, first - margin : first + _AT_ONCE + margin], signature)
+        found[:, first : first + own.shape[1]] = own
+    watts, running = relu(found[0] + inputs[-1]) * np.float32(level_w), chance(found[1])
     return Trace(watts if signature[-1] else watts * ramp(running, *_RUNNING), running)
 
 

@@ -34,15 +34,16 @@ def group_features(signature: Array, trace: Trace | None, step: int, mean_w: flo
     own = dict(zip(STATISTICS, signature, strict=True))
     ratio = trace.watts / np.exp(own["level"])
     on = ratio > ON
-    running, count = np.append(ratio[on], 1), len(true_runs(on)) + 1
+    running, rows, count = ratio * on, np.count_nonzero(on) + 1, len(true_runs(on)) + 1
+    mean, square = (running.sum() + 1) / rows, (running @ running + 1) / rows
     size = np.log(trace.watts.mean() / mean_w + 1e-4)
     features = [
         1,
         ratio @ trace.chance / (ratio.sum() + 1e-3),
         size - own["size"],
-        running.mean(),
-        running.std(),
-        np.log(len(running) * step / count) - own["length"],
-        np.sqrt(on.mean()),
+        mean,
+        np.sqrt(max(square - mean**2, 0)),
+        np.log(rows * step / count) - own["length"],
+        np.sqrt((rows - 1) / len(on)),
     ]
     return np.append(signature, np.array(features, np.float32))

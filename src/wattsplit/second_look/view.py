@@ -1,6 +1,6 @@
 """One stretch under the second look: its runs, and what the judges say of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,9 @@ from wattsplit.model.judges import Judges
 from wattsplit.model.network import Estimate
 from wattsplit.readings import DAY, HOUR, Array, Grid, resample
 from wattsplit.readings.resample import Floats, total
-from wattsplit.second_look.candidates import APPLIANCES, FINE_STEP, Pairs, likely_runs
+from wattsplit.readings.runs import rows_in
+from wattsplit.readings.steps import Flags
+from wattsplit.second_look.candidates import APPLIANCES, FINE_STEP, Candidates, Pairs, likely_runs
 from wattsplit.second_look.grouping import memberships
 from wattsplit.second_look.tracing import FRIDGE, Scene, Trace, traced
 from wattsplit.second_look.verdicts import run_features
@@ -19,7 +21,7 @@ from wattsplit.second_look.verdicts import run_features
 class View:
     """A stretch's `mains` on `grid`, looked at every `step` seconds beside its `estimates`.
 
-    `know` gives it the site's signatures. What follows from those is worked out once.
+    `know` gives it the site's signatures. All else is worked out once, when it is first needed.
     """
 
     def __init__(
@@ -34,22 +36,45 @@ class View:
     ) -> None:
         self.mains, self.grid, self.estimates = mains, grid, estimates
         self.scale, self.judges, self._own = scale, judges, grid.at_step(step)
-        self._held = resample(mains, grid, self._own).astype(np.float32)
-        self.days = np.count_nonzero(self._held == self._held) * step / DAY
-        self.mean_w = total(np.abs(self._held)) * step / max(self.days * DAY, step)
+        self._seen = resample(mains, grid, self._own)
+        self.days = np.count_nonzero(self._seen == self._seen) * step / DAY
+        self.mean_w = total(np.abs(self._seen)) * step / max(self.days * DAY, step)
         self.fine, self.hours = step <= FINE_STEP, grid.at_step(HOUR)
-        hold_through_gaps(self._held)
-        pairs = Pairs(self._held, self._own, scale, home, [self._own.size])
-        self.runs = likely_runs(pairs, judges.pair, estimates)
-        self._traces: dict[bytes, Trace] = {}
+        self._home, self._traces = home, dict[bytes, Trace]()
 
     def know(self, signatures: Array, appliances: Array) -> None:
         self.signatures, self._appliances = signatures, appliances
-        self.chances = memberships(self.runs, signatures, self.judges.member)
+
+    def spliced(self, kept: Callable[[Floats], Flags]) -> "View":
+        """Return the days that are `kept`, as if they followed each other, with no estimates."""
+        grid = self._own
+        days = np.arange(grid.start // DAY, -(-grid.end // DAY) + 1.0)
+        edges = np.ceil((days * DAY - grid.start) / grid.step).clip(0, grid.size).astype(int)
+        chosen = kept(days[:-1])
+        chosen[0] = True  # so that the rows keep their times of day
+        mains = self._seen[rows_in(edges[:-1][chosen], edges[1:][chosen])]
+        grid = grid._replace(size=len(mains))
+        return View(mains, grid, (), grid.step, self.scale, self._home, self.judges)
+
+    @cached_property
+    def _held(self) -> Array:
+        held = self._seen.astype(np.float32)
+        hold_through_gaps(held)
+        return held
+
+    @cached_property
+    def runs(self) -> Candidates:
+        pairs = Pairs(self._held, self._own, self.scale, self._home, [self._own.size])
+        return likely_runs(pairs, self.judges.pair, self.estimates)
+
+    @cached_property
+    def chances(self) -> Array:
+        """`[groups, runs]`: the chance that a run is one of each signature's machine."""
+        return memberships(self.runs, self.signatures, self.judges.member)
 
     @cached_property
     def scene(self) -> Scene:
-        return Scene.of(self._held, self._own, self.estimates)
+        return Scene.of(self._held, self._own, self.estimates, int(np.isnan(self._seen).argmin()))
 
     @cached_property
     def verdicts(self) -> Array:
@@ -74,3 +99,9 @@ class View:
             inputs = self.scene.inputs(self.runs, chances, level_w, is_fridge)
             self._traces[key] = traced(self.judges.tracer, inputs, told, level_w)
         return self._traces[key]
+
+
+def mean_watts(views: Sequence[View]) -> float:
+    """Return the mean of the mains' magnitude, and at least a watt."""
+    days = sum(view.days for view in views)
+    return max(sum(view.mean_w * view.days for view in views) / days, 1.0)

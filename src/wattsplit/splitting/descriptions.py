@@ -52,14 +52,15 @@ def describe(readings: Readings, watts: Floats, part: Part, is_home: bool) -> st
     if not len(found.first):
         return "it does not run in this period"
     starts = pd.DatetimeIndex(readings.table.index[found.first])
+    days, minutes = np.divmod(starts.tz_localize(None).to_numpy("datetime64[m]").view(int), 1440)
     on = watts[watts > part.on_w]
     load, unnamed = part.loads[0], part.source == "discovered"
     level_w = load.level_w if unnamed else level_of(on[:: 1 + len(on) // 10_000])  # as in its id
     how = f"{_power(level_w)} for {_length(found.seconds)}"
-    when = _time_of_day(starts.hour.to_numpy() + starts.minute.to_numpy() / 60)
+    when = _time_of_day(minutes)
     if readings.zone is None and starts.tz is not None and when.endswith("0"):
         when += " UTC"
-    often = _rate(len(starts), starts.normalize().nunique(), readings.observed_seconds(watts) / DAY)
+    often = _rate(len(starts), len(np.unique(days)), readings.observed_seconds(watts) / DAY)
     guess = _GUESSES.get(load.kind, f"a {load.kind.replace('_', ' ')}")
     guessed = unnamed and is_home and guess and load.chance > _PERHAPS
     return ", ".join(filter(None, [how, often, when])) + (f"; perhaps {guess}" if guessed else "")
@@ -98,16 +99,19 @@ def _rate(count: int, days_run: int, days: float) -> str:
     return f"{times(count / days_run)} a day on {days_run} of {days:.0f} days"
 
 
-def _time_of_day(hours: Floats) -> str:
+def _time_of_day(minutes: Ticks) -> str:
     """Say when most runs begin. Too few runs say nothing."""
-    if len(hours) < 5:
+    if len(minutes) < 5:
         return ""
-    after = (hours - np.arange(24)[:, None]) % 24  # each hour of the clock
-    near = (np.minimum(after, 24 - after) <= 1.25).mean(axis=1)
+    # How many begin before each minute of three days, so that a span may pass midnight.
+    before = np.append(0, np.tile(np.bincount(minutes, minlength=1440), 3).cumsum())
+    hours = 1440 + 60 * np.arange(24)
+    near = (before[hours + 76] - before[hours - 75]) / len(minutes)
     if near.max() >= 0.6:
-        usual = near.argmax() + np.median((after[near.argmax()] + 12) % 24 - 12)
+        usual = near.argmax() + np.median((minutes / 60 - near.argmax() + 12) % 24 - 12)
         return f"mostly at {round(usual) % 24:02}:00"
     for width in (4, 6, 8, 10, 12):
-        if (within := (after < width).mean(axis=1)).max() >= 0.75 + (width > 8) / 20:
+        within = (before[hours + 60 * width] - before[hours]) / len(minutes)
+        if within.max() >= 0.75 + (width > 8) / 20:
             return f"mostly from {within.argmax():02}:00 to {(within.argmax() + width) % 24:02}:00"
     return "at all hours"

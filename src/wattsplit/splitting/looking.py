@@ -27,7 +27,7 @@ def look_again(
     """
     named = [load for load in model.card.named if told.get(load.name, True)]
     said, mains = [Revised(own) for own in estimates], readings.column(MAINS)
-    step = step_to_look_at(observed, bool(named))
+    step = step_to_look_at(observed, bool(named), profile.home)
     if step is None or profile.rounded:  # rounding makes edges of its own
         return profile, said
     views = {
