@@ -19,6 +19,7 @@ from wattsplit.appliances import CONTROLLED_LOAD
 from wattsplit.fleet.output import meter_file, set_aside
 from wattsplit.fleet.store import Store
 from wattsplit.insight import Bill, day_pattern
+from wattsplit.insight.billing.bills import COSTS
 from wattsplit.readings import MAINS, Readings
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND_US, Ticks
@@ -32,6 +33,7 @@ OTHER_CIRCUITS = "other_circuits"  # the sum of a meter's parts for which the fl
 ONLY_MEASURED = (CONTROLLED_LOAD, OTHER_CIRCUITS)
 _HOUR_US = 3600 * SECOND_US
 _FOOTER = b"wattsplit"
+_AS_THEY_ARE = "kwh", "kwh_low", "kwh_high", "found", "validated_on", "source"
 
 
 @dataclass(frozen=True)
@@ -53,17 +55,17 @@ class MeterResult:
     def of(
         cls, name: str, split: Split, bills: Sequence[Bill], columns: Sequence[str], **hashes: str
     ) -> Self:
-        day = _in_columns(day_pattern(split, bills[0].tariff.tzinfo if bills else None), columns)
-        table = _in_columns(split.table, columns)
+        pattern = day_pattern(split, bills[0].tariff.tzinfo if bills else None)
+        day, table = (_in_columns(own, columns) for own in (pattern, split.table))
         time = pd.DatetimeIndex(split.table.index)
         return cls(
             **hashes,
             meter=_meter_row(name, split, bills),
             parts=_part_rows(name, split, bills),
-            day={str(column): day[column].tolist() for column in table},
+            day={part: day[part].tolist() for part in table},
             stretches=[(s.step, s.grid.size) for s in split.readings.stretches],
             time=time if time.tz is None else time.tz_convert("UTC"),
-            watts={str(part): table[part].to_numpy(np.float32) for part in table},
+            watts={part: watts.astype(np.float32, copy=False) for part, watts in table.items()},
         )
 
     @property
@@ -112,11 +114,12 @@ def load_result(store: Store, path: str, settings: str | None) -> MeterResult | 
     return None
 
 
-def _in_columns(table: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+def _in_columns(table: pd.DataFrame, columns: Sequence[str]) -> dict[str, Floats]:
     """Add up the parts that are none of the `columns`, so that all meters have the same ones."""
-    if not (own := [name for name in table if name not in columns or name == OTHER_CIRCUITS]):
-        return table
-    return table.drop(columns=own).assign(**{OTHER_CIRCUITS: table[own].sum(axis=1, min_count=1)})
+    if own := [name for name in table if name not in columns or name == OTHER_CIRCUITS]:
+        added = table[own].sum(axis=1, min_count=1)
+        table = table.drop(columns=own).assign(**{OTHER_CIRCUITS: added})
+    return dict(zip(table.columns.tolist(), table.to_numpy().T, strict=True))
 
 
 def _meter_row(name: str, split: Split, bills: Sequence[Bill]) -> dict[str, Any]:
@@ -145,16 +148,11 @@ def _meter_row(name: str, split: Split, bills: Sequence[Bill]) -> dict[str, Any]
 
 
 def _part_rows(name: str, split: Split, bills: Sequence[Bill]) -> list[dict[str, Any]]:
-    costs = bills[0].parts.to_dict("index") if bills else {}
+    energy = split.energy
+    columns = {key: energy[key].tolist() for key in _AS_THEY_ARE}
+    columns |= {key: [*map(as_json, energy[key].tolist())] for key in ("chance", "start", "end")}
+    columns |= {key: bills[0].parts[key].tolist() for key in COSTS if bills}
     return [
-        {
-            "meter": name,
-            "appliance": part,
-            **{key: row[key] for key in ("kwh", "kwh_low", "kwh_high", "found", "validated_on")},
-            "source": row["source"],
-            "chance": as_json(row["chance"]),
-            **{key: costs[part][key] for key in ("cost", "cost_low", "cost_high") if costs},
-            **{key: row[key].isoformat() for key in ("start", "end")},
-        }
-        for part, row in split.energy.to_dict("index").items()
+        {"meter": name, "appliance": part, **{key: own[row] for key, own in columns.items()}}
+        for row, part in enumerate(split.parts)
     ]

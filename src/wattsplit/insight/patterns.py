@@ -85,11 +85,16 @@ def week_pattern(split: Split, zone: tzinfo | None = None) -> pd.DataFrame:
 def _pattern(split: Split, zone: tzinfo | None, hours: pd.Index) -> pd.DataFrame:
     slots = Slots.of(split.readings, zone).at_site(split.readings)
     usage = usage_of(split, slots)
-    hour = (slots.weekday * 24 + slots.minute // 60) % len(hours)
+    hour = np.where(usage.timed, (slots.weekday * 24 + slots.minute // 60) % len(hours), len(hours))
+
+    def by_hour(values: Floats) -> Floats:
+        return np.bincount(hour, values, len(hours))[: len(hours)]
+
+    metered = by_hour(usage.seen)
 
     def mean_watts(kwh: Floats, seen: Floats) -> Floats:
-        used, seconds = (np.bincount(hour, each * usage.timed, len(hours)) for each in (kwh, seen))
-        return used * JOULES / np.where(seconds > 0, seconds, np.nan)
+        seconds = metered if np.array_equal(seen, usage.seen) else by_hour(seen)
+        return by_hour(kwh) * JOULES / np.where(seconds > 0, seconds, np.nan)
 
     columns = dict(zip(usage.parts, map(mean_watts, usage.kwh, usage.part_seen), strict=True))
     return pd.DataFrame({MAINS: mean_watts(usage.kwh.sum(axis=0), usage.seen), **columns}, hours)

@@ -41,6 +41,10 @@ class Slots:
             return cls(edges, edges[:-1] + _clock_changes(readings, edges[:-1]), None)
         return cls(edges, on_wall(edges[:-1] * SECOND_US, zone or own) // SECOND_US, zone or own)
 
+    def same_as(self, other: "Slots") -> bool:
+        times = (self.edges, other.edges), (self.wall, other.wall)
+        return self.zone == other.zone and all(np.array_equal(*pair) for pair in times)
+
     def at_site(self, readings: Readings) -> "Slots":
         """Return these slots on the site's own clock: a place says more than an offset, or UTC."""
         own, given = readings.zone, str(self.zone)

@@ -75,7 +75,7 @@ def usage_of(split: Split, slots: Slots) -> Usage:
 
 def _add_up(split: Split, edges: Ticks) -> Usage:
     parts = list(split.parts)
-    columns = [split.table[part].to_numpy() for part in parts]
+    columns = [split.ledger.columns[part] for part in parts]
     stores = np.array([part.sign == "both" and part.is_appliance for part in split.parts.values()])
     size = len(edges) - 1
     meter, each = np.zeros((3, size)), np.zeros((5, len(parts), size))

@@ -1,5 +1,6 @@
 """A tariff laid over a meter's slots: billing periods, times of use and the prices in force."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -16,6 +17,8 @@ from wattsplit.readings.steps import Flags, Ticks
 
 Direction = Literal["imports", "exports"]
 _SUNDAY = 6
+# A bill and its findings then share one calendar, and so do a fleet's meters of the same period.
+_RECENT: deque[tuple[Slots, "Calendar"]] = deque(maxlen=2)
 
 
 class Periods(NamedTuple):
@@ -57,7 +60,13 @@ class Calendar:
 
     @classmethod
     def of(cls, readings: Readings, tariff: Tariff) -> "Calendar":
-        return cls(tariff, _cut_where_prices_change(Slots.of(readings, tariff.tzinfo), tariff))
+        slots = Slots.of(readings, tariff.tzinfo)
+        for known, calendar in tuple(_RECENT):
+            if calendar.tariff is tariff and known.same_as(slots):
+                return calendar
+        calendar = cls(tariff, _cut_where_prices_change(slots, tariff))
+        _RECENT.append((slots, calendar))
+        return calendar
 
     @cached_property
     def periods(self) -> Periods:

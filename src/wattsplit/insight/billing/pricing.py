@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -30,9 +29,6 @@ LINES = {
     "fixed_credit": -1,
 }
 
-# The bill, the findings and the things to do then share one calendar.
-_LATEST: WeakKeyDictionary[Split, Calendar] = WeakKeyDictionary()
-
 
 @dataclass(frozen=True, eq=False)
 class Pricing:
@@ -44,8 +40,7 @@ class Pricing:
 
     @classmethod
     def of(cls, split: Split, tariff: Tariff) -> "Pricing":
-        if (calendar := _LATEST.get(split)) is None or calendar.tariff is not tariff:
-            calendar = _LATEST[split] = Calendar.of(split.readings, tariff)
+        calendar = Calendar.of(split.readings, tariff)
         return cls(split, calendar, usage_of(split, calendar.slots))
 
     def metering(self, imported: Floats, exported: Floats) -> "Pricing":
