@@ -113,7 +113,9 @@ class Model:
                 members[_SURVEY.format(number)] = network.survey_graph
         with atomic_output(path, self.sources) as draft, zipfile.ZipFile(draft, "w") as archive:
             for name, content in members.items():
-                archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+                stored = name.endswith(".safetensors")  # they hardly shrink, and are slow to unpack
+                packing = zipfile.ZIP_STORED if stored else zipfile.ZIP_DEFLATED
+                archive.writestr(zipfile.ZipInfo(name), content, packing)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """Send the built-in model by name, so that a worker opens it once for all its tasks."""
