@@ -355,3 +355,11 @@ def test_the_summary_has_a_cost_beside_every_kwh():
         assert part["cost"] == pytest.approx(part["kwh"] * 0.3, abs=0.01)
         assert part["cost_low"] <= part["cost"] <= part["cost_high"]
     assert [each["tariff"] for each in summary["bills"]] == ["0.3 a kWh", "0.2 a kWh"]
+
+
+def test_meters_of_one_period_are_each_billed_on_their_own_clock(known, steady, tariff):
+    night, stamped = tariff(NIGHT), steady("2024-07-01", "2024-07-02", zone="UTC", other=1000)
+    stamped.iloc[:1] = 3000  # in the night's hours by London's summer time, but not by these stamps
+    meters = stamped, 2 * stamped, stamped.tz_localize(None), stamped
+    costs = [bill(known(meter), night).import_cost for meter in meters]
+    assert costs == [5.90, 11.80, 6.10, 5.90]

@@ -88,7 +88,7 @@ def _pattern(split: Split, zone: tzinfo | None, hours: pd.Index) -> pd.DataFrame
     hour = np.where(usage.timed, (slots.weekday * 24 + slots.minute // 60) % len(hours), len(hours))
 
     def by_hour(values: Floats) -> Floats:
-        return np.bincount(hour, values, len(hours))[: len(hours)]
+        return np.bincount(hour, values, len(hours))[: len(hours)].astype(float)
 
     metered = by_hour(usage.seen)
 
