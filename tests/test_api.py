@@ -154,6 +154,7 @@ def test_a_tariff_may_be_a_price_or_a_path(model):
     assert wattsplit.bill(result, 0.3).total == wattsplit.bill(result, price=0.3).total == cost
     assert wattsplit.bill(result, 0).total == 0
     assert wattsplit.what_if(result, 0.3).bill_before == cost
+    assert wattsplit.what_if(result, price=0.3).bill_before == cost
     totals = {
         wattsplit.bill(result, t).total for t in (path, str(path), wattsplit.load_tariff(path))
     }
@@ -163,6 +164,12 @@ def test_a_tariff_may_be_a_price_or_a_path(model):
     for wrong in (None, True, {"price": 0.3}, -1, [0.3, 0.4]):
         with pytest.raises(WattsplitError, match="one kWh"):
             wattsplit.bill(result, wrong)
+
+
+@pytest.mark.parametrize("name", ["bill", "what_if", "find_insights", "find_changes"])
+def test_readings_in_place_of_a_split_are_named(name):
+    with pytest.raises(WattsplitError, match=r"`split` is a Series\. Give what `wattsplit\.split`"):
+        getattr(wattsplit, name)(WATTS, 0.3)
 
 
 def test_a_saving_finds_the_temperature_in_an_open_file_or_a_table():

@@ -133,6 +133,13 @@ def test_help_shows_arguments_as_they_are_typed(cli, command, arguments):
     assert re.findall(r"(?m)^  (\S+)  ", listed) == arguments.strip("[]").split()
 
 
+def test_help_lists_the_reading_options_apart(cli):
+    own, _, reading = cli("split", "--help").stdout.partition("\nReading the file:\n")
+    assert "--price" in own
+    assert "--tz" in reading
+    assert "--tz" not in own
+
+
 def test_a_command_collects_its_garbage_though_the_start_does_not():
     program = """if True:
         import gc, sys

@@ -31,7 +31,7 @@ def test_each_meter_gets_what_split_gives_it(run, source, out, home, model, fail
     home(0).to_csv(source / "a.csv", index=False)
     home(1, "15min").to_parquet(source / "b.parquet")
     home(2, "1h").drop([30, 31]).to_csv(source / "c.csv.gz", index=False)
-    tariffs = [Tariff.flat(0.3), Tariff.flat(0.2)]
+    tariffs = [Tariff.flat(0.3), 0.2]
     fleet = run(tariffs=tariffs)
     summary, watts = pd.read_parquet(out / "summary.parquet"), pd.read_parquet(out / "watts")
     meters = pd.read_parquet(out / "meters.parquet").set_index("meter")

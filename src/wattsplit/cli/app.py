@@ -75,7 +75,8 @@ class _Command(TyperCommand):
         for own in self.get_params(ctx):
             if record := own.get_help_record(ctx):
                 name = own.metavar if own.param_type_name == "argument" else record[0]
-                sections[f"{own.param_type_name.title()}s"].append((name, record[1]))
+                heading = getattr(own, "rich_help_panel", None) or f"{own.param_type_name.title()}s"
+                sections[heading].append((name, record[1]))
         _write_sections(formatter, sections)
 
 

@@ -20,7 +20,7 @@ from wattsplit.fleet.store import Store
 from wattsplit.fleet.tables import METERS_SCHEMA, SUMMARY_SCHEMA, csv_rows, parquet_rows
 from wattsplit.fleet.totals import Totals
 from wattsplit.formats.options import Options
-from wattsplit.insight import Tariff
+from wattsplit.insight.billing.tariff_file import Tariffs, as_tariffs
 from wattsplit.model import Model, load_model
 from wattsplit.splitting import Site
 from wattsplit.splitting.measured import check_wanted
@@ -33,7 +33,7 @@ def split_fleet(
     out: StrPath,
     model: Model | StrPath | None = None,
     *,
-    tariffs: Sequence[Tariff] = (),
+    tariffs: Tariffs = (),
     has: Sequence[str] = (),
     has_not: Sequence[str] = (),
     site: Site | None = None,
@@ -52,7 +52,8 @@ def split_fleet(
         source: The folder or data set, as a path or an fsspec URL.
         out: The folder for the results, likewise.
         model: A model or its file. The default is the built-in model for homes.
-        tariffs: Each meter is billed under all of them. The first prices the parts.
+        tariffs: Each a `Tariff`, its file or the price of one kWh. Every meter is billed under
+            all of them, and the first prices the parts.
         has: Appliances that every site owns.
         has_not: Appliances that none does.
         site: `"home"` or `"business"` for all. By default the model judges each.
@@ -78,6 +79,7 @@ def split_fleet(
             f"Give 1 or more, and no {wording.option('scheduler')}."
         )
     Options.checked(**reading)
+    tariffs = as_tariffs(tariffs, None)
     check_wanted(names := dict(circuits or {}), mains_only)
     model = model if isinstance(model, Model) else load_model(model)
     if taken := [name for name in offered(model) if name in ("meter", "meters")]:

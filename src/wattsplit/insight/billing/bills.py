@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from wattsplit.errors import WattsplitError
 from wattsplit.insight.billing.cents import apportion, to_cents
 from wattsplit.insight.billing.notes import notes_on
 from wattsplit.insight.billing.pricing import LINES, Pricing
 from wattsplit.insight.billing.tariff import Tariff
-from wattsplit.insight.billing.tariff_file import TariffSource, as_tariffs
+from wattsplit.insight.billing.tariff_file import TariffSource, one_tariff
 from wattsplit.readings import Finding
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import Ticks
@@ -96,9 +95,7 @@ def bill(split: Split, tariff: TariffSource | None = None, *, price: float | Non
     Raises:
         WattsplitError: There is not just one tariff, or it cannot be read or price this period.
     """
-    if len(given := as_tariffs(tariff, price)) != 1:
-        raise WattsplitError("a bill is under one tariff. Give one, or the price of one kWh.")
-    tariff = given[0]
+    tariff = one_tariff(tariff, price)
     pricing, readings = Pricing.of(split, tariff), split.readings
     lines = round_lines(pricing)
     parts, gap_cents = _parts(pricing, lines)

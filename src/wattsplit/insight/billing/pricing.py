@@ -40,6 +40,10 @@ class Pricing:
 
     @classmethod
     def of(cls, split: Split, tariff: Tariff) -> "Pricing":
+        if not isinstance(split, Split):
+            raise WattsplitError(
+                f"`split` is a {type(split).__name__}. Give what `wattsplit.split` returns."
+            )
         calendar = Calendar.of(split.readings, tariff)
         return cls(split, calendar, usage_of(split, calendar.slots))
 

@@ -77,6 +77,13 @@ def as_tariffs(tariff: Tariffs, price: float | None) -> list[Tariff]:
     return [as_tariff(each) for each in (*given, price) if each is not None]
 
 
+def one_tariff(tariff: Tariffs, price: float | None) -> Tariff:
+    """Return the tariff or the flat price of a bill, of which there must be just one."""
+    if len(given := as_tariffs(tariff, price)) != 1:
+        raise WattsplitError("a bill is under one tariff. Give one, or the price of one kWh.")
+    return given[0]
+
+
 def parse_tariff(data: bytes, name: str = "the tariff") -> Tariff:
     """Read a tariff that came without a folder, such as an upload. It opens no other file."""
     return _parse(data, name, {"alone": True})

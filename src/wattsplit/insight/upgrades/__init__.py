@@ -11,7 +11,7 @@ from wattsplit.errors import WattsplitError
 from wattsplit.insight.billing.bills import round_lines
 from wattsplit.insight.billing.notes import notes_on
 from wattsplit.insight.billing.pricing import LINES, Pricing
-from wattsplit.insight.billing.tariff_file import TariffSource, as_tariff
+from wattsplit.insight.billing.tariff_file import TariffSource, one_tariff
 from wattsplit.insight.findings.study import Study
 from wattsplit.insight.upgrades.answer import WhatIf
 from wattsplit.insight.upgrades.battery import Battery, Dispatch, with_battery
@@ -30,8 +30,9 @@ _MOST = 1e6  # kW or kWh
 
 def what_if(
     split: Split,
-    tariff: TariffSource,
+    tariff: TariffSource | None = None,
     *,
+    price: float | None = None,
     battery: float = 0.0,
     battery_kw: float | None = None,
     efficiency: float = 0.9,
@@ -50,6 +51,7 @@ def what_if(
     Args:
         split: What `wattsplit.split` returned.
         tariff: A `Tariff`, its file or the price of one kWh.
+        price: The price of one kWh, in place of `tariff`.
         battery: The battery's usable energy, in kWh.
         battery_kw: Its power, in kW. The default is half of its kWh.
         efficiency: The share of what goes into the battery that comes out again.
@@ -86,7 +88,7 @@ def what_if(
             f"Set {wording.option('solar')}, and either {wording.option('place')} or "
             f"{wording.option('production')}."
         )
-    study = Study.of(split, tariff := as_tariff(tariff))
+    study = Study.of(split, tariff := one_tariff(tariff, price))
     before, usage = study.pricing, study.usage
     seen = usage.seen * usage.timed
     if not seen.any():
