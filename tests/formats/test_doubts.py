@@ -112,16 +112,65 @@ def test_a_week_at_ten_times_the_size_with_all_its_digits_is_stated(load):
     assert f"{kwh.sum():,.0f} kWh" in doubt.message
 
 
+def test_a_few_hours_at_ten_times_the_size_are_refused(load):
+    kwh = [0.28, 0.29, 0.27] * 4 + [5.8, 16.9, 24.6, 10, 11.9, 13.4, 17.7, 17.9, 1.43, 0.36]
+    with pytest.raises(WattsplitError, match="-fold near 2024-09-01 12:00"):
+        load(text("kWh", kwh))
+
+
+def test_a_few_days_at_ten_times_the_size_are_stated(load):
+    kwh = [19.06, 200.39, 228.6, 242, 83.3, 8.45, 21.34, 18.04, 13.2, 17.55, 15.09, 19.33]
+    assert any("-fold near" in doubt.message for doubt in doubts(load(text("kWh", kwh, DAYS))))
+
+
+def test_a_few_rows_that_dwarf_the_rest_and_end_in_0_are_refused_until_confirmed(load):
+    kwh = np.where(np.isin(ROW, [17, 18]), 10, 1)[:24] * (0.6 + USE[:24] / 5).round(3)
+    with pytest.raises(WattsplitError, match=r"10-fold.*max_kw=(\d+) if all are right") as caught:
+        load(text("kWh", kwh))
+    limit = str(caught.value).split("max_kw=")[1].split()[0]
+    assert load(text("kWh", kwh), max_kw=limit).import_kwh == pytest.approx(kwh.sum())
+
+
+def test_a_new_meter_with_more_digits_is_no_change_of_unit(load):
+    kwh = np.where(ROW < 300, (1.5 * USE).round(2), USE)
+    assert not doubts(load(text("Energy (kWh)", kwh)))
+
+
 @pytest.mark.parametrize(
-    ("kwh", "time"),
+    ("first", "kwh"),
     [
-        ([0.28, 0.29, 0.27] * 4 + [5.8, 16.9, 24.6, 10, 11.9, 13.4, 17.7, 17.9, 1.43, 0.36], TIME),
-        ([19.06, 200.39, 228.6, 242, 83.3, 8.45, 21.34, 18.04, 13.2, 17.55, 15.09, 19.33], DAYS),
+        ("2013-01-24", [-3.1, -4.3, -0.5, 12.2, 13.3, 7.5, 7.7, -6.3, 4.8, 7.5, 9.7, -5.9, -2.7]),
+        ("2012-02-22", [2.8, -0.5, -0.6, 3.1, 4.3, 13.9, 13.2, 18.2, 17.9, 11.8, 8.8, -1.4, -5.4]),
     ],
-    ids=["hours", "days"],
 )
-def test_a_few_rows_at_ten_times_the_size_are_stated(load, kwh, time):
-    assert any("-fold near" in doubt.message for doubt in doubts(load(text("kWh", kwh, time))))
+def test_a_monthly_counter_of_a_few_days_is_asked_about(load, first, kwh):
+    kwh = pd.Series(kwh, pd.date_range(first, periods=len(kwh), name="time"))
+    content = text("Energy (kWh)", kwh.groupby(kwh.index.month).cumsum().to_numpy(), kwh.index)
+    with pytest.raises(UnclearError, match="running total"):
+        load(content)
+    assert load(content, kind="counter").import_kwh == pytest.approx(kwh[1:].clip(lower=0).sum())
+
+
+def test_a_large_sites_busy_days_are_no_junk(load):
+    kw = [41.2, 27, -13.4, 93.7, -12.8, 4.1, 42.7, -1.1, 15.3, 7.8, 11.4, -10, 134.8, 33.8]
+    readings = load(text("mains", kw, DAYS), unit="kW")
+    assert (readings.import_kwh, doubts(readings)) == (pytest.approx(24 * 411.8), [])
+
+
+def test_a_yield_that_arches_over_a_cloudy_day_is_asked_about(load):
+    watts = [581, 926, 519, 576, 850, 869, 963, 1244, 1187, 650, 201, 44]
+    with pytest.raises(UnclearError, match="follows the sun"):
+        load(text("Power (W)", watts, TIME[7:]))
+
+
+def test_each_door_says_that_a_bare_mains_was_taken_for_watts(cli, tmp_path):
+    (meter := tmp_path / "home.csv").write_text(text("mains", 1000 * USE))
+    said, report = "names no unit", tmp_path / "report.html"
+    assert said in cli("split", meter, "--report", report).stdout
+    assert said in report.read_text("utf-8")
+    assert said in cli("check", meter).stdout
+    assert wattsplit.split(meter).to_dict()["assumed_unit"] == "W"
+    assert said not in cli("check", meter, "--unit", "W").stdout
 
 
 def test_a_monthly_counter_with_a_few_days_of_export(load):
@@ -136,6 +185,12 @@ def test_days_that_rise_by_chance_and_end_in_wh_are_no_counter(load):
     readings = load(text("Energy (kWh)", [*kwh, 8186, 9553], DAYS))
     assert readings.import_kwh == pytest.approx(sum(kwh))
     assert "mains_spikes" in [finding.name for finding in readings.findings]
+
+
+def test_days_in_wh_that_close_a_month_are_no_register_that_restarts(load):
+    kwh = [51.4, 32.3, 26320, 51720, 41.2, 42.7, 39.9, 62.5, 51.9, 32.7, 38.1, 21.3, 31.6, 40.2]
+    readings = load(text("Energy (kWh)", kwh, DAYS + pd.Timedelta("24D")))
+    assert readings.import_kwh == pytest.approx(sum(kwh) - 78_040)
 
 
 def test_a_monthly_counter_that_only_falls(load):

@@ -1,5 +1,7 @@
 """Layouts after utilities' and devices' downloads, with made-up values."""
 
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -209,6 +211,51 @@ DOWNLOADS = {
         {"Metered (kWh)": USE, "Loss adjusted usage (kWh)": USE * 1.06},
         HOME,
     ),
+    "a delivery that its OBIS code calls export": (
+        {"Bezug 1.8.0 (kWh)": TAKEN, "Lieferung 2.8.0 (kWh)": GIVEN},
+        SOLAR,
+    ),
+    "hours as ranges, under an unknown header": (
+        stacked(
+            {
+                "Date": TIME[::2].date,
+                "Laiks": TIME[::2].strftime("%H-") + END[1::2].strftime("%H"),
+                "kWh": USE[::2] + USE[1::2],
+            }
+        ),
+        HOME,
+    ),
+    "hours such as 3 p.m.": (
+        stacked(
+            {
+                "Time": [f"{t:%F} {t.hour % 12 or 12} {'ap'[t.hour // 12]}.m." for t in TIME[::2]],
+                "kWh": USE[::2] + USE[1::2],
+            }
+        ),
+        HOME,
+    ),
+    "a flag for solar, beside the register's number": (
+        stacked(
+            {"Register": "001", "Time": TIME.astype(str), "SolarFlag": "false", "kWh": TAKEN},
+            {"Register": "002", "Time": TIME.astype(str), "SolarFlag": "true", "kWh": GIVEN},
+        ),
+        SOLAR,
+    ),
+    "a flag for the peak tariff": (
+        stacked(
+            *(
+                {
+                    "Time": TIME.astype(str),
+                    "Type": kind,
+                    "Piek": peak,
+                    "Verbruik (kWh)": kwh * share,
+                }
+                for kind, kwh in (("Elektriciteit", TAKEN), ("Teruglevering", GIVEN))
+                for peak, share in (("true", 0.6), ("false", 0.4))
+            )
+        ),
+        SOLAR,
+    ),
     "rows marked as not valid": (
         {"kWh": np.where(ROW % 40, USE, 2.5), "Status": np.where(ROW % 40, "OK", "Invalid")},
         (USE * (ROW % 40 > 0), NONE),
@@ -275,6 +322,26 @@ LEFT_OUT = {
     "PVOutput's yield": (
         {"Energy (kWh)": today(SUN), "Power (W)": 2000 * SUN, "Energy Used (kWh)": today(USE)},
         "Energy Used (kWh)-Energy (kWh)",
+        SOLAR,
+    ),
+    "two tariffs each way, numbered 1 to 4": (
+        {
+            f"T{at} (kWh)": dial(kwh)
+            for at, kwh in enumerate(
+                [TAKEN * NIGHT, TAKEN * ~NIGHT, GIVEN * MIDDAY, GIVEN * ~MIDDAY], 1
+            )
+        },
+        "T1 (kWh)+T2 (kWh)-T3 (kWh)-T4 (kWh)",
+        SOLAR,
+    ),
+    "an outflow that is named after the grid": (
+        {"Import (kWh)": TAKEN, "Grid (kWh)": GIVEN},
+        "Import (kWh)-Grid (kWh)",
+        SOLAR,
+    ),
+    "two kinds of use beside the production": (
+        {"Usage (kWh)": TAKEN, "Shed usage (kWh)": OTHER, "Production (kWh)": GIVEN},
+        "Usage (kWh)-Production (kWh)",
         SOLAR,
     ),
     "a credit": ({"Usage (kWh)": TAKEN, "Credit (kWh)": GIVEN}, "Usage (kWh)-Credit (kWh)", SOLAR),
@@ -373,3 +440,34 @@ def test_energy_for_each_of_something_is_not_taken_for_energy(load, unit):
 
 def test_a_share_that_varies_is_no_multiplier(load):
     assert_totals(load({"Usage (kWh)": USE, "Ratio": WIND}), HOME)
+
+
+def test_days_of_an_unknown_column_that_pass_the_meter_are_no_circuit(load):
+    taken, given = np.random.default_rng(0).uniform(4, 14, (2, 40)).round(3)
+    days = pd.date_range(TIME[0], periods=40).astype(str)
+    content = stacked({"Date": days, "Import (kWh)": taken, "Giao (kWh)": 0.9 * given})
+    with pytest.raises(UnclearError) as caught:
+        load(content)
+    assert "Import (kWh)-Giao (kWh)" in caught.value.meanings
+    assert load(content.replace("Giao", "Oven"), column="Import").appliances == ["Oven"]
+
+
+def test_one_meter_can_be_named_as_the_export_of_another(load):
+    meters = {"1200000000001": TAKEN, "1200000000002": GIVEN, "1200000000003": WIND}
+    rows = [{"MPAN": id, "Time": TIME.astype(str), "kWh": kwh} for id, kwh in meters.items()]
+    assert_totals(load(stacked(*rows), meter="1200000000001-1200000000002"), SOLAR)
+
+
+def test_numbered_meters_in_a_row_for_each_day_are_no_hours(load):
+    days = pd.read_csv(io.StringIO(by_day(kWh=USE)))
+    content = stacked(*(days.assign(**{"Meter ID": id}) for id in range(1, 25)))
+    assert_totals(load(content, meter="7"), HOME)
+
+
+def test_counters_without_a_unit_are_preferred_to_the_power_beside_them(load):
+    flows = {"delivered": TAKEN, "returned": GIVEN}
+    content = {f"electricity_{way}": dial(kwh) for way, kwh in flows.items()}
+    content |= {f"electricity_currently_{way}": 2 * kwh for way, kwh in flows.items()}
+    with pytest.raises(UnclearError, match="the unit of the counter"):
+        load(content)
+    assert_totals(load(content, unit="kWh"), SOLAR)

@@ -58,6 +58,21 @@ def test_a_counter_that_starts_again_each_day(load, every, decimals):
     assert totals(readings) == (dial.groupby(dial.index.day).max().sum() - dial.iloc[0], 0)
 
 
+@pytest.mark.parametrize("every", [1, 2], ids=["quarters", "half-hours"])
+@pytest.mark.parametrize("late", ["0min", "15min"], ids=["start stamps", "end stamps"])
+@pytest.mark.parametrize("kind", [None, "counter"])
+def test_a_counter_that_starts_again_each_hour(load, every, late, kind):
+    dial = since("h", USE)[every - 1 :: every].shift(freq=late)
+    readings = load(dial.rename("Energy (kWh)").to_csv(), kind=kind)
+    assert readings.import_kwh == pytest.approx(USE[every:].sum())
+
+
+def test_a_load_that_runs_in_the_second_half_of_each_hour_is_no_such_counter(load):
+    kwh = USE[::2] / 4 + 0.5 * (ROW[:480] % 2)
+    readings = answered(load, pd.Series(kwh, TIME[::2], name="kWh").to_csv(), kind="interval")
+    assert readings.import_kwh == pytest.approx(kwh.sum())
+
+
 @pytest.mark.parametrize("rows", [[1, 3], [*range(1, 8)]])
 @pytest.mark.parametrize("on_top", [0, 1])
 def test_yesterdays_total_counts_once_however_it_comes_back(load, rows, on_top):

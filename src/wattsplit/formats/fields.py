@@ -1,5 +1,6 @@
 """One series of a file, with what the file says about it, before anything is chosen."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -46,7 +47,7 @@ class Field:
         one_way = self.meaning.has("consumption", "import", "export")
         wh = self.meaning.unit.scale if self.meaning.unit else np.nan
         found = evidence_in_time(ticks, self.rows.zone, values, one_way, wh)
-        return found + 2.5 * self.meaning.has("dial", "daily")
+        return found + 2.5 * self.meaning.has("dial", "daily" if self.rows.step < 80_000 else "")
 
     @property
     def is_counter(self) -> bool:
@@ -55,6 +56,11 @@ class Field:
     @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(~np.isnan(self.values)))
+
+    def is_named_apart(self, meter: Iterable["Field"]) -> bool:
+        """Return whether it is named as a load, or has words that a meter's fields lack."""
+        words = {word for field in meter for word in field.meaning.unknown}
+        return self.meaning.flow == "appliance" or not set(self.meaning.unknown) <= words
 
     def in_order(self, values: np.ndarray) -> np.ndarray:
         return values[self.rows.order]

@@ -157,3 +157,15 @@ def matching(wanted: str, names: Sequence[Sequence[str]]) -> list[int]:
         picked += found
         pending = "" if found else pending + "+"  # the plus may belong to a name
     return [] if pending else sorted(set(picked))
+
+
+def difference(wanted: str, names: Sequence[Sequence[str]]) -> tuple[list[int], list[int]]:
+    """Return which things `A+B-C` adds, and which it takes away."""
+    if found := matching(wanted, names):
+        return found, []
+    for at in [at for at, letter in enumerate(wanted) if letter == "-"]:
+        found, rest = matching(wanted[:at], names), wanted[at + 1 :]
+        less = [n for part in difference(rest, names) for n in part] if found else []
+        if found and less:
+            return found, less
+    return [], []

@@ -96,7 +96,9 @@ def _read(source: Source, options: Options) -> Readings:
         raise WattsplitError(f"{name} does not fit in memory. Export a shorter period.") from None
     pa.default_memory_pool().release_unused()
     findings = (*readings.findings, *name_hints(readings, files))
-    readings = replace(readings, sources=tuple(files), findings=findings)
+    bare = any((o.label.lower(), o.unit) == (MAINS, "W") for o in readings.origins)
+    assumed = "W" if bare and files and not options.unit else None
+    readings = replace(readings, sources=tuple(files), findings=findings, assumed_unit=assumed)
     readings = check_meter(readings, options.max_kw)
     return replace(readings, findings=(*check_result(readings, options), *readings.findings))
 

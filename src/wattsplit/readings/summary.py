@@ -33,6 +33,7 @@ def summarise(readings: Readings) -> dict[str, Any]:
         "name": readings.name,
         "files": [str(path) for path in readings.sources],
         "columns": [asdict(origin) for origin in readings.origins],
+        "assumed_unit": readings.assumed_unit,
         "step_seconds": readings.step,
         "zone": zone,
         "start": stretches[0]["start"],

@@ -78,6 +78,7 @@ class Readings:
         gap_import_kwh: Energy that was metered but is in no row: a counter ran on across a gap.
         gap_export_kwh: The same for export.
         meter: The meter that was chosen, where the source holds several.
+        assumed_unit: `"W"` if a file's `mains` named no unit and none was given; else None.
     """
 
     table: pd.DataFrame
@@ -89,6 +90,7 @@ class Readings:
     gap_import_kwh: float = 0.0
     gap_export_kwh: float = 0.0
     meter: str = ""
+    assumed_unit: str | None = None
 
     @property
     def zone(self) -> str | None:

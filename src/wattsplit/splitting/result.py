@@ -289,6 +289,7 @@ class Split:
             MAINS: {"kwh": round(self.mains_kwh, 6)},
             "start": self.period[0].isoformat(),
             "end": self.period[1].isoformat(),
+            "assumed_unit": self.readings.assumed_unit,
             "step_seconds": self.readings.step,
             "coverage": round(self.coverage, 6),
             "findings": [asdict(finding) for finding in self.findings],

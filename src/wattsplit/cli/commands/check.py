@@ -77,11 +77,12 @@ def _describe(summary: dict[str, Any], local: bool) -> dict[str, list[str]]:
     if summary["zone"] and not local:
         zone += ", which does not give the site's own; add --tz for local time"
     stamps = dict.fromkeys(_STAMPS[column["stamps"]] for column in meter or summary["columns"])
+    assumed = ", since it names no unit" if summary["assumed_unit"] else ""
     flows = ("import", "export") if meter else ()
     return {
         "Columns": [
             f'"{c["label"]}" as {c["column"].removeprefix("mains_")}: '
-            f"{KINDS[c['kind']]} in {c['unit']}"
+            f"{KINDS[c['kind']]} in {c['unit']}{assumed}"
             for c in meter
         ],
         "Inputs": [", ".join(summary["inputs"])] if summary["inputs"] else [],

@@ -197,6 +197,8 @@ def print_period(result: "Split") -> None:
 
     steps = sorted({stretch.step for stretch in result.readings.stretches})
     out.print(plain(f"{result.readings.name}: {_between(*result.period)}"))
+    if result.readings.assumed_unit:
+        out.print('"mains" names no unit, so it was read as watts.')
     covered = coverage_figure(result.coverage)
     out.print(
         f"Readings every {' or '.join(map(describe_seconds, steps))} cover {covered} "

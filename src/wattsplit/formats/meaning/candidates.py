@@ -30,7 +30,7 @@ def candidates(name: str, fields: Fields, options: Options) -> Fields:
         active = [field for field in active if field.meaning.unit or field.meaning.flow in wanted]
     if len(active) > 1 and options.unit and not options.unit.is_energy:
         active = [f for f in active if f.meaning.unit or not f.is_counter] or active
-    active = [field for field in active if not _is_bookkeeping(field)] or active
+    active = [field for field in active if not is_bookkeeping(field)] or active
     return [field for field in active if len(active) > 30 or not _is_spare_dial(field, active)]
 
 
@@ -51,10 +51,10 @@ def _repeats_the_day(field: Field) -> bool:
     return bool(changes <= days <= len(values) / 4 and np.mean(values > 0) > 0.5)
 
 
-def _is_bookkeeping(field: Field) -> bool:
+def is_bookkeeping(field: Field) -> bool:
     """Return whether a field only numbers the rows or the hours, or is a code or a setting."""
     meaning, header = field.meaning, field.names[0] if field.names else ""
-    plain = re.fullmatch(r"column \d+", header) or meaning_of(header).has("step")
+    plain = re.fullmatch(r"(?i)column \d+|register", header) or meaning_of(header).has("step")
     if plain and not meaning_of(header).unit and field.count > 2 and not np.ptp(field.values):
         return True
     if meaning.flow in ("import", "export", "mains") and (meaning.unknown or not meaning.unit):

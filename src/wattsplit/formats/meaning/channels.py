@@ -8,6 +8,7 @@ import numpy as np
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
 from wattsplit.formats.fields import Field, Fields
+from wattsplit.formats.meaning.candidates import is_bookkeeping
 from wattsplit.formats.meaning.main_meter import GENERATION, Roles, choose_meter
 from wattsplit.formats.meaning.weighing import as_counted, with_evidence
 from wattsplit.formats.options import Options, UnclearError, ask, listed
@@ -169,14 +170,13 @@ def _unit(name: str, field: Field, options: Options) -> Unit:
 
 def _inputs(name: str, fields: Fields, roles: Roles, options: Options) -> list[Channel]:
     """Return the meter's reactive power, voltage, current and power factor."""
-    words = {word for field in roles for word in field.meaning.unknown}
     meter = next(iter(roles))
     meter_unit = meter.meaning.unit or options.unit or meter.title_unit or _WATTS
     channels = []
     for column, quantity in zip(METER_INPUTS, ("reactive", *METER_INPUTS[1:]), strict=True):
         found = [f for f in fields if f.meaning.quantity == quantity and not f.spoilt]
         found = [f for f in found if f.meaning.flow not in ("appliance", "production", "inner")]
-        found = [f for f in found if set(f.meaning.unknown) <= words] or found[: len(found) == 1]
+        found = [f for f in found if not f.is_named_apart(roles)] or found[: len(found) == 1]
         found = [field for field in found if not field.meaning.part] or found
         seen = set()
         for field in found:
@@ -197,7 +197,6 @@ def _inputs(name: str, fields: Fields, roles: Roles, options: Options) -> list[C
 
 def _circuits(name: str, fields: Fields, roles: Roles, options: Options) -> list[Channel]:
     """Return the sub-meters: what is named as something other than the main meter."""
-    words = {word for field in roles for word in field.meaning.unknown}
     meter = next(iter(roles))
     shared = None if meter.meaning.unit else options.unit or meter.title_unit
     doubted = any(map(_rival_unit, roles))  # so the answer holds for all that is headed alike
@@ -208,10 +207,10 @@ def _circuits(name: str, fields: Fields, roles: Roles, options: Options) -> list
         meaning, flow = field.meaning, field.meaning.flow
         unit = meaning.unit or (shared if flow in ("appliance", "production") else None)
         unit = options.unit if doubted and unit == meter.meaning.unit else unit
-        named = flow in ("appliance", "production") or (
-            flow in (None, "consumption") and not set(meaning.unknown) <= words
-        )
+        named = flow in (None, "consumption", "appliance") and field.is_named_apart(roles)
+        named |= flow == "production"
         named |= meaning.has("battery") and not meaning.has("inner", "route", "own_supply")
+        named = named and not (meaning.has("netted") or is_bookkeeping(field))
         if meaning.quantity != "active" or not named or unit is None or field.spoilt:
             continue
         if field.in_rows and not meaning.unit and field.is_counter != unit.is_energy:

@@ -9,7 +9,7 @@ from wattsplit import wording
 from wattsplit.formats.fields import Field, Fields, added
 from wattsplit.formats.meaning import registers, signs, solar
 from wattsplit.formats.meaning.candidates import candidates
-from wattsplit.formats.options import NoReadingsError, Options, ask, listed, matching
+from wattsplit.formats.options import NoReadingsError, Options, ask, difference, listed
 from wattsplit.formats.vocabulary import short_label
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS
 from wattsplit.readings.resample import DAY
@@ -35,13 +35,13 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
     for way in (None, "consumption"):
         flows[way] = [field for field in flows.get(way, []) if not _holds_both(field, flows, given)]
     flow, taken = _best_tier(name, flows, given, options)
-    sure = flow in ("import", "mains")
+    sure, made = flow in ("import", "mains"), flows.get("production", [])
     if not sure and (net := signs.net_in_export(name, given, options)):
         return dict.fromkeys(net, MAINS)
-    taken = registers.add_up(name, taken, options, sure, given=given)
+    taken = registers.add_up(name, taken, options, sure, given=given or ([] if sure else made))
     guesses = [f for f in flows[None] if f not in taken and not f.meaning.unknown]
     taken += [f for f in guesses if f.meaning.unit and registers.fill_each_other([*taken, f])][:1]
-    dials = flows.get("consumption", [])[:1] + flows.get("production", [])[:1]
+    dials = flows.get("consumption", [])[:1] + made[:1]
     if flow == "mains" and [f.is_counter for f in taken + dials] == [False, True, True]:
         dial = replace(taken[0], counter=True)  # if it moves by the difference of those two
         if registers.agree([dial, dials[1]], dials[:1]):
@@ -51,12 +51,12 @@ def choose_meter(name: str, fields: Fields, options: Options) -> Roles:
         fixes = {f"{inner[0].label}-{added(given)}": "if it is", added(given): "if not"}
         raise ask(cause, "column", fixes)
     if not taken:
-        given = given or registers.add_up(name, flows.get("production", []), options)
+        given = given or registers.add_up(name, made, options)
         return _registers([] if given else registers.add_up(name, active, options), given)
-    others = [field for field in flows[None] if field not in taken]
+    others = [f for f in flows[None] + ([] if given else flows.get("mains", [])) if f not in taken]
     _check_witnesses(name, taken, flows, flow, options)
     others += [] if sure or given or "production" in flows else flows.get("appliance", [])
-    taken = signs.right_way_up(name, taken, flows.get("production", []), options)
+    taken = signs.right_way_up(name, taken, made, options)
     if _is_signed(taken) and (flow == "mains" or _holds_export(taken, given, flow)):
         drawn = _other_register(taken, given, 1)
         return _registers(drawn, given) if drawn else dict.fromkeys(taken, MAINS)
@@ -109,7 +109,7 @@ def _picked(name: str, fields: Fields, options: Options) -> Roles:
         if wanted is None or (option == "meter" and option in options.used):
             continue
         names = [(field.label, *field.names, short_label(field.label)) for field in narrowed]
-        found, less = _difference(wanted, names)
+        found, less = difference(wanted, names)
         if not found and option == "column":
             fix = f"Give {wording.option(option)} one of {listed((f.label for f in narrowed), 12)}"
             raise NoReadingsError(f'{name} has no column "{wanted}". {fix}.')
@@ -123,17 +123,6 @@ def _picked(name: str, fields: Fields, options: Options) -> Roles:
     if narrowed is fields:
         return {}
     return choose_meter(name, narrowed, replace(options, meter=None, column=None))
-
-
-def _difference(wanted: str, names: list[tuple[str, ...]]) -> tuple[list[int], list[int]]:
-    if found := matching(wanted, names):
-        return found, []
-    for at in [at for at, letter in enumerate(wanted) if letter == "-"]:
-        found, rest = matching(wanted[:at], names), wanted[at + 1 :]
-        less = [n for part in _difference(rest, names) for n in part] if found else []
-        if found and less:
-            return found, less
-    return [], []
 
 
 def _as_told(name: str, taken: Fields, given: Fields, options: Options) -> Roles:
@@ -277,32 +266,45 @@ def _check_witnesses(
 
 def _check_left_out(name: str, taken: Fields, others: Fields, settled: bool) -> None:
     """Ask about a column that the meter does not account for, as its copy or as a circuit in it."""
-    unit, mine = taken[0].meaning.unit, added(taken)
-    words = {word for field in taken for word in field.meaning.unknown}
-    phases = len(taken) > 1 and not any(field.meaning.has("tariff") for field in taken)
     for other in others:
-        meaning, own, is_load = other.meaning, other.meaning.unit, other.meaning.flow == "appliance"
-        named = is_load or not set(meaning.unknown) <= words
-        alike = own.is_energy == unit.is_energy if own and unit else not own
-        part = meaning.has("total", "estimated", "daily") or (meaning.part and not phases)
-        if not alike or (part and not named) or not (both := registers.sums([other], taken)):
-            continue
-        (rival, meter), less, more = both, f"{mine}-{other.label}", f"{mine}+{other.label}"
-        above = rival[rival > 1.25 * meter].sum() > 0.5 * rival.sum() > 0
-        peer = not named and other.is_counter == taken[0].is_counter
-        differs = peer and not (registers.in_proportion(*both) or registers.agree([other], taken))
-        measure = own or (not unit and meaning.has("power", "energy"))
-        varied = len(np.unique(rival)) > 5 if unit and not own else np.count_nonzero(rival) >= 5
-        made = meaning.flow == "production" and taken[0].meaning.flow in (None, "consumption")
-        if is_load and above and bool(own) == bool(unit):
-            fixes = {more: "if the meter is their sum"}
-        elif not is_load and varied and (made or registers.take_turns([other], taken)):
-            fixes = {less: "if it is export or solar", more: "if it is a tariff"}
-        elif measure and phases and differs and (meaning.part or not settled):
-            fixes = {more: "if it is another phase", other.label: "if it is their total"}
-        elif own and not settled and (differs or (above and named)):
-            fixes = {other.label: "if it is the main meter", less: "if it is export or solar"}
-        else:
-            continue
-        fixes[mine] = "to leave it out"
-        raise ask(f'{name} does not say what "{other.label}" is to "{mine}"', "column", fixes)
+        if _is_comparable(other, taken) and (fixes := _other_roles(other, taken, settled)):
+            cause = f'{name} does not say what "{other.label}" is to "{added(taken)}"'
+            raise ask(cause, "column", fixes | {added(taken): "to leave it out"})
+
+
+def _are_phases(meter: Fields) -> bool:
+    return len(meter) > 1 and not any(field.meaning.has("tariff") for field in meter)
+
+
+def _is_comparable(other: Field, meter: Fields) -> bool:
+    """Return whether a column is of the meter's kind, and is not just its total or its part."""
+    meaning, own, unit = other.meaning, other.meaning.unit, meter[0].meaning.unit
+    alike = not own or (unit is not None and own.is_energy == unit.is_energy)
+    part = meaning.has("total", "estimated", "daily") or (meaning.part and not _are_phases(meter))
+    return alike and (other.is_named_apart(meter) or not part)
+
+
+def _other_roles(other: Field, meter: Fields, settled: bool) -> dict[str, str]:
+    """Return what else a column may be to a meter, which its own header may have `settled`."""
+    if not (both := registers.sums([other], meter)):
+        return {}
+    (theirs, ours), meaning, unit = both, other.meaning, meter[0].meaning.unit
+    less, more = (f"{added(meter)}{sign}{other.label}" for sign in "-+")
+    beyond = theirs[theirs > 1.25 * ours].sum() / (theirs.sum() or 1)  # where no circuit goes
+    if meaning.flow == "appliance":
+        outside = beyond > 0.5 and (meaning.unit or not unit)
+        return {more: "if the meter is their sum"} if outside else {}
+    # Beside a column that has a unit, one without may be a code or a price, which has few values.
+    live = len(np.unique(theirs)) > 5 if unit and not meaning.unit else np.sum(theirs != 0) > 4
+    is_solar = meaning.flow == "production" and meter[0].meaning.flow in (None, "consumption")
+    if live and (is_solar or registers.take_turns([other], meter)):
+        return {less: "if it is export or solar", more: "if it is a tariff"}
+    named = other.is_named_apart(meter)
+    is_peer = not named and other.is_counter == meter[0].is_counter
+    is_peer = is_peer and not (registers.in_proportion(*both) or registers.agree([other], meter))
+    is_reading = meaning.unit or (not unit and meaning.has("power", "energy"))
+    if is_peer and is_reading and _are_phases(meter) and (meaning.part or not settled):
+        return {more: "if it is another phase", other.label: "if it is their total"}
+    if meaning.unit and not settled and (is_peer or (named and beyond > 0.1)):
+        return {other.label: "if it is the main meter", less: "if it is export or solar"}
+    return {}

@@ -48,7 +48,9 @@ def add_up(
             return wholes + parts
         if [field.meaning.part for field in parts] == ["peak"] and _is_energy(parts[0]) is False:
             return wholes  # the highest power in each row, and no tariff
-    if not wholes and len(parts) == len(by_part) and _are_parts(parts, sure):
+    # Many meters number two tariffs' import 1 and 2, and their export 3 and 4.
+    four = sorted(f.meaning.part[-1:] * bool(np.nansum(f.amounts)) for f in fields) == [*"1234"]
+    if not wholes and len(parts) == len(by_part) and _are_parts(parts, sure) and (sure or not four):
         return parts
     labels = [field.label for field in fields]
     if len(set(labels)) < len(labels) and all(field.names for field in fields):
@@ -61,6 +63,9 @@ def add_up(
         unlike |= in_proportion(*pair)
     ways = labels + [sign.join(labels) for sign in signs[unlike:]]
     ways = ["+".join(labels), *labels] if fields[0].meaning.flow == "production" else ways
+    if four:
+        numbered = [f.label for f in sorted(fields, key=lambda field: field.meaning.part[-1:])]
+        ways = ["{}+{}-{}-{}".format(*numbered), added(fields), *labels]
     choices = ["-".join(filter(None, way)) for way in product(taken, ways, given)]
     what = "its export or generation" if any(taken) else "the main meter"
     cause = f"{name} does not say which is {what}: {listed(f.label for f in fields)}"
@@ -114,8 +119,8 @@ def fill_each_other(fields: Fields) -> bool:
 
 def _is_energy(field: Field) -> bool | None:
     meaning = field.meaning
-    if meaning.unit:
-        return meaning.unit.is_energy
+    if meaning.unit or field.is_counter:
+        return not meaning.unit or meaning.unit.is_energy
     return meaning.has("energy") if meaning.has("energy") != meaning.has("power") else None
 
 

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from wattsplit.formats.fields import pick_meters
-from wattsplit.formats.options import Options, check_limit, matching
+from wattsplit.formats.options import Options, check_limit, difference
 from wattsplit.formats.tables.cells import Cells, categories, sample
 from wattsplit.formats.tables.sheet import Sheet
 from wattsplit.formats.tables.timing import Timing
@@ -67,6 +68,9 @@ class _Column:
     def of(cls, sheet: Sheet, at: int) -> "_Column":
         codes, names = categories(sheet.columns[at])
         bare = [re.sub(r'^="(.*)"$|^\'|^(\d+)\.0$', r"\1\2", name.strip()) for name in names]
+        if {name.lower() for name in bare} == {"true", "false"}:  # of what the header says
+            rest = "off peak" if meaning_of(sheet.header[at]).has("tariff") else ""
+            bare = [sheet.header[at] if name.lower() == "true" else rest for name in bare]
         first: dict[str, int] = {}
         same = [first.setdefault(name.casefold(), n) for n, name in enumerate(bare)]
         return cls(at, sheet.header[at], np.array(same, int)[codes], bare)
@@ -246,7 +250,7 @@ def _one_meter(
     """Keep the rows of the meter that --meter names, by any of its ids; ask if need be."""
     if options.meter is not None:
         for column in sorted(labels, key=lambda column: not column.is_meter):
-            picked = matching(options.meter, [(name,) for name in column.names])
+            picked = [*chain(*difference(options.meter, [(name,) for name in column.names]))]
             if picked and not column.is_entity and (mine := np.isin(column.codes, picked)).any():
                 if len(picked) == 1:  # several are added up later, as any series are
                     options.used.add("meter")

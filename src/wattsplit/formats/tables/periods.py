@@ -6,7 +6,7 @@ from datetime import tzinfo
 import numpy as np
 
 from wattsplit.formats.options import Options
-from wattsplit.formats.tables.cells import Cells, as_text, categories, holds_numbers, sample
+from wattsplit.formats.tables.cells import Cells, categories, matches, sample
 from wattsplit.formats.tables.dates import NO_TIME
 from wattsplit.formats.tables.sheet import Sheet
 from wattsplit.formats.tables.stamps import Stamps
@@ -70,12 +70,11 @@ def _seconds(number: Floats) -> Floats:
 
 def _counting_column(sheet: Sheet, days: Ticks, used: list[int]) -> int | None:
     """Return a column that counts each day's rows, whatever it is called."""
-    for at, cells in enumerate(sheet.columns):
-        if at not in used and holds_numbers(cells):
-            texts = as_text(cells.slice(0, 200)).to_pylist()
-            number = np.array([int(text) if text and text.isdigit() else -9 for text in texts])
-            by_day = number[np.argsort(days[:200], kind="stable")]
-            if np.mean(np.abs(np.diff(by_day)) == 1) > 0.9 and 0 <= number.min() <= 1:
+    for at, cells in enumerate(column.slice(0, 200) for column in sheet.columns):
+        is_id = meaning_of(sheet.header[at]).has("supply", "device", "entity")
+        if at not in used and not is_id and matches(cells, r"^\d").all():
+            number = _numbers(cells)[np.argsort(days[:200], kind="stable")]
+            if np.mean(np.abs(np.diff(number)) == 1) > 0.9 and number.min() <= 1:
                 return at
     return None
 

@@ -7,7 +7,9 @@ import numpy as np
 from wattsplit.readings.assembly.counters import (
     failed_reads,
     flickering,
+    hourly_restarts,
     monthly_restarts,
+    odds_of_restarts,
     top_ups,
     towers,
     unwound,
@@ -20,8 +22,10 @@ from wattsplit.readings.wallclock import on_wall
 _GLANCE = 2_000  # rows that are enough to show that a long series is no counter
 _MOST_STEADY_W = 5_000
 _MOST_ROWS = 50_000  # that are weighed by the clock
-_LEAST_NET_WH = 500  # by which a net register moves on a usual day
 _LEAST_LIVELY_WH = 2e6  # a day; no site that large repeats itself to a few parts in a thousand
+# The log-odds of a net register near zero: a weight for each of `wandering`. They are a logistic
+# regression's, which benchmarks/misreading_weights.py fits.
+_WANDERING = np.array([-1.1, -4.1, 5.2, -2.3, 3.4, 6.5, 0.1, -2.3, 4.4, -4.1])
 
 
 def is_counter(values: Floats, least_rises: int = 3) -> bool:
@@ -95,7 +99,7 @@ def could_be_register(wall: Ticks, wh: Floats) -> bool:
     """Return whether a few days' energy wanders as a net register near zero also does."""
     if not 5 <= len(wh) <= 100 or np.median(np.diff(wall)) < DAY_US / 6:
         return False
-    return evidence_in_time(wall, None, wh, False, 1) > (-5 if wh.min() < 0 else -3)
+    return _by_the_clock(wall, None, wh, -np.inf, 1) > -4
 
 
 def _by_the_clock(
@@ -105,18 +109,22 @@ def _by_the_clock(
     wall, values = wall[seen := ~np.isnan(values)], values[seen]
     if len(values) < 5 or not np.ptp(values):
         return -np.inf
+    if hourly_restarts(wall, values).any():
+        return np.inf if np.ptp(wall) > DAY_US / 1.5 else 0
     if (bought := top_ups(values)).any():
         return _runs_down(np.abs(np.diff(values)), bought)
     restart = monthly_restarts(wall, values)
-    values, step = unwound(values, restart), np.median(np.diff(wall))
+    whole, step = unwound(values, restart), np.median(np.diff(wall))
     if step < DAY_US / 6:
-        return 0 if by_shape > -9 and _rises_by_night(wall, values) else -np.inf
-    if step >= 2 * DAY_US:
+        return 0 if by_shape > -9 and _rises_by_night(wall, whole) else -np.inf
+    if step >= 2 * DAY_US or not np.ptp(whole):
         return -np.inf
-    level, move = (np.median(np.abs(own)) * wh for own in (values, np.diff(values)))
+    level, move = (np.median(np.abs(own)) * wh for own in (values, np.diff(whole)))
     if level > max(_LEAST_LIVELY_WH, 500 * move) and move > 0:
         return 1.5
-    return _wanders(values, int(restart.sum())) - 2 * bool(move < _LEAST_NET_WH * step / DAY_US)
+    odds = float(_WANDERING @ wandering(values, restart, wh * DAY_US / step))
+    # A spell of weather may do the same, so only a long file that restarts settles the case.
+    return min(odds - 1.3, max(len(values) / 45, 0.5) if restart.any() else 0.5)
 
 
 def _runs_down(sizes: Floats, bought: Flags) -> float:
@@ -141,18 +149,28 @@ def _rises_by_night(wall: Ticks, values: Floats) -> bool:
     return bool(len(night) >= 6 and night.min() > 0 and np.ptp(night) > 0.05 * night.max())
 
 
-def _wanders(values: Floats, restarts: int) -> float:
-    """A register gets far by small steps, where a site's days scatter about their mean.
+def wandering(values: Floats, restart: Flags, wh_a_day: float) -> list[float]:
+    """Return what tells a net register near zero from a site's days, which scatter about a mean.
 
-    This is von Neumann's ratio. A spell of weather may do the same, so it seldom settles the case.
-    A long file shows more: a site's odd day is undone by the next, and a register's is kept.
+    A register gets far by small steps (von Neumann's ratio), each as large as a solar home's day.
+    A site's odd day is undone by the next, and a register's is kept. `wh_a_day` is what a move of 1
+    comes to, or NaN.
     """
-    moves = np.diff(values)
-    far = np.log10(values.var() / (moves @ moves))
-    kept = min(len(values) / 40, 1.5) * (moves[1:] @ moves[:-1]) / (moves @ moves)
-    evidence = 5 * (far + kept + 0.68 - 2.5 / len(values) - 0.15 * (values.min() >= 0))
-    evidence += 2 * restarts
-    return float(min(evidence, max(len(values) / 45, 0.5) if restarts else 0.5))
+    moves, rows = np.diff(whole := unwound(values, restart)), len(values)
+    move = np.abs(moves).mean()
+    size = np.nan_to_num(np.log10(move * wh_a_day / 10_000))
+    return [
+        1,
+        np.log10(min(rows, 400) / 14),
+        np.log10(whole.var() / np.mean(moves**2)),
+        np.log10(np.clip(np.abs(values).max() / np.abs(moves).max(), 0.1, 30)),
+        np.log10(np.clip(np.abs(values).mean() / move, 1, 30)),
+        min(rows / 40, 1.5) * float(moves[1:] @ moves[:-1] / (moves @ moves)),
+        min(odds_of_restarts(values, restart), 6),
+        float(values.min() >= 0),
+        np.clip(size + 0.3, -1, 0),
+        np.clip(size - 0.5, 0, 1),
+    ]
 
 
 def changes_kind(values: Floats) -> bool:

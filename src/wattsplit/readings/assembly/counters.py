@@ -10,6 +10,7 @@ from wattsplit.readings.runs import runs
 from wattsplit.readings.steps import (
     DAY_US,
     HOUR_US,
+    MINUTE_US,
     ROUND_STEPS,
     SECOND_US,
     Flags,
@@ -121,6 +122,24 @@ def top_ups(wh: Floats) -> Flags:
     return moves > 0 if large else none
 
 
+def hourly_restarts(stamps: Ticks, wh: Floats) -> Flags:
+    """Return the moves in which a counter starts again, if it does so at one minute of each hour.
+
+    It need not fall then, since the new count may already have passed the last hour's. A load on
+    a timer falls as regularly, but also falls a little at other times, or repeats itself.
+    """
+    moves, none = np.diff(wh[:2000]), np.zeros(max(len(wh) - 1, 0), bool)
+    minutes = stamps[1:2000][moves < 0] % HOUR_US // MINUTE_US
+    if len(minutes) < 4 or np.mean(minutes == (minute := mode(minutes))) < 0.98 or wh.min() < 0:
+        return none
+    restart = np.diff((stamps - minute * MINUTE_US) // HOUR_US) > 0
+    anew, rises = wh[1:][restart], np.diff(wh)[~restart]
+    if not 3 < 0.9 * len(anew) <= len(rises) or len(minutes) < 0.4 * restart[:2000].sum():
+        return none
+    alike = rises.mean() / 2 < anew.mean() < 2 * rises.mean()  # each is one row's energy
+    return restart if alike and rises.std() > 0.15 * rises.mean() else none
+
+
 def monthly_restarts(stamps: Ticks, wh: Floats) -> Flags:
     """Return the moves in which a net counter starts again from zero, as each month begins.
 
@@ -140,8 +159,19 @@ def monthly_restarts(stamps: Ticks, wh: Floats) -> Flags:
     fresh = np.abs(wh[1:][restart]).max(initial=0) <= 2 * high
     clear = gain[restart].max(initial=0) > 1.5 * high and not (leaps & ~restart).any()
     clear |= restart.any() and moves[~restart].max(initial=0) <= 0 < moves[restart].min()
-    daily = np.median(np.diff(stamps)) > DAY_US / 2  # a fall over a whole day is no noise
-    return restart & (fresh and clear and (daily or runs_backwards(unwound(wh, restart))))
+    if np.median(np.diff(stamps)) > DAY_US / 2:  # a fall over a whole day is no noise
+        return restart & (fresh and (clear or odds_of_restarts(wh, restart) > 1))
+    return restart & (fresh and clear and runs_backwards(unwound(wh, restart)))
+
+
+def odds_of_restarts(wh: Floats, restart: Flags) -> float:
+    """Return the log-odds that these moves are restarts: the reading is then like other moves."""
+    moves = np.diff(wh)
+    if restart.all() or not restart.any():
+        return 0
+    usual = np.median(moves[~restart])
+    nearer = np.abs(moves - usual) - np.abs(wh[1:] - usual)
+    return float(nearer[restart].mean() / (np.abs(moves[~restart] - usual).mean() or 1))
 
 
 def unwound(wh: Floats, restart: Flags) -> Floats:
@@ -168,7 +198,10 @@ def count(stamps: Ticks, wh: Floats, *, held: bool) -> Counted:
     wh = _one_total(wh) if falls else wh
     if falls and (wrong := failed_reads(wh) | _misreads(wh)).any():
         stamps, wh, misread = stamps[~wrong], wh[~wrong], len(runs(wrong))
-    if falls and (bought := top_ups(wh)).any():
+    if falls and (restart := hourly_restarts(stamps, wh)).any():
+        moves, resets, glitches = np.where(restart, wh[1:], np.diff(wh)), int(restart.sum()), 0
+        moves[moves < 0] = np.nan
+    elif falls and (bought := top_ups(wh)).any():
         moves, resets, glitches = np.where(bought, np.nan, np.diff(wh)), int(bought.sum()), 0
     elif falls and (restart := monthly_restarts(stamps, wh)).any():
         moves, resets, glitches = np.where(restart, wh[1:], np.diff(wh)), int(restart.sum()), 0

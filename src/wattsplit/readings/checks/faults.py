@@ -130,7 +130,8 @@ def _below_rare_peaks(watts: Floats, peak: float) -> float:
     top = size[-1 - min(_FEW_ROWS, len(size) // 4) :]
     leaps = np.flatnonzero(top[1:] > np.maximum(1.4 * top[:-1], _MOST_BRIEF_W))
     matter = len(leaps) and top[leaps[0] + 1 :].sum() > 0.02 * size.sum()
-    return float(top[leaps[0]]) if matter and peak > 4 * np.median(size) else 0
+    in_a_home = matter and top[leaps[0]] < MOST_STEADY_W
+    return float(top[leaps[0]]) if in_a_home and peak > 4 * np.median(size) else 0
 
 
 def _below_faults(watts: Floats, most: float) -> float:
@@ -163,9 +164,9 @@ def _below_faults(watts: Floats, most: float) -> float:
 def _leaps(levels: Floats, least: float) -> Ticks:
     """Return the sorted levels after which the next is far higher, and at least so high.
 
-    A shorter leap will do, if a few levels beyond it reach further than a home's load does.
+    In a home a shorter leap will do, if a few levels beyond it reach further than a load does.
     """
-    wild = levels[-1] > np.maximum(3 * levels[:-1], MOST_STEADY_W)
+    wild = (levels[-1] > np.maximum(3 * levels[:-1], MOST_STEADY_W)) & (levels[:-1] < MOST_STEADY_W)
     wild[:-_FEW_ROWS] = False
     ratio = np.where(wild, 1.5, 2.5)
     return np.flatnonzero((levels[1:] > ratio * levels[:-1]) & (levels[1:] >= least))

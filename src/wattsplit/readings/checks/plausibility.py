@@ -8,12 +8,13 @@ import numpy as np
 
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
+from wattsplit.readings.checks.doubt import Doubt
 from wattsplit.readings.checks.faults import LEAST_PEAK_W, has_readings, spikes
 from wattsplit.readings.checks.scale import check_one_unit, check_registers, sample_of
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, METER
 from wattsplit.readings.resample import DAY, Floats
 from wattsplit.readings.runs import runs
-from wattsplit.readings.steps import HOUR_US, Flags, Ticks
+from wattsplit.readings.steps import DAY_US, HOUR_US, Flags, Ticks
 from wattsplit.readings.types import Finding, Readings
 
 _MOST_WATTS = 2e11  # more than most countries draw
@@ -120,22 +121,27 @@ def _follows_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:
     return bool(edges + dents / 3 < 0.35 and day[lit].mean() > 0.25 + 0.8 * edges + dents / 10)
 
 
-def runs_only_by_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:
-    """Return whether a meter could be an inverter's under clouds, whatever the shape of its day."""
+def runs_only_by_day(readings: Readings, wall: Ticks, watts: Floats) -> Doubt:
+    """Weigh whether a meter is an inverter's under clouds, whatever the shape of its day.
+
+    A home's log may also run from morning to evening, but seldom day after day.
+    """
     if readings.step > 8 * 3600 or watts.min() < 0 or not _is_local(readings):
-        return False
+        return Doubt.NONE
     if readings.step > 3 * 3600:  # such rows show only that the small hours are dark
         dark = watts[wall // HOUR_US % 24 < 2]
-        return bool(len(dark) > 1 and dark.mean() < 0.02 * readings.step / 3600 * watts.mean())
+        return Doubt.of(len(dark) > 1 and dark.mean() < 0.02 * readings.step / 3600 * watts.mean())
     fresh = np.abs(np.diff(watts, prepend=np.inf)) > 1e-6  # its last value may be held all night
     hours = wall[fresh] // HOUR_US % 24
     rows = np.bincount(hours, minlength=24)
     day = np.bincount(hours, watts[fresh], 24) / rows.clip(min=1)
     lit, seen = np.flatnonzero(day > 0.02 * day.max()), np.flatnonzero(rows)
     if len(lit) < 5 or not (5 <= lit[0] <= 10 and 13 <= lit[-1] <= 20):
-        return False
+        return Doubt.NONE
     ends = day[seen[[0, -1]]] / day.max()
-    return bool(ends.min() < 0.15 or ends.max() < 0.6)
+    arches = len(lit) > 7 and ends.max() < 0.6 and day[10:14].min() > 0.3 * day.max()
+    dies_away = ends.min() < 0.2 or np.ptp(wall) > 2 * DAY_US
+    return Doubt.of(ends.min() < 0.15 or ends.max() < 0.6, arches and dies_away)
 
 
 def runs_all_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:

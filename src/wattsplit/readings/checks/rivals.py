@@ -51,7 +51,7 @@ def rivals(
         fixes = {f"{readings.step / HOUR:.6g}": "if it does", "1": "if each row has its own"}
         yield Rival(doubt, cause, "multiplier", fixes)
     if "multiplier" not in settled and not own_layout:
-        for doubt, cause, factor, when in _factors(readings, meter, settled, wall, watts):
+        for doubt, cause, factor, when in _factors(readings, meter, header, settled, wall, watts):
             yield Rival(doubt, cause, "multiplier", {factor: when, "1": "if not"})
     if "kind" not in settled and meter.kind == "energy":
         still = len(watts) > 3 and watts[0] > 0 and not np.ptp(watts)
@@ -84,7 +84,12 @@ def _units(
 
 
 def _factors(
-    readings: Readings, meter: Origin, settled: Collection[str], wall: Ticks, watts: Floats
+    readings: Readings,
+    meter: Origin,
+    header: Header,
+    settled: Collection[str],
+    wall: Ticks,
+    watts: Floats,
 ) -> Iterator[tuple[Doubt, str, str, str]]:
     """Yield what suggests that the meter counts wrongly, the multiplier for that, and when."""
     found, likely = {finding.name for finding in readings.findings}, Doubt.LIKELY
@@ -101,7 +106,8 @@ def _factors(
         doubt = Doubt.of(True, "solar_register" not in found)  # of which there is a note already
         yield doubt, "is named as export, but goes on all night", "-1", "if it is the site's use"
     sunny = "solar_register" in found and readings.import_kwh > readings.export_kwh
-    if doubt := Doubt.of(meter.column == MAINS and runs_only_by_day(readings, wall, watts), sunny):
+    shape = runs_only_by_day(readings, wall, watts) if meter.column == MAINS else Doubt.NONE
+    if doubt := Doubt.of(shape, sunny or (shape is likely and not header.one_way)):
         by_day = meter.kind == "counter" and readings.coverage(readings.column(MAINS)) <= 0.5
         cause = "follows the sun, as an inverter's yield does"
         yield Doubt.NONE if by_day else doubt, cause, "-1", "if it is generation"

@@ -7,10 +7,16 @@ import pandas as pd
 
 from wattsplit import wording
 from wattsplit.errors import WattsplitError
+from wattsplit.readings.checks.business import (
+    day_above,
+    odds_of_business,
+    usual_power,
+    weekend_rest,
+)
 from wattsplit.readings.checks.doubt import DOUBTFUL, Doubt
 from wattsplit.readings.checks.faults import LEAST_PEAK_W, LEAST_SPIKE_W, too_low_for_watts
 from wattsplit.readings.columns import EXPORT, IMPORT, MAINS, METER
-from wattsplit.readings.resample import DAY, HOUR, Floats
+from wattsplit.readings.resample import HOUR, Floats
 from wattsplit.readings.runs import runs
 from wattsplit.readings.steps import DAY_US, HOUR_US, Flags, Ticks
 from wattsplit.readings.types import Finding, Readings
@@ -48,39 +54,16 @@ def sample_of(readings: Readings) -> tuple[Ticks, Floats]:
     return wall[seen := ~np.isnan(watts)], watts[seen]
 
 
-def _odds_of_business(wall: Ticks, numbers: Floats, step: int) -> float:
-    """Return the log-odds that numbers are a business's kW, against a home's watts.
-
-    A large site rests at weekends, changes smoothly and draws most by day; and the larger, the
-    rarer. The weights are a logistic regression's, on periods of the sites in
-    benchmarks/misreading.py.
-    """
-    odds = 3.9 * np.clip(_weekend_rest(wall, numbers), -0.5, 2.5) - 1.8
-    odds -= 4 * np.log10(max(_size(numbers) / 100, 1))
-    if step < DAY:  # a day's total hides the switching
-        hours, which = np.unique(wall // HOUR_US, return_inverse=True)
-        hourly = np.bincount(which, numbers) / np.bincount(which)
-        odds -= 4.3 * np.clip(np.log10(_roughness(hours, hourly, numbers) + 1e-3) + 0.5, -1, 0.5)
-        odds -= 3.3 * np.clip(np.log10(_restlessness(hourly)) + 0.25, -0.55, 0.55)
-        odds += np.clip(_day_above(wall, numbers, range(5)), 0, 5) + 1.3 * (numbers.min() < 0)
-    return float(odds)
-
-
-def _size(watts: Floats) -> float:
-    """Return a site's usual power, of which its solar says little."""
-    return float(max(watts.clip(min=0).mean(), np.abs(watts).mean() / 3))
-
-
 def too_large(readings: Readings, wall: Ticks, watts: Floats) -> Doubt:
     """Weigh whether a meter in kW or kWh is a home's in W or Wh, which come as whole numbers."""
-    if not _LEAST_LARGE_W / 4 < (size := _size(watts)) < _LEAST_GRID_W:
+    if not _LEAST_LARGE_W / 4 < (size := usual_power(watts)) < _LEAST_GRID_W:
         return Doubt.NONE
     whole = np.mean(_are_whole(_as_written(readings, watts))) > 0.9
     least = _LEAST_LARGE_W * (1 if whole else 10)  # many a workshop is as restless as a home
     if size < least / 4:
         return Doubt.NONE
-    odds = _odds_of_business(wall, watts / 1000, readings.step)
-    plausible, likely = (7, 0.8) if whole else (-2, -6.5)
+    odds = odds_of_business(wall, watts / 1000, readings.step)
+    plausible, likely = (5.5, 1) if whole else (-4, -7.5)
     shows = size > least and len(np.unique(watts)) > 5
     return Doubt.of(odds < plausible, shows and odds < likely)
 
@@ -88,7 +71,7 @@ def too_large(readings: Readings, wall: Ticks, watts: Floats) -> Doubt:
 def too_small(readings: Readings, wall: Ticks, watts: Floats, stated: bool) -> Doubt:
     """Weigh whether a meter is in a unit that is a thousand times larger than `stated` or assumed.
 
-    A site that draws so little is empty, and so keeps no working hours.
+    A site that draws so little is empty, and so keeps no working hours and exports nothing.
     """
     in_kilo = _unit_of(readings)[0] == "k"  # whose decimals say nothing
     steady = _MOST_SMALL_W * np.clip(3 * np.abs(watts).mean() / _MOST_SMALL_W, 1, 10)
@@ -101,12 +84,13 @@ def too_small(readings: Readings, wall: Ticks, watts: Floats, stated: bool) -> D
         return Doubt.of(False, (peak < 5 and fractions) or lively)
     if np.ptp(wall) < DAY_US / 2 or len(np.unique(watts)) < 6:
         return Doubt.NONE
-    odds, small = _odds_of_business(wall, watts, readings.step), peak < _MOST_SMALL_W
+    odds, small = odds_of_business(wall, watts, readings.step), peak < _MOST_SMALL_W
     empty = watts.max() < _MOST_SMALL_W / 3
-    by_day = min(_day_above(wall, watts, dark) for dark in (range(5), range(19, 24))) > 1.5
-    at_work = small and ((empty and by_day) or _weekend_rest(wall, watts) > 0.5)
-    likely = at_work and (odds > 2.5 if fractions else empty and odds > 7)
-    return Doubt.of(odds > (-6 if small and not stated else 1), likely)
+    by_day = min(day_above(wall, watts, dark) for dark in (range(5), range(19, 24))) > 1.5
+    exports = watts.min() < 0 and bool(readings.sources)  # a pandas Series is watts by contract
+    at_work = small and ((empty and by_day) or exports or weekend_rest(wall, watts) > 0.5)
+    likely = at_work and (odds > 3.5 if fractions else empty and odds > 7)
+    return Doubt.of(odds > (3 if stated else -3), likely)
 
 
 def repeats_each_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:
@@ -162,7 +146,9 @@ def check_one_unit(readings: Readings, wall: Ticks, watts: Floats) -> list[Findi
     )
     fix = "each period apart, with its unit in its header"
     if doubt is Doubt.LIKELY:
-        raise WattsplitError(f"{cause} Export {fix}, or delete the rows that are no readings.")
+        peak = str(math.ceil(np.nanmax(np.abs(readings.column(MAINS))) / 1000))
+        real = f"{wording.add('max_kw', peak)} if all are right"
+        raise WattsplitError(f"{cause} Export {fix}, or delete the false rows. {real}.")
     taken = f"It was read in {_unit_of(readings)} throughout: {readings.import_kwh:,.0f} kWh."
     return [Finding(DOUBTFUL, f"{cause} {taken} If the site's use did not change, export {fix}.")]
 
@@ -204,27 +190,43 @@ def _by_last_digit(values: Floats) -> tuple[Flags, Doubt]:
         counts = np.round(1e4 * values).astype(np.int64)
         for place in np.array([10, 100]) * (np.gcd.reduce(counts[every]) or 1):
             period, doubt = _tenfold(values, ends_in_0 := counts % place == 0)
-            if doubt or ends_in_0.mean() < 0.9:  # or a few estimates have a digit more
+            if doubt or ends_in_0.mean() < 0.7:  # or a few estimates have a digit more
                 return period, doubt
     return np.zeros(len(values), bool), Doubt.NONE
 
 
 def _tenfold(values: Floats, ends_in_0: Flags) -> tuple[Flags, Doubt]:
+    """Weigh the digits of such a period, and its size: beside all the rest, and at its edges.
+
+    A meter that is changed for one with more digits leaves as many zeros, but no step in size.
+    """
     period = np.zeros(len(values), bool)
-    found = runs(ends_in_0, 2 + math.ceil(math.log10(len(values))))
+    found, places = runs(ends_in_0, 2 + math.ceil(math.log10(len(values)))), len(values)
+    if not len(found):  # a shorter run is no fluke, if it is the one that dwarfs all else
+        found, places = runs(values > 3 * values[~ends_in_0].max(initial=0)), 1
+        if len(found) != 1 or values[slice(*found[0])].sum() < values.sum() / 3:
+            return period, Doubt.NONE
     for first, last in found:
         period[first:last] = True
-    if not len(found) or (others := np.count_nonzero(~period)) < 4:
+    if (others := np.count_nonzero(~period)) < 4:
         return period, Doubt.NONE
-    levels = len(np.unique(values[slice(*found[np.diff(found).argmax()])][:1000]))
+    first, last = found[np.diff(found).argmax()]
+    levels = len(np.unique(values[first:last][:1000]))
     chance = max((ends_in_0[~period].sum() + 3) / (others + 30), 0.1)  # of a 0, in any one row
-    flukes = len(values) * chance**levels  # runs as varied as the longest, by chance alone
-    if chance > 0.4:
+    flukes = places * chance**levels  # runs as varied as the longest, by chance alone
+    if chance > 0.4 or flukes > 0.02:
         return period, Doubt.NONE
-    off = abs(np.log10(np.median(values[period]) / np.median(values[~period])) - 1)
-    return period, Doubt.of(
-        off < (0.9 if flukes < 1e-5 else 0.7) and flukes < 0.005, off < 0.3 and flukes < 0.001
-    )
+    reach = min(max((last - first) // 3, 2), 48)
+    edges = [slice(max(at - reach, 0), at + reach) for at in (first, last) if 0 < at < len(values)]
+    near = min(_off_tenfold(values[edge], period[edge]) for edge in edges)
+    off = (near + _off_tenfold(values, period)) / 2
+    sure = flukes < 0.001
+    return period, Doubt.of(off < (0.7 if sure else 0.5), off < (0.55 if sure else 0.25))
+
+
+def _off_tenfold(values: Floats, period: Flags) -> float:
+    """Return by how many decades a period misses ten times the size of the rest."""
+    return float(abs(np.log10(np.median(values[period]) / np.median(values[~period])) - 1))
 
 
 def _by_size(wall: Ticks, decades: Floats) -> tuple[Flags, Doubt]:
@@ -256,42 +258,3 @@ def _by_size(wall: Ticks, decades: Floats) -> tuple[Flags, Doubt]:
     burst = hours >= 72 and few == len(sides[1]) < 12 and high[0] - low[-1] > 0.4  # of some days
     tenfold |= burst and abs(high[1] - low[1] - 1) < 0.2
     return period, Doubt.of(tenfold, likely)
-
-
-def _restlessness(hourly: Floats) -> float:
-    """Return the hours' moves against their spread. A large site swings only once a day."""
-    if len(hourly) < 12 or not np.ptp(hourly):
-        return 0.5  # which says nothing
-    return float(np.mean(np.diff(hourly) ** 2) / hourly.var())
-
-
-def _roughness(hours: Ticks, hourly: Floats, watts: Floats) -> float:
-    """Return how far an hour lies from its neighbours, for its size, while no sun plays a part."""
-    if np.count_nonzero(dark := (hours % 24 >= 19) | (hours % 24 < 7)) >= 8:
-        watts = hourly[dark]
-    return float(np.quantile(np.abs(np.diff(watts, 2)), 0.6) / (np.abs(watts).mean() or 1))
-
-
-def _day_above(wall: Ticks, watts: Floats, hours: range) -> float:
-    """Return how clearly the working hours draw more than these others."""
-    hour = wall // HOUR_US % 24
-    others = watts[(hour >= hours.start) & (hour < hours.stop)]
-    return _contrast(watts[(hour >= 9) & (hour < 16)], others) if others.any() else 0
-
-
-def _weekend_rest(wall: Ticks, watts: Floats) -> float:
-    """Return how clearly working days draw more than weekends. A home seldom passes 1."""
-    days, hour = np.divmod(wall // HOUR_US, 24)
-    at_work = ((hour >= 8) & (hour < 17)) | (not np.ptp(hour))
-    days, which = np.unique(days[at_work], return_inverse=True)
-    means = np.bincount(which, watts[at_work]) / np.bincount(which)
-    weekend = (days + 3) % 7 >= 5  # 1970 began on a Thursday
-    return _contrast(means[~weekend], means[weekend]) / (0.8 + 3 / max(weekend.sum(), 1))
-
-
-def _contrast(high: Floats, low: Floats) -> float:
-    """Return how far one group's median lies above another's, in their usual deviations."""
-    if min(len(high), len(low)) < 2:
-        return 0
-    spread = np.concatenate([np.abs(side - np.median(side)) for side in (high, low)]).mean()
-    return float((np.median(high) - np.median(low)) / (spread + 0.03 * abs(np.median(high)) or 1))
