@@ -141,6 +141,21 @@ def test_a_long_run_is_found_under_a_look_alike_that_cycles():
     assert error(learnt(runs[:10:2], noisy(truth + above), 60), truth) < 0.1
 
 
+def test_a_stream_books_most_of_a_taught_run_that_has_not_ended_yet():
+    """If the last reading were held as the hours to come, two thirds would be lost."""
+    run = np.repeat([300, 1200, 300], [40, 25, 30])
+    runs = [slice(first, first + len(run)) for first in range(100, 9000, 1000)]
+    truth, rows = np.tile(np.pad(run, (100, 805)), 9).astype(np.float32), []
+    mains = series(noisy(truth), 60)
+    model = wattsplit.teach(mains, table_of("kiln", runs[:5], 60))
+    last = slice(runs[-1].start - 10, runs[-1].stop + 10)
+    known = {"history": mains[: last.start], "step": 60, "timeout": 60}
+    stream = wattsplit.Stream(model, on_final=rows.append, **known)
+    stream.extend(mains[last])
+    stream.flush()
+    assert error(pd.concat(rows)["kiln"].to_numpy(), truth[last]) < 0.35
+
+
 def test_a_load_that_ramps_is_measured_at_its_full_power():
     ramp = np.linspace(150, 1500, 22)
     run = np.concatenate([ramp, np.full(300, 1500), ramp[::-1]])

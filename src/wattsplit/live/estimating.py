@@ -12,7 +12,7 @@ from wattsplit.errors import WattsplitError
 from wattsplit.live.timeline import MainsRows, MainsStretch
 from wattsplit.model import Model, Network, OnnxNetwork
 from wattsplit.model.answering import averaged
-from wattsplit.model.card import Record, Step
+from wattsplit.model.card import FROM_MARKS, Record, Step
 from wattsplit.model.inputs import CALENDAR
 from wattsplit.model.network import Estimate
 from wattsplit.readings import DAY, MAINS, OTHER, Grid, Readings, resample
@@ -44,7 +44,8 @@ class Estimator:
     """Runs a model's networks and balances them, as `split` does.
 
     With `forecast`, a slow network is shown the last day again as the days to come. Shown the last
-    reading instead, as at the end of a file, it misses much of the sun and of a heat pump.
+    reading instead, as at the end of a file, it misses much of the sun and of a heat pump. A lesson
+    from marks disowns a run that never ends, so it is shown the last hours in reverse.
     """
 
     def __init__(self, model: Model, zone: tzinfo | None, forecast: bool) -> None:
@@ -128,6 +129,8 @@ class Estimator:
         day = DAY // card.step
         if self._forecast and not card.survey and card.step > FAST_STEP and 0 < day <= len(mains):
             mains = np.append(mains, np.resize(mains[-day:], card.context))
+        elif self._forecast and card.architecture == FROM_MARKS:
+            mains = np.pad(mains, (0, card.context), "symmetric")
         readings = self.readings([(own._replace(size=len(mains)), mains)])
         estimate = site.profile.run(network, readings, readings.stretches[0])
         estimate = estimate._replace(meter_step=site.step)

@@ -77,6 +77,9 @@ class Architecture(Record):
     version: Annotated[int, Field(ge=1)]  # raised when older weights no longer fit that code
 
 
+FROM_MARKS = Architecture(name="marks", version=1)  # that of a lesson from marked runs
+
+
 class SurveyCard(Record):
     """What a network is told of a site, and says of it, after surveying the whole file."""
 

@@ -9,10 +9,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from wattsplit.model import Appliance, Architecture, NetworkCard, OnnxNetwork
+from wattsplit.model import Appliance, NetworkCard, OnnxNetwork
+from wattsplit.model.card import FROM_MARKS
 from wattsplit.teaching.matching import CONTEXT, STRIDE, Match
-
-ARCHITECTURE = Architecture(name="marks", version=1)
 
 
 def network_of(
@@ -33,7 +32,7 @@ def network_of(
         step=step,
         max_step=max_step,
         appliances=tuple(appliance for appliance, _ in lessons),
-        architecture=ARCHITECTURE,
+        architecture=FROM_MARKS,
         context=max(factors) * (CONTEXT + max(found.too_long for _, found in lessons)),
         stride=STRIDE * math.lcm(*factors),
     )

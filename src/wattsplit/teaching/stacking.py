@@ -6,9 +6,8 @@ from dataclasses import replace
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation import describe_site
 from wattsplit.model import Model, Network, NetworkCard, OnnxNetwork
-from wattsplit.model.card import MAX_NETWORKS
+from wattsplit.model.card import FROM_MARKS, MAX_NETWORKS
 from wattsplit.readings import QUARTER, Finding, Readings, describe_seconds
-from wattsplit.teaching.graphs import ARCHITECTURE as FROM_MARKS
 
 
 def check_room(model: Model, more: int) -> None:
