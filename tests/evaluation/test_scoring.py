@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import wattsplit
+from wattsplit.benchmark import run_benchmark
 from wattsplit.evaluation import Tally, fingerprint, on_threshold, overall
 from wattsplit.evaluation.fingerprint import trained_share
 from wattsplit.model import TrainingSite
@@ -98,3 +99,22 @@ def test_sites_that_cannot_be_scored_leave_the_others_their_scores(rule_model):
     assert ("no sub-meter" in unmetered, "too short" in short) == (True, True)
     with pytest.raises(wattsplit.WattsplitError, match="no sub-meter"):
         wattsplit.evaluate(sites[::2], model)
+
+
+def test_circuits_are_scored_as_the_appliances_that_they_plainly_are(tmp_path):
+    home = simulate_home(days=2, step=60, seed=1)[["mains", "fridge", "kettle"]].round()
+    labelled = {
+        "Barn-Mains (W)": home["mains"],
+        "Barn-Refrigerator (W)": home["fridge"],
+        "Barn-Kettle L1 (W)": home["kettle"] / 2,
+        "Barn-Kettle L2 (W)": home["kettle"] / 2,
+        "Barn-Oven light (W)": home["fridge"] / 10,
+    }
+    pd.DataFrame(labelled).to_csv(path := tmp_path / "barn.csv")
+    scores, expected = (wattsplit.evaluate(site).table for site in (path, home))
+    pd.testing.assert_frame_equal(scores, expected, rtol=1e-3)
+    assert [*scores.index] == ["fridge", "kettle"]
+    for asked in (None, ["kettle"]):
+        own, plain = (run_benchmark(s, "builtin", appliances=asked, seeds=1) for s in (path, home))
+        assert own.runs[-1].tallies["kettle"].both_on > 0
+        assert own.runs[-1].tallies["kettle"] == plain.runs[-1].tallies["kettle"]

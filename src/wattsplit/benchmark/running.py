@@ -26,6 +26,7 @@ from wattsplit.experiments import Result, Runner, Step, timed
 from wattsplit.experiments.cache import make_folder
 from wattsplit.files import StrPath
 from wattsplit.formats import Source
+from wattsplit.formats.circuits import named_as
 from wattsplit.methods import DEFAULT, Method
 from wattsplit.model import Model, Network
 from wattsplit.readings import MAINS, Finding, Readings, check_submeters
@@ -83,7 +84,9 @@ def run_benchmark(
     wanted = _names(appliances or ())
     findings: list[Finding] = []
     if isinstance(protocol, str) and protocol in PROTOCOLS:
-        readings = list(_read(sites, wanted).values())
+        ready = (own.appliances for own in entrants.values() if isinstance(own, Model))
+        known = wanted or [name for names in ready for name in names]
+        readings = [named_as(site, known) for site in _read(sites, wanted).values()]
         _check_sites(readings, wanted)
         findings += [finding for site in readings for finding in site.findings]
         title, folds = protocol, _scorable(PROTOCOLS[protocol](readings), wanted, findings)

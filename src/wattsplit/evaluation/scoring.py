@@ -11,9 +11,9 @@ import pandas as pd
 from wattsplit.errors import WattsplitError
 from wattsplit.evaluation.fingerprint import trained_share
 from wattsplit.evaluation.metrics import Tally, overall
+from wattsplit.formats.circuits import named_as
 from wattsplit.model import Model, Scores
 from wattsplit.readings import MAINS, Finding, Readings, check_submeters, describe_seconds
-from wattsplit.readings.names import spelt_as
 from wattsplit.splitting import Split, split_readings
 from wattsplit.splitting.part import offered
 
@@ -143,7 +143,7 @@ def evaluate_model(sites: Sequence[Readings], model: Model) -> Evaluation:
     trained_on: dict[str, float] = {}
     findings: list[Finding] = []
     refused: dict[int, WattsplitError] = {}
-    for place, site in enumerate(spelt_as(site, on_w) for site in sites):
+    for place, site in enumerate(named_as(site, on_w) for site in sites):
         try:
             result = split_readings(site, model)
             said = scored_table(result)

@@ -8,10 +8,10 @@ import numpy as np
 from wattsplit.appliances import label
 from wattsplit.evaluation import Evaluation, overall
 from wattsplit.evaluation.scoring import scored_table
+from wattsplit.formats.circuits import named_as
 from wattsplit.insight.slots import Slots
 from wattsplit.model import Model
 from wattsplit.readings import OTHER, Readings
-from wattsplit.readings.names import spelt_as
 from wattsplit.report.page import model_name
 from wattsplit.report.palette import colours
 from wattsplit.report.shell import TIMELINE_SCRIPTS, render_page
@@ -40,7 +40,7 @@ def scores_page(evaluation: Evaluation, sites: Sequence[Readings], model: Model)
 def _against_truth(
     site: Readings, model: Model, colour: dict[str, str], cells: int
 ) -> dict[str, Any]:
-    site = spelt_as(site, model.appliances)
+    site = named_as(site, model.appliances)
     estimates = scored_table(split_readings(site, model))
     names = [name for name in site.appliances if name in colour and name in estimates]
     traces = []

@@ -9,6 +9,7 @@ import numpy as np
 from wattsplit import wording
 from wattsplit.appliances import ALWAYS_ON, KINDS, circuit_name, plain_kind
 from wattsplit.errors import WattsplitError
+from wattsplit.formats.circuits import bare_labels
 from wattsplit.formats.options import listed
 from wattsplit.formats.vocabulary import meaning_of, short_label
 from wattsplit.model import Model
@@ -90,14 +91,10 @@ def _is_reserved(name: str, model: Model) -> bool:
 def circuits_in(meter: Meter, model: Model, names: Names, left_out: LeftOut) -> Iterator[Circuit]:
     """Yield a circuit for each column that holds one, under the name of its part."""
     readings = meter.readings
-    prefixes = {re.sub(r"(?<=[-.:]).*", "", origin.label) for origin in readings.origins}
-    prefix = prefixes.pop() if len(prefixes) == 1 else ""  # the logger's name: "Barn-", "sensor."
-    for column in readings.appliances:
+    for column, bare in bare_labels(readings).items():
         if column in names and names[column] is None:
             continue
-        label = short_label(column)
-        bare = label.removeprefix(prefix)
-        name = names.get(column) or _name(label, bare, model)
+        name = names.get(column) or _name(short_label(column), bare, model)
         watts = np.where(np.isnan(meter.mains), np.nan, readings.column(column))
         trusted = column in names or name in model.appliances
         if np.isnan(watts).all():
