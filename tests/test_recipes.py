@@ -51,7 +51,8 @@ def test_the_fine_recipe_calibrates_and_trains_again_only_what_changed(
     home.main(tmp_path, "fine")
     assert [name[-1] for name in seen] == [*"12", *"0", *"012"]
     model = wattsplit.load_model(tmp_path / "home.wattsplit")
-    assert model.card.appliances["shower"].spreads
+    day, month = model.card.appliances["shower"].spreads  # though no site has a month
+    assert (month.days, month.below, month.above) == (30, day.below, day.above)
     new = site(9)  # so short a training learns the shower, but not yet how sure it is of one
     said = wattsplit.split(new["mains"], model, has=["shower"])["shower"]
     assert (said - new["shower"]).abs().sum() < 0.4 * new["shower"].sum()

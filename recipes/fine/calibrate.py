@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fine.cases import ADDED, REAL, RUNS_W, SCORED_AT, SHARES, SUBTRACTED, Case
+from fine.cases import ADDED, MONTH, REAL, RUNS_W, SCORED_AT, SHARES, SUBTRACTED, Case
 from wattsplit.evaluation.calibration import Period, check_period, fit_spread
 from wattsplit.model.card import Appliance, Sign, Spread
 from wattsplit.readings import DAY
@@ -20,8 +20,8 @@ from wattsplit.splitting.ranges import LEVEL_ERROR, PartEnergy
 Cases = Sequence[Case]
 Thresholds = tuple[float, float]  # the least sure watts, and their least share, for a find
 MIN_REAL_SITES = 3
-MIN_MONTHS = 12
 HIDDEN = (0, 0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3)
+HIDDEN_IN_A_MONTH = 0.5  # of the share that a day may hide
 LEAST_FACTOR = 0.5  # on an appliance's doubt
 # Added runs are never look-alikes, so they cannot show how far too high a figure may be. No range
 # is surer below than the kettle's, nor, where runs were added, than is usual on real sites.
@@ -107,14 +107,14 @@ def as_shown(case: Case, least: Thresholds) -> Case:
     return replace(case, table=table, running=running, days=days, months=months)
 
 
-def weighted(cases: Cases, length: str) -> list[Period]:
-    """Return the periods, weighted so that a site counts by the root of how many it has."""
-    counts = Counter(family(case) for case in cases for _ in getattr(case, length))
+def weighted(cases: Cases) -> list[Period]:
+    """Return the days, weighted so that a site counts by the root of how many it has."""
+    counts = Counter(family(case) for case in cases for _ in case.days)
     steps = Counter(family(case) for case in cases)
     return [
         period._replace(weight=(counts[family(case)] * steps[family(case)]) ** -0.5)
         for case in cases
-        for period in getattr(case, length)
+        for period in case.days
     ]
 
 
@@ -133,13 +133,17 @@ def narrowest(periods: Sequence[Period], sign: Sign, least_below: float) -> Spre
 
 
 def fit_spreads(cases: Cases, sign: Sign) -> tuple[Spread, ...]:
-    """With too few months, a month's range is as wide as a day's."""
-    days, months = weighted(cases, "days"), weighted(cases, "months")
-    least_below = 0 if cases[0].steady else LEAST_BELOW[source_of(cases)]
-    spreads = [narrowest(days, sign, least_below)]
-    if len({family(case) for case in cases if case.months}) >= 2 and len(months) >= MIN_MONTHS:
-        spreads.append(narrowest(months, sign, least_below))
-    return tuple(spreads)
+    """A month keeps the factors of a day, since a network errs in a home in the same way daily.
+
+    Fitted to the few sites that have months, they would be far too sure of the next home. Only the
+    runs that are missed with no doubt even out.
+    """
+    if cases[0].steady:
+        return (narrowest(weighted(cases), sign, 0),)
+    day = narrowest(weighted(cases), sign, LEAST_BELOW[source_of(cases)])
+    return day, day.model_copy(
+        update={"days": float(MONTH), "hidden": HIDDEN_IN_A_MONTH * day.hidden}
+    )
 
 
 def _pooled(cases: Cases, measure: Callable[[Case], float]) -> float:

@@ -31,6 +31,12 @@ def test_a_flat_meter_has_next_to_no_appliances(watts):
     assert (table["always_on"] + table["other"]).min() >= watts - 15
 
 
+def test_a_fine_appliances_month_is_no_surer_than_its_day():
+    for appliance in wattsplit.load_model().networks[0].card.appliances:
+        day, month = appliance.spreads
+        assert (month.days, month.below, month.above) == (30, day.below, day.above)
+
+
 def test_every_part_has_a_calibrated_range():
     card = wattsplit.load_model().card
     assert card.always_on
