@@ -1,9 +1,9 @@
 """What the second look adds to a split's CPU time, on a real meter repeated to several lengths.
 
-Usage: python benchmarks/second_look.py METER...
+Usage: python benchmarks/second_look.py METER... [--date-order mdy]
 """
 
-import sys
+import argparse
 import time
 from unittest import mock
 
@@ -22,16 +22,20 @@ def seconds(meter: wattsplit.Readings) -> float:
     return time.process_time() - start
 
 
-def main(*paths: str) -> None:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("meters", nargs="+")
+    parser.add_argument("--date-order", help="for a file that leaves it open")
+    options = parser.parse_args()
     print("| Meter | Step | Days | Without, s | With, s | Added |\n|---|---|---|---|---|---|")
-    for path in paths:
-        source = wattsplit.read(path)
+    for path in options.meters:
+        source = wattsplit.read(path, date_order=options.date_order)
         for days in DAYS:
             size = days * 86400 // source.step
             stamps = pd.date_range("2024-01-01", periods=size, freq=f"{source.step}s")
             meter = wattsplit.read(pd.Series(np.resize(source.table["mains"], size), stamps))
             times = []
-            for _ in range(2 if days > 100 else 4):
+            for _ in range(max(3, 100 // days) + 2):
                 with mock.patch.object(looking, "step_to_look_at", return_value=None):
                     before = seconds(meter)
                 times.append((before, seconds(meter)))
@@ -41,4 +45,4 @@ def main(*paths: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -26,7 +26,7 @@ from wattsplit.second_look.view import View, mean_watts
 FINEST_STEP = 10  # seconds; finer readings are averaged, and those of a business by the minute
 _MOST_DAYS = 20, 45  # that are grouped, on a fine meter and on a coarse one: as many as in training
 _SPLICED = 3  # days in a row: at a splice, a run may be cut
-_WORTH_SPLICING = 0.7  # the share of the days below which it saves time
+_BUSINESS_DAYS = 14  # that are spliced on a fine meter, where work repeats itself weekly
 _LEAST_FRIDGE_RUNS = 3
 _FRIDGE_DAYS, _FRIDGE_WEIGHTS = (0.5, 4), (0.45, 0.65)
 _MOST_FRIDGE_GAIN = 1.5  # a trace that is far too low has lost the fridges
@@ -58,8 +58,9 @@ def learn(
     """Return what a site's stretches show, and let each know the signatures."""
     days, judges = sum(view.days for view in views), views[0].judges
     share, sample = min(_MOST_DAYS[step > FINE_STEP] / days, 1), []
-    if share < _WORTH_SPLICING and not any(is_heard(e) for view in views for e in view.estimates):
+    if share < 1 and not any(is_heard(own) for view in views for own in view.estimates):
         # With no estimate to revise, the other days are looked at only if these show a load.
+        share = share if step > FINE_STEP else _BUSINESS_DAYS / days
         sample = [view.spliced(lambda days: _sampled(days // _SPLICED, share)) for view in views]
         runs = Candidates.joined([view.runs for view in sample])
         share = sum(view.days for view in sample) / days

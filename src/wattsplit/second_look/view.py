@@ -37,7 +37,8 @@ class View:
         self.mains, self.grid, self.estimates = mains, grid, estimates
         self.scale, self.judges, self._own = scale, judges, grid.at_step(step)
         self._seen = resample(mains, grid, self._own)
-        self.days = np.count_nonzero(self._seen == self._seen) * step / DAY
+        read = self._seen == self._seen
+        self.days, self._unread = np.count_nonzero(read) * step / DAY, int(read.argmax())
         self.mean_w = total(np.abs(self._seen)) * step / max(self.days * DAY, step)
         self.fine, self.hours = step <= FINE_STEP, grid.at_step(HOUR)
         self._home, self._traces = home, dict[bytes, Trace]()
@@ -51,7 +52,8 @@ class View:
         days = np.arange(grid.start // DAY, -(-grid.end // DAY) + 1.0)
         edges = np.ceil((days * DAY - grid.start) / grid.step).clip(0, grid.size).astype(int)
         chosen = kept(days[:-1])
-        chosen[0] = True  # so that the rows keep their times of day
+        # With the first day, the rows keep their times of day. Another is sure to have readings.
+        chosen[[0, edges.searchsorted(self._unread, "right") - 1]] = True
         mains = self._seen[rows_in(edges[:-1][chosen], edges[1:][chosen])]
         grid = grid._replace(size=len(mains))
         return View(mains, grid, (), grid.step, self.scale, self._home, self.judges)
@@ -74,7 +76,7 @@ class View:
 
     @cached_property
     def scene(self) -> Scene:
-        return Scene.of(self._held, self._own, self.estimates, int(np.isnan(self._seen).argmin()))
+        return Scene.of(self._held, self._own, self.estimates, self._unread)
 
     @cached_property
     def verdicts(self) -> Array:
