@@ -23,10 +23,10 @@ def named_as(readings: Readings, names: Collection[str]) -> Readings:
 
     The legs of one circuit are added up. A column that has such a name already is left alone.
     """
-    readings, circuits = spelt_as(readings, names), defaultdict(list)
+    readings, circuits = spelt_as(readings, names), defaultdict[str, list[str]](list)
     for column, label in bare_labels(readings).items():
         kind = plain_kind(label)
-        if kind in names and kind not in readings.table and column not in names:
+        if kind and kind in names and kind not in readings.table and column not in names:
             circuits[kind].append(column)
     if not circuits:
         return readings
