@@ -122,7 +122,7 @@ class SystemLoad:
         """Add rows that start at `ticks` and last `steps` seconds. The mains comes first."""
         self.meters += 1
         rows = [*(self.columns.index(name) for name in watts), len(self.columns)]
-        for first, means in _half_hours(ticks // SECOND_US, steps, np.array(list(watts.values()))):
+        for first, means in _half_hours(ticks // SECOND_US, steps, [*watts.values()]):
             values = np.vstack([np.nan_to_num(means), ~np.isnan(means[0])])
             end = first + values.shape[1]
             for number in range(first // _BLOCK, (end - 1) // _BLOCK + 1):
@@ -156,7 +156,7 @@ class SystemLoad:
         return table.assign(meters=values[-1].astype(int))[values[-1] > 0]
 
 
-def _half_hours(starts: Ticks, steps: Ticks, watts: Floats) -> Iterator[tuple[int, Floats]]:
+def _half_hours(starts: Ticks, steps: Ticks, watts: list[Floats]) -> Iterator[tuple[int, Floats]]:
     """Yield each run of regular rows as half-hourly means, with the number of its first."""
     breaks = np.flatnonzero((np.diff(starts) != steps[:-1]) | (np.diff(steps) != 0)) + 1
     reached = starts.min() // STEP
@@ -165,5 +165,6 @@ def _half_hours(starts: Ticks, steps: Ticks, watts: Floats) -> Iterator[tuple[in
         # No half-hour twice: not where two runs meet in it, nor when a wall clock is put back.
         first, last = max(reached, own.start // STEP), -(-own.end // STEP)
         if first < last:
-            yield first, resample(watts[:, begin:end], own, Grid(first * STEP, STEP, last - first))
+            halves = Grid(first * STEP, STEP, last - first)
+            yield first, np.array([resample(part[begin:end], own, halves) for part in watts])
             reached = last
