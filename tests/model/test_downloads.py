@@ -120,6 +120,17 @@ def test_a_meter_of_import_alone_shows_the_solar_that_was_used(loads):
     assert "own_use_only" in [finding.name for finding in result.findings]
 
 
+@pytest.mark.parametrize("other_hours", [0, np.nan])
+@pytest.mark.parametrize("tariff", ["day", "night"])
+def test_one_tariffs_register_is_pointed_out_and_invents_no_solar(loads, tariff, other_hours):
+    day = (TIME.hour >= 7) & (TIME.hour < 23) & (TIME.day_of_week < 5)
+    result = wattsplit.split(loads["rest"].where(day == (tariff == "day"), other_hours))
+    (note,) = (finding for finding in result.findings if finding.name == "one_register")
+    assert note.evidence == {"hours": 8 if tariff == "day" else 16}
+    assert not {"solar", "battery"} & set(result.found)
+    assert result["always_on"].max() > 100
+
+
 def test_a_battery_that_charges_by_night_is_no_water_heater(loads):
     rest = loads["rest"]
     by_day = (rest * (TIME.hour >= 4)).resample("D").transform("sum")
@@ -182,11 +193,12 @@ def test_saying_that_there_is_a_water_heater_changes_its_estimate(data_dir):
     assert said == pytest.approx(496, rel=0.6)  # much of it hides behind a large heat pump
 
 
-def test_there_is_no_air_conditioning_in_a_northern_january(data_dir):
+def test_a_day_tariffs_register_gets_no_cooling_in_january_and_no_sun_by_night(data_dir):
     path = data_dir / "exports" / "home_assistant" / "meter_register.csv"
     table = wattsplit.split(wattsplit.read(path, unit="kWh", cumulative=True)).table
     january = table[table.index.month == 1]
     assert january["air_conditioner"].sum() < 0.01 * january["mains"].sum()
+    assert not table[["solar", "battery"]].any(axis=None)
 
 
 def test_the_always_on_tile_prices_the_watts_that_it_shows(loads, tmp_path):

@@ -18,12 +18,17 @@ from wattsplit.model.card import Record, Size, SurveyCard
 from wattsplit.model.habits import TYPICAL, nearby_days, shown_scale, site_habits
 from wattsplit.model.inputs import calendar_of
 from wattsplit.readings import HOUR, MAINS, Array, Grid, Readings, resample
+from wattsplit.readings.checks.plausibility import ONE_REGISTER
 from wattsplit.readings.rounding import rounding_w, unrounded
 from wattsplit.readings.steps import Ticks
 
 BUSINESS, SOUTH = "business", "south"
+_SOURCES = "solar", "battery"
 _WEEK = 168
-_TOLD_BETWEEN = 0.4, 0.9
+# The chances between which the network comes to be told of a load. Told of heating or cooling, it
+# books a season's whole rise to it, lights and pumps too, so for those the survey must be surer.
+_TOLD_BETWEEN = {False: (0.4, 0.9), True: (0.8, 1.0)}
+_SEASONAL = "heat_pump", "space_heater", "air_conditioner"
 _LEAST = 0.001  # only the user's word makes a chance 0 or 1
 _MAX_WEEKS = 156  # the latest, of those with readings
 _AUSTRALASIA_HOURS = 9.5  # nearly all who live this far ahead of UTC live in the south
@@ -72,6 +77,9 @@ def survey_site(
         chances = (np.tanh(odds / 2) + 1) / 2
         return evidence, dict(zip((*card.kinds, *card.traits), chances.tolist(), strict=True))
 
+    # While a tariff's register stands still, it would seem that the site makes its own power.
+    if any(finding.name == ONE_REGISTER for finding in readings.findings):
+        told = dict.fromkeys(_SOURCES, False) | dict(told)
     known = {name: has for name, has in told.items() if name in card.traits}
     if (south := _is_south(zone)) is None:
         south = ask(known)[1][SOUTH] > card.found_above[SOUTH]
@@ -79,7 +87,10 @@ def survey_site(
     evidence, chances = ask(known)
     chances, found = _decide(card, chances, known)
     # The network is told of what is not found, and of the rest the more firmly the likelier it is.
-    firmly = {name: float(np.interp(chances[name], _TOLD_BETWEEN, (0, 1))) for name in found}
+    firmly = {
+        name: float(np.interp(chances[name], _TOLD_BETWEEN[name in _SEASONAL], (0, 1)))
+        for name in found
+    }
     flags = {name: firmly.get(name, -1) for name in card.traits} | _flags(known)
     return Survey(
         chances={name: round(chance, 3) for name, chance in chances.items()},

@@ -166,3 +166,8 @@ def _localize(wall: Ticks, second: Flags, zone: tzinfo) -> tuple[int, Ticks, Fla
     local = index.tz_localize(zone, ambiguous=~second, nonexistent=timedelta(hours=1))
     once = index[second].tz_localize(zone, ambiguous="NaT", nonexistent="NaT").notna()
     return int(unreal.sum() + np.sum(once)), to_ticks(local), unreal
+
+
+def is_weekend(days: Ticks) -> Flags:
+    """Return which days since 1970, which began on a Thursday, are Saturdays or Sundays."""
+    return (days + 3) % 7 >= 5

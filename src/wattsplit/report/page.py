@@ -49,6 +49,7 @@ _WARNINGS = frozenset(
         "not_a_home",
         "one_appliance",
         "one_phase",
+        "one_register",
         "only_export",
         "only_import",
         "solar_register",

@@ -23,8 +23,8 @@ from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND_US
 from wattsplit.readings.wallclock import to_ticks
 
-_SOLAR = "solar_register"
-_FOR_METERS = ("no_zone", "one_appliance", "only_export", "only_import", _SOLAR, DOUBTFUL)
+_SOLAR, _ONE_WAY = "solar_register", ("only_export", "only_import")
+_FOR_METERS = ("no_zone", "one_appliance", "one_register", *_ONE_WAY, _SOLAR, DOUBTFUL)
 _WHAT = (
     "Give a table with the columns appliance, start and end, such as "
     "kettle,2024-01-31 18:30,2024-01-31 18:33; or a smart plug's log of time and watts."

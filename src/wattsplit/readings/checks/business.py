@@ -4,6 +4,7 @@ import numpy as np
 
 from wattsplit.readings.resample import DAY, Floats
 from wattsplit.readings.steps import HOUR_US, Ticks
+from wattsplit.readings.wallclock import is_weekend
 
 # The log-odds of an empty home, and of one that is lived in, against a business: a weight for each
 # of `traits`. They are a logistic regression's, which benchmarks/misreading_weights.py fits.
@@ -89,7 +90,7 @@ def weekend_rest(wall: Ticks, watts: Floats) -> float:
     at_work = ((hour >= 8) & (hour < 17)) | (not np.ptp(hour))
     days, which = np.unique(days[at_work], return_inverse=True)
     means = np.bincount(which, watts[at_work]) / np.bincount(which)
-    weekend = (days + 3) % 7 >= 5  # 1970 began on a Thursday
+    weekend = is_weekend(days)
     return _contrast(means[~weekend], means[weekend]) / (0.8 + 3 / max(weekend.sum(), 1))
 
 

@@ -16,8 +16,12 @@ from wattsplit.readings.resample import DAY, Floats
 from wattsplit.readings.runs import runs
 from wattsplit.readings.steps import DAY_US, HOUR_US, Flags, Ticks
 from wattsplit.readings.types import Finding, Readings
+from wattsplit.readings.wallclock import is_weekend
 
+ONE_REGISTER = "one_register"
 _MOST_WATTS = 2e11  # more than most countries draw
+_LEAST_CHARGING_W = 800
+_HOLIDAYS = 0.05  # of the working days
 
 
 def check_meter(readings: Readings, max_kw: float | None = None) -> Readings:
@@ -45,8 +49,7 @@ def check_meter(readings: Readings, max_kw: float | None = None) -> Readings:
                 f"Check its unit ({wording.option('unit')}), "
                 f"and which column is the meter ({wording.option('column')})."
             )
-        hours = wall // HOUR_US % 24
-        found = {finding.name: finding for finding in _oddities(readings, mains, hours)}
+        found = {finding.name: finding for finding in _oddities(readings, wall, mains)}
     known = {finding.name for finding in readings.findings}
     if known & {"solar_register", "one_appliance"}:
         known |= {"solar_register", "one_appliance"}
@@ -54,8 +57,8 @@ def check_meter(readings: Readings, max_kw: float | None = None) -> Readings:
     return replace(readings, findings=(*readings.findings, *new))
 
 
-def _oddities(readings: Readings, watts: Floats, hours: Ticks) -> Iterator[Finding]:
-    name, size = readings.name, np.abs(watts)
+def _oddities(readings: Readings, wall: Ticks, watts: Floats) -> Iterator[Finding]:
+    name, size, hours = readings.name, np.abs(watts), wall // HOUR_US % 24
     one_way = watts.min() >= -20 or watts.max() <= 20
     two_registers = EXPORT in readings.table and readings.export_kwh > 0
     # An import by day alone may be a day tariff's register, which only the local noon tells apart.
@@ -75,6 +78,12 @@ def _oddities(readings: Readings, watts: Floats, hours: Ticks) -> Iterator[Findi
     elif watts.max() <= 0 and not readings.import_kwh:
         message = f"{name} has only export. Give the import's file or column too."
         yield Finding("only_export", message)
+    elif one_way and not two_registers and (still := _still_hours(readings, wall, watts)):
+        message = (
+            f"{name} counts nothing in the same {still} hours of each working day, so it looks "
+            "like one tariff's register. Give the other tariff's file or column too."
+        )
+        yield Finding(ONE_REGISTER, message, {"hours": still})
     elif EXPORT not in readings.table and _idles_in_the_sun(readings, watts, hours):
         message = (
             f"{name} falls to zero around midday, as the import of a site with solar does. Without "
@@ -148,6 +157,29 @@ def runs_all_day(readings: Readings, wall: Ticks, watts: Floats) -> bool:
     """Return whether a flow goes on in every hour, as no solar site's export does."""
     day = np.bincount(wall // HOUR_US % 24, np.abs(watts), 24)
     return bool(readings.step <= 3600 and day.min() > 0.1 * day.mean())
+
+
+def _still_hours(readings: Readings, wall: Ticks, watts: Floats) -> int:
+    """Return for how many hours a meter stops by the clock, on all working days but holidays.
+
+    Solar stops it too, but not at night nor for as long. A battery may, but it charges hard.
+    """
+    days, hours = np.divmod(wall // HOUR_US, 24)
+    if np.ptp(days) < 13 or np.median(np.diff(wall)) > HOUR_US:
+        return 0
+    read, moved = np.zeros((2, np.ptp(days) + 1, 24), bool)
+    for flags, rows in ((read, slice(None)), (moved, (watts > 0) & ~is_weekend(days))):
+        flags[days[rows] - days.min(), hours[rows]] = True
+    if len(moved := moved[moved.any(axis=1)]) < 9:
+        return 0
+    still = (share := moved.mean(axis=0)) < _HOLIDAYS
+    if not 5 <= still.sum() < 24 or moved[:, still].any(axis=1).mean() > _HOLIDAYS:
+        return 0
+    unread = read[:, still].mean() < read.mean() / 4
+    for_days = _is_local(readings) and still[1:4].all()
+    for_nights = 13 <= still.sum() <= 17 and np.quantile(watts[watts > 0], 0.1) < _LEAST_CHARGING_W
+    regular = np.median(share[~still]) > 0.4
+    return int(still.sum()) * bool(regular and (unread or for_days or for_nights))
 
 
 def _idles_in_the_sun(readings: Readings, watts: Floats, hours: Ticks) -> bool:
