@@ -113,7 +113,7 @@ def fit(
 ) -> None:
     _, mean_w, _, emphasis = np.array([*HEADS.values()]).T
     # Halfway between counting every watt alike and counting every appliance alike.
-    objective = Objective((), card_of(network, HEADS), 1 / np.sqrt(20 * mean_w), _TERMS, emphasis)
+    objective = Objective(card_of(network, HEADS), 1 / np.sqrt(20 * mean_w), _TERMS, emphasis)
     feeding.fit(
         network,
         partial(optimisers_for, rates=_RATES, decays=_DECAYS, learns_doubt=True),

@@ -1,5 +1,6 @@
 """The default method: one small U-Net for all of a site's appliances, at any step."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from pydantic import Field
+from torch import nn
 
 from wattsplit.methods import Method
 from wattsplit.methods.unet.gates import lower_gates
@@ -95,7 +97,7 @@ def _learn_for(
 ) -> None:
     if regime.twin:  # each of the two draws its own windows, from the same devices
         windows.rng.bit_generator.state = np.random.default_rng([seed, 1]).bit_generator.state
-    schedule = Schedule(epochs, rate=_RATE, average=0.99, max_gradient=2.0, keep_last=True)
+    schedule = Schedule(epochs, rate=_RATE, average=0.99, max_gradient=2.0)
     learn(network, windows, weights, regime, schedule, BATCHES_PER_EPOCH, progress)
 
 
@@ -109,16 +111,20 @@ def learn(
     progress: Progress,
 ) -> None:
     """Train a network in place, on that many `batches` an epoch. `weights` are the objective's."""
-    objective = Objective(windows.composer.sites, windows.card, weights, regime.terms)
+    objective = Objective(windows.card, weights, regime.terms)
     optimisers = optimisers_for(network, regime.rates, regime.decays, objective.learns_doubt)
 
     def epoch() -> Iterator[Batch]:
         for _ in range(batches):
             yield [torch.from_numpy(array) for array in windows.batch(regime.batch)]
 
-    loss, validate = objective.loss, objective.validate
-    run_training(network, optimisers, loss, epoch, batches, validate, schedule, progress)
+    run_training(network, optimisers, objective.loss, epoch, batches, _health, schedule, progress)
     network.cpu()
+
+
+def _health(network: nn.Module) -> float:
+    """Stand in for a validation loss: every epoch ties, unless its weights have diverged."""
+    return 0.0 if all(weight.isfinite().all() for weight in network.parameters()) else math.nan
 
 
 def optimisers_for(

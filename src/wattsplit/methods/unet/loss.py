@@ -1,6 +1,5 @@
-"""What the default network minimises in training, and what it is chosen by."""
+"""What the default network minimises in training."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from wattsplit.methods.unet.network import LOW, SHARPNESS, Heads, Shape, UNet, gated
 from wattsplit.model import NetworkCard
-from wattsplit.readings import Array
 from wattsplit.training.loop import Batch, best_device, short_floats
-from wattsplit.training.sites import Site
-
-_VALIDATION_WINDOWS = 120
 
 
 class Terms(NamedTuple):
@@ -35,15 +30,10 @@ def running_w(usual_w: float) -> float:
 
 
 class Objective:
-    """The training loss, and the weighted absolute error on the held-out blocks."""
+    """The training loss."""
 
     def __init__(
-        self,
-        sites: Sequence[Site],
-        card: NetworkCard,
-        weights: ArrayLike,
-        terms: Terms,
-        emphasis: ArrayLike = 1.0,
+        self, card: NetworkCard, weights: ArrayLike, terms: Terms, emphasis: ArrayLike = 1.0
     ) -> None:
         """`weights` is what a watt of each appliance's error counts for, and `emphasis` is a factor
         on its cross-entropies."""
@@ -51,10 +41,9 @@ class Objective:
         pairs = zip(shape.usual_w, shape.standby_w, strict=True)
         running = [[running_w(usual) + abs(standby)] for usual, standby in pairs]
         self.terms, self.learns_doubt = terms, bool(card.block)
-        held_out = _held_out_windows(sites, card) if sites else ([], [])
-        self.weights, self.emphasis, self.running_w, self.inputs, self.truth = (
+        self.weights, self.emphasis, self.running_w = (
             torch.tensor(values, dtype=torch.float32, device=best_device())
-            for values in (weights, np.reshape(emphasis, (-1, 1)), running, *held_out)
+            for values in (weights, np.reshape(emphasis, (-1, 1)), running)
         )
 
     def loss(self, network: nn.Module, batch: Batch) -> Tensor:
@@ -93,14 +82,6 @@ class Objective:
             + (_doubt_loss(*doubt, said, error, known) if doubt else 0)
         )
 
-    def validate(self, network: nn.Module) -> float:
-        if not len(self.inputs):
-            return 0.0
-        watts = torch.cat([network(inputs)[0] for inputs in self.inputs.split(8)])
-        if not watts.isfinite().all():
-            return float("nan")
-        return float(((watts - self.truth).abs().nanmean((0, 2)) * self.weights).nansum())
-
 
 def _doubt_loss(
     false: Tensor, missed: Tensor, said: Tensor, error: Tensor, known: Tensor
@@ -111,19 +92,3 @@ def _doubt_loss(
     share = (too_much / (said + 1e-6)).clamp(max=1)
     poisson = known * missed.exp() - too_little * missed
     return binary_cross_entropy_with_logits(false, share, said) + poisson.mean()
-
-
-def _held_out_windows(sites: Sequence[Site], card: NetworkCard) -> tuple[Array, Array]:
-    """Return inputs and truth for a bounded sample of each site's held-out blocks."""
-    inputs, truths = [], []
-    size, margin = 48 * card.stride, 6 * card.stride
-    for site in sites:
-        starts = np.unique(np.flatnonzero(site.held_out) // size) * size
-        starts = starts[:: 1 + len(starts) * len(sites) // _VALIDATION_WINDOWS]
-        rows = starts[:, None] + np.arange(-margin, size + margin)
-        inside = rows.clip(0, len(site.held_out) - 1)
-        scored = site.held_out[inside] & (rows == inside)
-        scored[:, :margin] = scored[:, -margin:] = False
-        inputs.append(site.stack_inputs(card.inputs)[:, inside])
-        truths.append(np.where(scored, site.stack_watts(card.names)[:, inside], np.nan))
-    return np.concatenate(inputs, 1).swapaxes(0, 1), np.concatenate(truths, 1).swapaxes(0, 1)
