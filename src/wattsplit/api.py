@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from datetime import tzinfo
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
 import pandas as pd
@@ -251,6 +252,8 @@ def train(
         appliances: Those to learn. The default is all that the sites meter.
         method: A `Method` or its name, such as `"cnn-bilstm"` or `"gated-seq2seq"`.
         start_from: A model or its file, to go on from. Its other appliances stay as they are.
+            Without one, `unet` starts from the built-in model's weights where the sites are
+            homes with fine meters. `"nothing"` prevents that.
         seed: From 0 to 2**32 - 1. The same seed gives the same model on the same kind of CPU.
         progress: Called now and then with the share of the work that is done, from 0 to 1.
         **settings: The method's own, such as `epochs`.
@@ -262,7 +265,7 @@ def train(
         WattsplitError: A site cannot be read or has too little to learn from, or the method, an
             appliance or a setting is unknown.
     """
-    start = None if start_from is None else _as_model(start_from)
+    start = None if start_from in (None, "nothing") else _as_model(start_from)
     chosen, method = (
         (get_method(method), method) if isinstance(method, str) else (method, method.title)
     )
@@ -286,14 +289,25 @@ def train(
 
         return train_from(start, readings, names, checked, seed, progress)  # type: ignore[arg-type]
     data = prepare(readings, names, chosen.finest_step)
-    network = chosen.fit(data, checked, seed, progress)
+    fit, origin = chosen.fit, None
+    if start_from is None and method == DEFAULT:
+        from wattsplit.methods import unet
+        from wattsplit.methods.unet.pretrained import builtin_start
+
+        if origin := builtin_start(data, readings):
+            fit = partial(unet.fit, start=origin.networks[0])
+            if data.card.step != (step := origin.networks[0].card.step):
+                data = prepare(readings, names, step, exact=True)
+    network = fit(data, checked, seed, progress)
+    findings = [*(finding for site in readings for finding in site.findings), *data.findings]
     model = Model.of(
         [network],
         (path for site in readings for path in site.sources),
         method=method,
         seed=seed,
-        findings=(*(finding for site in readings for finding in site.findings), *data.findings),
-        training=tuple(describe_site(site) for site in readings),
+        credits=origin.card.credits if origin else (),
+        findings=(*findings, *(origin.card.findings if origin else ())),
+        training=(*map(describe_site, readings), *(origin.card.training if origin else ())),
     )
     return validated(model, readings, data.spans)
 

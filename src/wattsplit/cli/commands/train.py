@@ -40,7 +40,11 @@ def train(
     ] = DEFAULT,
     start: Annotated[
         str | None,
-        typer.Option("--from", metavar="MODEL", help="Fine-tune this model file, or `builtin`."),
+        typer.Option(
+            "--from",
+            metavar="MODEL",
+            help="Fine-tune this model file, or `builtin`. `nothing` uses no earlier weights.",
+        ),
     ] = None,
     seed: SeedOption = 0,
     epochs: EpochsOption = None,
@@ -68,7 +72,7 @@ def train(
     from wattsplit.formats import read_site
     from wattsplit.model import load_model
 
-    base = None if start is None else load_model(None if start == "builtin" else start)
+    base = None if start in (None, "nothing") else load_model(None if start == "builtin" else start)
     check_output(output, base.sources if base else ())
     readings = [site for path in sites for site in read_site(path, **reading)]
     check_output(output, [path for site in readings for path in site.sources])
@@ -77,7 +81,7 @@ def train(
             readings,
             names([appliances or ""]),
             method=method,
-            start_from=base,
+            start_from=base or start,
             seed=seed,
             progress=progress,
             **settings,

@@ -15,8 +15,8 @@ from wattsplit.methods import Method
 from wattsplit.methods.unet.gates import lower_gates
 from wattsplit.methods.unet.loss import Objective, running_w
 from wattsplit.methods.unet.network import UNet
-from wattsplit.methods.unet.regimes import ANY_SITE, COARSE, ONE_SITE, Regime
-from wattsplit.methods.unet.resuming import resumed, saved_unet
+from wattsplit.methods.unet.regimes import Regime, regime_for
+from wattsplit.methods.unet.resuming import known_as, resumed, saved_unet
 from wattsplit.methods.unet.twin import learn_with_twin
 from wattsplit.model import Appliance, Network, OnnxNetwork
 from wattsplit.model.card import Record
@@ -52,14 +52,15 @@ def fit(
 
     The last weights are kept. The held-out blocks have too few runs to choose better ones.
     """
-    regime = COARSE if data.card.step > MAX_EDGE_STEP else ANY_SITE if data.sites[1:] else ONE_SITE
     rows = sum(int(site.trainable.sum()) for site in data.sites)
     old = saved_unet(start) if start else None
-    if old:  # it has less to learn, and its windows must hold the days that it compares
+    regime = regime_for(data, start.card if start and old else None)
+    if old:  # its windows must hold the days that it compares
         window = max(regime.window, 6 * old.shape.day)
-        window += -window % old.shape.stride
-        regime = replace(regime, window=window, max_epochs=regime.max_epochs // 2)
-    inputs = old.inputs if old else _choose_inputs(data, regime)
+        regime = replace(regime, window=window + -window % old.shape.stride)
+    had = old.inputs if old else ()
+    more = [name for name in _choose_inputs(data, regime) if name not in had]
+    inputs = (*had, *more)
     card = data.card.model_copy(update={"inputs": inputs})
     composer = DeviceSwapper(data, card, regime.augmentation, np.random.default_rng(seed))
     samples = [_sample_watts(data, composer.bank, name) for name in card.names]
@@ -75,8 +76,8 @@ def fit(
     )
     own = partial(_learn_for, epochs, windows, weights, regime)
     with seeded(seed):
-        known = {name: row for row, name in enumerate(start.card.names)} if start else {}
-        network = resumed(old, shape, [*map(known.get, card.names)]) if old else UNet(inputs, shape)
+        kin = [known_as(name, start.card) for name in card.names] if start else []
+        network = resumed(old, shape, kin, more) if old else UNet(inputs, shape)
         if regime.twin:
             learn_with_twin(own, network, seed, progress)
         else:

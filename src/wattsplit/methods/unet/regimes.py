@@ -8,7 +8,9 @@ import numpy as np
 
 from wattsplit.methods.unet.loss import Terms
 from wattsplit.methods.unet.network import Shape, UNet
+from wattsplit.methods.unet.resuming import is_familiar
 from wattsplit.model import NetworkCard
+from wattsplit.training.data import MAX_EDGE_STEP, TrainingData
 from wattsplit.training.sites import Site
 from wattsplit.training.windows import Augmentation
 
@@ -40,20 +42,20 @@ class Regime:
         standby_w: Sequence[float],
         old: UNet | None,
     ) -> Shape:
-        """Return an old network's layers and scales, or else new ones from the training rows."""
-        own: dict[str, Any] = {"usual_w": tuple(usual_w), "standby_w": tuple(standby_w)}
-        if old:
-            return old.shape.model_copy(update=own)
+        """Return an old network's layers and scales, and any others from the training rows."""
         values = np.hstack([site.stack_inputs(card.inputs)[:, site.trainable] for site in sites])
         known = [row[row == row] if (row == row).any() else np.zeros(1) for row in values]
-        return Shape(
-            patch=self.patch,
-            widths=self.widths,
-            two_layers=self.two_layers,
-            centres=tuple(float(row.mean(dtype=float)) for row in known),
-            spreads=tuple(float(row.std(dtype=float)) or 1.0 for row in known),
-            **own,
-        )
+        centres, spreads = (old.shape.centres, old.shape.spreads) if old else ((), ())
+        new = known[len(centres) :]
+        own: dict[str, Any] = {
+            "centres": (*centres, *(float(row.mean(dtype=float)) for row in new)),
+            "spreads": (*spreads, *(float(row.std(dtype=float)) or 1.0 for row in new)),
+            "usual_w": tuple(usual_w),
+            "standby_w": tuple(standby_w),
+        }
+        if old:
+            return old.shape.model_copy(update=own)
+        return Shape(patch=self.patch, widths=self.widths, two_layers=self.two_layers, **own)
 
 
 # One site at a fine step: learn its own devices closely.
@@ -113,3 +115,28 @@ COARSE = Regime(
     augmentation=Augmentation(untouched=0.2, swap=0.55, scale=0.1, distractor_rate=0.2),
     least_energy=0.9,
 )
+# From a saved network that knows such appliances, there is less to learn.
+ONE_SITE_RESUMED = replace(
+    ONE_SITE, batch=16, rows_per_epoch=7000, max_epochs=12, rates=(0.008, 0.003), decays=(0.01, 0)
+)
+# At higher rates it would forget all homes but these few.
+ANY_SITE_RESUMED = replace(
+    ANY_SITE,
+    window=2304,
+    batch=16,
+    max_epochs=8,
+    twin=False,
+    rates=(0.0007, 0.001),
+    decays=(0, 0),
+)
+
+
+def regime_for(data: TrainingData, start: NetworkCard | None) -> Regime:
+    """Return the regime that suits the data, for a new network or one that goes on from `start`."""
+    if data.card.step > MAX_EDGE_STEP:
+        regime = COARSE
+    elif start and is_familiar(data.card.names, start):
+        return ANY_SITE_RESUMED if data.sites[1:] else ONE_SITE_RESUMED
+    else:
+        regime = ANY_SITE if data.sites[1:] else ONE_SITE
+    return replace(regime, max_epochs=regime.max_epochs // 2) if start else regime

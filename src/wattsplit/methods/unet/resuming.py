@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import torch
 
+from wattsplit.appliances import kind_of
 from wattsplit.methods.unet.network import ARCHITECTURE, Heads, Shape, UNet
 from wattsplit.model import Network, NetworkCard
+from wattsplit.readings.names import name_key
 from wattsplit.training.export import restore
 
 
@@ -21,6 +23,18 @@ def saved_unet(saved: Network) -> UNet | None:
     return restore(saved, build) if saved.card.architecture == ARCHITECTURE else None
 
 
+def known_as(name: str, card: NetworkCard) -> int | None:
+    """Return an appliance's row in a network. One that holds several kinds is known as the last."""
+    rows = {name_key(own): row for row, own in enumerate(card.names)}
+    keys = [name_key(name), *reversed(kind_of(name).holds.split())]
+    return next((rows[key] for key in keys if key in rows), None)
+
+
+def is_familiar(names: Sequence[str], card: NetworkCard) -> bool:
+    """Return whether a network knows a third of these appliances."""
+    return 3 * sum(known_as(name, card) is not None for name in names) >= len(names)
+
+
 def nearest_row(old: UNet, usual_w: float) -> int:
     """Return the appliance whose usual power is most like this, of its sign if any is."""
     ratios = old.usual_w[:, 0] / usual_w
@@ -28,15 +42,18 @@ def nearest_row(old: UNet, usual_w: float) -> int:
 
 
 @torch.no_grad()
-def resumed(old: UNet, shape: Shape, kin: Sequence[int | None]) -> UNet:
+def resumed(old: UNet, shape: Shape, kin: Sequence[int | None], more: Sequence[str] = ()) -> UNet:
     """Return a network with the old one's layers, and heads for the appliances of `shape`.
 
     Each starts with the watts of its `kin`, a row of the old network. One with none starts from
     the row of most like power, scaled to its own. The doubt does not carry over to new training,
-    and is soon learnt.
+    and is soon learnt. It also reads `more` inputs, which at first change nothing.
     """
-    new = UNet(old.inputs, shape)
-    for ours, theirs in zip([new.stem, *new.body], [old.stem, *old.body], strict=True):
+    new = UNet([*old.inputs, *more], shape)
+    stem = torch.zeros_like(new.stem.weight)
+    stem[:, : old.stem.in_channels] = old.stem.weight
+    new.stem.load_state_dict({"weight": stem, "bias": old.stem.bias})
+    for ours, theirs in zip(new.body, old.body, strict=True):
         ours.load_state_dict(theirs.state_dict())
     pairs = list(zip(kin, shape.usual_w, strict=True))
     rows = [nearest_row(old, usual) if row is None else row for row, usual in pairs]

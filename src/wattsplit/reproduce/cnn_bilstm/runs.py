@@ -56,7 +56,9 @@ def run_default(workspace: Workspace, case: HouseCase, epochs: int | None) -> Ar
 
     def compute(step: Step) -> Result:
         site = case.training_site()
-        model = api.train(site, case.names, seed=SEED, progress=step.progress, epochs=epochs)
+        model = api.train(
+            site, case.names, start_from="nothing", seed=SEED, progress=step.progress, epochs=epochs
+        )
         return {"estimates": _test_estimates(case, model)}
 
     name, code = f"{case.house.name} {case.split} {DEFAULT}", [compute, get_method(DEFAULT).fit]
