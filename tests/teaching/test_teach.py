@@ -201,7 +201,7 @@ def test_lessons_beside_an_hourly_network_keep_quarter_hours(coarse, rule_model,
 
 
 def test_a_saved_network_that_compares_days_is_still_taught(coarse):
-    """The first built-in model has one. No new network is built that way."""
+    """The first built-in model has one, as have own models of hourly meters."""
     scales = {"centres": (500,), "spreads": (1000,), "usual_w": (7000,), "standby_w": (0,)}
     shape = Shape(patch=1, widths=(16, 16, 16), day=96, **scales)
     card = NetworkCard(

@@ -71,7 +71,7 @@ class DeviceSwapper:
 
     def pick_row(self, site: int) -> int:
         rows = self.decomposed[site].rows
-        return rows[self.rng.integers(len(rows), size=self.augmentation.latest_of).max()]
+        return rows[self.rng.integers(len(rows))]
 
     def recorded(self, site: int, rows: Rows) -> Array:
         parts = self.decomposed[site]

@@ -35,7 +35,6 @@ class Augmentation:
     devices: int = 0  # simulated devices of each kind
     second_rest: float = 0.0  # another home's rest joins in, played backwards
     volt_amps: float = 0.0  # the meter shows apparent power
-    latest_of: int = 1  # a window lies at the latest of this many random times
     coarser: float = 0.4  # windows averaged further, where the network serves several steps
     cut_short: float = 0.05  # windows cut off, as at the ends of a file
 

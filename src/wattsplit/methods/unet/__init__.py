@@ -15,7 +15,7 @@ from wattsplit.methods import Method
 from wattsplit.methods.unet.gates import lower_gates
 from wattsplit.methods.unet.loss import Objective, running_w
 from wattsplit.methods.unet.network import UNet
-from wattsplit.methods.unet.regimes import Regime, regime_for
+from wattsplit.methods.unet.regimes import WINDOW_DAYS, Regime, regime_for
 from wattsplit.methods.unet.resuming import known_as, resumed, saved_unet
 from wattsplit.methods.unet.twin import learn_with_twin
 from wattsplit.model import Appliance, Network, OnnxNetwork
@@ -56,7 +56,7 @@ def fit(
     old = saved_unet(start) if start else None
     regime = regime_for(data, start.card if start and old else None)
     if old:  # its windows must hold the days that it compares
-        window = max(regime.window, 6 * old.shape.day)
+        window = max(regime.window, WINDOW_DAYS * old.shape.day)
         regime = replace(regime, window=window + -window % old.shape.stride)
     had = old.inputs if old else ()
     more = [name for name in _choose_inputs(data, regime) if name not in had]
@@ -69,8 +69,7 @@ def fit(
     windows = Windows(composer, shape.on_card(card), regime.window)
     means = np.array([np.abs(watts).mean() for watts in samples])
     means = np.maximum(means, 0.05 * means.mean() + 1e-3)
-    # Halfway between counting every watt alike and counting every appliance alike.
-    weights = 1 / np.sqrt(means * means.mean())
+    weights = 1 / (means**regime.evenness * means.mean() ** (1 - regime.evenness))
     epochs = settings.epochs or min(
         max(_LEAST_EPOCHS, rows // regime.rows_per_epoch), regime.max_epochs
     )

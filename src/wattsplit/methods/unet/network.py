@@ -29,7 +29,7 @@ class Shape(Record):
     patch: int  # readings that the first layer takes as one position
     widths: tuple[int, int, int]
     two_layers: bool = False  # in each block
-    day: int = 0  # steps in a day, in a saved network that compares each time with other days
+    day: int = 0  # steps in a day, in a network that compares each time with other days
     centres: tuple[float, ...]  # for each input
     spreads: tuple[float, ...]
     usual_w: tuple[float, ...]  # for each appliance: its usual power when it runs, signed

@@ -10,9 +10,12 @@ from wattsplit.methods.unet.loss import Terms
 from wattsplit.methods.unet.network import Shape, UNet
 from wattsplit.methods.unet.resuming import is_familiar
 from wattsplit.model import NetworkCard
+from wattsplit.readings import DAY
 from wattsplit.training.data import MAX_EDGE_STEP, TrainingData
 from wattsplit.training.sites import Site
 from wattsplit.training.windows import Augmentation
+
+WINDOW_DAYS = 6  # the least in a window, for a network to learn to compare days
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Regime:
     augmentation: Augmentation
     two_layers: bool = True  # in each block
     least_energy: float = 0.0  # the share of its energy that each appliance must be given
+    evenness: float = 0.5  # from 0, where every watt counts alike, to 1, where every appliance does
     twin: bool = False  # whether a second process trains a copy alongside
     calendar: bool = True  # whether it may read the clock, given enough weeks
     rates: tuple[float, float] = (0.015, 0.003)  # of Muon and of AdamW
@@ -55,7 +59,14 @@ class Regime:
         }
         if old:
             return old.shape.model_copy(update=own)
-        return Shape(patch=self.patch, widths=self.widths, two_layers=self.two_layers, **own)
+        day = 0 if DAY % (4 * self.patch * card.step) else DAY // card.step  # of whole blocks
+        return Shape(
+            patch=self.patch,
+            widths=self.widths,
+            two_layers=self.two_layers,
+            day=day if WINDOW_DAYS * day <= self.window else 0,
+            **own,
+        )
 
 
 # One site at a fine step: learn its own devices closely.
@@ -111,9 +122,11 @@ COARSE = Regime(
     batch=16,
     rows_per_epoch=1200,
     max_epochs=16,
-    terms=Terms(output=3, level=0.3, runs=1, runs_high=1, missed_high=1, energy=1.5),
+    terms=Terms(output=8, level=0.3, runs=1, runs_high=1, missed_high=1, energy=4),
     augmentation=Augmentation(untouched=0.2, swap=0.55, scale=0.1, distractor_rate=0.2),
-    least_energy=0.9,
+    least_energy=0.7,
+    evenness=0.25,
+    decays=(0.2, 0.01),
 )
 # From a saved network that knows such appliances, there is less to learn.
 ONE_SITE_RESUMED = replace(
