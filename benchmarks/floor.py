@@ -14,7 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+import wattsplit
 from wattsplit.benchmark import Protocol, run_benchmark
+from wattsplit.evaluation.fingerprint import trained_share
 from wattsplit.methods import DEFAULT, Method
 from wattsplit.model import FunctionNetwork
 from wattsplit.model.card import Record
@@ -23,6 +25,7 @@ from wattsplit.training.data import training_watts
 SCORER = runpy.run_path(str(Path(os.environ["WATTSPLIT_DATA"]) / "yardstick.py"))
 BASELINES = ("weekly-profile", "combinatorial", "boosting")  # besides "always off" and the mean
 LEFT_OUT = {"redd-unseen": "redd_3"}  # the one whose four scored appliances all run, the dryer too
+PRETRAINED = f"{DEFAULT}, pretrained"
 ACCURACY_MARGIN, ENERGY_MARGIN = 0.005, 0.01  # within these, two methods are level
 LEAST_KEPT = 0.25  # of its true energy, by every appliance that has
 NOTABLE = 0.002  # this share of all the energy
@@ -48,11 +51,24 @@ def divide(name):
     return early, late
 
 
+def pretrained(name, training, scored):
+    """Return what `train` makes of fine meters, unless its start has learnt the scored readings.
+
+    A benchmark's own `unet` starts from nothing.
+    """
+    learnt = wattsplit.load_model().card.training
+    leaks = any(trained_share(wattsplit.read(site), learnt) for site in scored.values())
+    is_fine = pd.Timedelta(SCORER["CASES"][name].step).seconds <= 60
+    return {PRETRAINED: wattsplit.train([*training.values()])} if is_fine and not leaks else {}
+
+
 def compare(name, options):
     training, scored = divide(name)
+    methods = {"mean": Method(mean, Record, saves=False)}
+    methods |= {method: method for method in (*options.baselines, DEFAULT)}
     result = run_benchmark(
         training | scored,
-        [Method(mean, Record, saves=False), *options.baselines, DEFAULT],
+        methods | pretrained(name, training, scored),
         protocol=Protocol(train=[*training], test=[*scored]),
         seeds=options.seeds,
         cache=options.folder,
@@ -69,7 +85,9 @@ def compare(name, options):
 
 
 def shortfalls(table):
-    own, others = table.loc[DEFAULT], table.drop(DEFAULT)
+    ours = table.index.isin([DEFAULT, PRETRAINED])
+    own, others = table[ours].min(), table[~ours]
+    own["energy_error"] = table.loc[ours, "energy_error"].max()
     if own["accuracy"] < others["accuracy"].max() - ACCURACY_MARGIN:
         yield f"{others['accuracy'].idxmax()} is more accurate"
     if own["energy_error"] > others["energy_error"].min() + ENERGY_MARGIN:

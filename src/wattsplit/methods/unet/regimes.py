@@ -123,7 +123,7 @@ COARSE = Regime(
     rows_per_epoch=1200,
     max_epochs=16,
     terms=Terms(output=8, level=0.3, runs=1, runs_high=1, missed_high=1, energy=4),
-    augmentation=Augmentation(untouched=0.2, swap=0.55, scale=0.1, distractor_rate=0.2),
+    augmentation=Augmentation(untouched=0.1, swap=0.75, scale=0.05, distractor_rate=0.2),
     least_energy=0.7,
     evenness=0.25,
     decays=(0.2, 0.01),
