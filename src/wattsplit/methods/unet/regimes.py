@@ -10,7 +10,7 @@ from wattsplit.methods.unet.loss import Terms
 from wattsplit.methods.unet.network import Shape, UNet
 from wattsplit.methods.unet.resuming import is_familiar
 from wattsplit.model import NetworkCard
-from wattsplit.readings import DAY
+from wattsplit.readings import DAY, HOUR
 from wattsplit.training.data import MAX_EDGE_STEP, TrainingData
 from wattsplit.training.sites import Site
 from wattsplit.training.windows import Augmentation
@@ -122,8 +122,15 @@ COARSE = Regime(
     batch=16,
     rows_per_epoch=1200,
     max_epochs=16,
-    terms=Terms(output=8, level=0.3, runs=1, runs_high=1, missed_high=1, energy=4),
-    augmentation=Augmentation(untouched=0.1, swap=0.75, scale=0.05, distractor_rate=0.2),
+    terms=Terms(output=3, level=0.3, runs=1, runs_high=1, missed_high=1, energy=1.5),
+    augmentation=Augmentation(untouched=0.2, swap=0.55, scale=0.1, distractor_rate=0.2),
+    least_energy=0.9,
+)
+# By the hour, the rows are fewer still and soon learnt by heart, and a rare run is a mere guess.
+HOURLY = replace(
+    COARSE,
+    terms=COARSE.terms._replace(output=8, energy=4),
+    augmentation=replace(COARSE.augmentation, untouched=0.1, swap=0.75, scale=0.05),
     least_energy=0.7,
     evenness=0.25,
     decays=(0.2, 0.01),
@@ -147,7 +154,7 @@ ANY_SITE_RESUMED = replace(
 def regime_for(data: TrainingData, start: NetworkCard | None) -> Regime:
     """Return the regime that suits the data, for a new network or one that goes on from `start`."""
     if data.card.step > MAX_EDGE_STEP:
-        regime = COARSE
+        regime = HOURLY if data.card.step >= HOUR else COARSE
     elif start and is_familiar(data.card.names, start):
         return ANY_SITE_RESUMED if data.sites[1:] else ONE_SITE_RESUMED
     else:
