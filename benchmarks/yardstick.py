@@ -1,8 +1,8 @@
 """The default method on six fixed train/test cases, through the command line.
 
-Usage: python benchmarks/yardstick.py FOLDER [--seeds 0 1 2] [--cases CASE ...]. WATTSPLIT_DATA
-names the data folder, which holds the cases' independent scorer, `yardstick.py`. Finished runs
-stay in FOLDER and are not repeated.
+Usage: python benchmarks/yardstick.py FOLDER [--seeds 0 1 2] [--cases CASE ...] [--from-nothing].
+WATTSPLIT_DATA names the data folder, which holds the cases' independent scorer, `yardstick.py`.
+Finished runs stay in FOLDER and are not repeated, so give --from-nothing a folder of its own.
 """
 
 import argparse
@@ -27,14 +27,14 @@ def cpu_seconds():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def run(case, seed, folder):
+def run(case, seed, folder, flags):
     result, model, split = (folder / f"{seed}.{end}" for end in ("json", "wattsplit", "parquet"))
     if not result.exists():
         if not (folder / "meter.parquet").exists():
             python(SCORER, "prepare", case, folder)
         sites = sorted((folder / "train").iterdir())
         start = cpu_seconds()
-        python("-m", "wattsplit", "train", *sites, "-o", model, "--seed", seed)
+        python("-m", "wattsplit", "train", *sites, "-o", model, "--seed", seed, *flags)
         minutes = (cpu_seconds() - start) / 60
         python("-m", "wattsplit", "split", folder / "meter.parquet", "--model", model, "-o", split)
         scores = json.loads(python(SCORER, "score", case, split))
@@ -47,7 +47,11 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--from-nothing", action="store_true")
     options = parser.parse_args()
-    runs = [run(c, seed, options.folder / c) for seed in options.seeds for c in options.cases]
+    flags = ["--from", "nothing"] * options.from_nothing
+    runs = [
+        run(c, seed, options.folder / c, flags) for seed in options.seeds for c in options.cases
+    ]
     table = pd.DataFrame(runs).groupby("case", sort=False).agg(["mean", "std"])
     print(table.T.round(3).to_string())
