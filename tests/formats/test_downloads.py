@@ -28,7 +28,7 @@ def today(kwh):
 
 
 def stacked(*tables):
-    return pd.concat(map(pd.DataFrame, tables)).round(4).to_csv(index=False)
+    return pd.concat(map(pd.DataFrame, tables)).to_csv(index=False, float_format="%.4f")
 
 
 def by_day(**series):

@@ -128,7 +128,6 @@ def test_one_tariffs_register_is_pointed_out_and_invents_no_solar(loads, tariff,
     (note,) = (finding for finding in result.findings if finding.name == "one_register")
     assert note.evidence == {"hours": 8 if tariff == "day" else 16}
     assert not {"solar", "battery"} & set(result.found)
-    assert result["always_on"].max() > 100
 
 
 def test_a_battery_that_charges_by_night_is_no_water_heater(loads):

@@ -7,7 +7,6 @@ import pandas as pd
 
 from wattsplit.model.network import Estimate
 from wattsplit.readings import DAY, HOUR, MAINS, QUARTER, Readings, resample
-from wattsplit.readings.checks.plausibility import ONE_REGISTER
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.rounding import unrounded
 from wattsplit.readings.steps import Flags, Ticks
@@ -34,9 +33,9 @@ def with_always_on(
 
 
 def near_export(readings: Readings, mains: Floats, step: int) -> Flags:
-    """Return which steps lie within two hours of an export. A lone register shows it as 0 W."""
+    """Return which steps lie within two hours of an export. A meter of import alone shows 0 W."""
     reach = 2 * HOUR // step
-    hidden = any(finding.name in ("only_import", ONE_REGISTER) for finding in readings.findings)
+    hidden = any(finding.name == "only_import" for finding in readings.findings)
     exports = mains < (-EXPORT_W if hidden else EXPORT_W)
     return np.convolve(exports, np.ones(2 * reach + 1))[reach:-reach] > 0
 

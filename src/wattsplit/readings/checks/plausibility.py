@@ -78,7 +78,9 @@ def _oddities(readings: Readings, wall: Ticks, watts: Floats) -> Iterator[Findin
     elif watts.max() <= 0 and not readings.import_kwh:
         message = f"{name} has only export. Give the import's file or column too."
         yield Finding("only_export", message)
-    elif one_way and not two_registers and (still := _still_hours(readings, wall, watts)):
+    elif (
+        one_way and EXPORT not in readings.table and (still := _still_hours(readings, wall, watts))
+    ):
         message = (
             f"{name} counts nothing in the same {still} hours of each working day, so it looks "
             "like one tariff's register. Give the other tariff's file or column too."
