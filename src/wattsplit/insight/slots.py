@@ -11,7 +11,7 @@ from wattsplit.insight.schedule import MONTH_STARTS
 from wattsplit.readings import DAY, QUARTER, Readings
 from wattsplit.readings.resample import Floats
 from wattsplit.readings.steps import SECOND_US, Ticks
-from wattsplit.readings.wallclock import on_wall, to_index, to_ticks
+from wattsplit.readings.wallclock import on_wall, to_index, to_ticks, weekday_of
 
 QUARTERS = DAY // QUARTER  # in a day
 
@@ -108,7 +108,7 @@ class Slots:
     @cached_property
     def weekday(self) -> Ticks:
         """Each slot's day of the week. Monday is 0."""
-        return weekday_of(self.wall)
+        return weekday_of(self.wall // DAY)
 
     @cached_property
     def month(self) -> Ticks:
@@ -130,11 +130,6 @@ class Slots:
         """Add up a value for each slot into `[day, quarter hour]`."""
         sums = np.bincount(self.cell, values, len(self.dates) * QUARTERS)
         return sums.astype(float, copy=False).reshape(-1, QUARTERS)
-
-
-def weekday_of(wall: Ticks) -> Ticks:
-    """Return the day of the week of local times. Monday is 0."""
-    return (wall // DAY + 3) % 7
 
 
 def _clock_changes(readings: Readings, times: Ticks) -> Ticks:

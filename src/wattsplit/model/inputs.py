@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from wattsplit.readings import DAY, MAINS, METER_INPUTS, Grid, Readings, Stretch, resample
 from wattsplit.readings.resample import Floats
+from wattsplit.readings.wallclock import weekday_of
 
 CALENDAR = ("hour", "weekday", "season")
 INPUTS = (MAINS, *METER_INPUTS, *CALENDAR)
 
 _YEAR = round(365.2425 * DAY)
-_THURSDAY = 3  # 1 January 1970
 
 
 def build_inputs(
@@ -42,7 +42,7 @@ def build_inputs(
 
 def calendar_of(local: NDArray[np.int64]) -> dict[str, Floats]:
     """Return the calendar's inputs for times on the wall clock, in seconds since 1970."""
-    values = local % DAY / 3600, (local // DAY + _THURSDAY) % 7.0, local % _YEAR / _YEAR
+    values = local % DAY / 3600, weekday_of(local // DAY).astype(float), local % _YEAR / _YEAR
     return dict(zip(CALENDAR, values, strict=True))
 
 

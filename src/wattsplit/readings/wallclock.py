@@ -1,5 +1,6 @@
 """Local time without offsets: the hour that comes twice in autumn, and never in spring."""
 
+import calendar
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta, tzinfo
 from typing import NamedTuple
@@ -168,6 +169,10 @@ def _localize(wall: Ticks, second: Flags, zone: tzinfo) -> tuple[int, Ticks, Fla
     return int(unreal.sum() + np.sum(once)), to_ticks(local), unreal
 
 
+def weekday_of(days: Ticks) -> Ticks:
+    """Return the weekday of days since 1970, which began on a Thursday. Monday is 0."""
+    return (days + 3) % 7
+
+
 def is_weekend(days: Ticks) -> Flags:
-    """Return which days since 1970, which began on a Thursday, are Saturdays or Sundays."""
-    return (days + 3) % 7 >= 5
+    return weekday_of(days) >= calendar.SATURDAY

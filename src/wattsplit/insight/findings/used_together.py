@@ -8,9 +8,9 @@ import numpy as np
 
 from wattsplit.appliances import spoken
 from wattsplit.insight.findings.study import Insight, Study
-from wattsplit.insight.slots import weekday_of
 from wattsplit.readings import DAY
 from wattsplit.readings.steps import Flags, Ticks
+from wattsplit.readings.wallclock import is_weekend
 from wattsplit.splitting import Part
 
 _OTHER_DAYS = np.r_[-14:0, 1:15][:, None] * DAY
@@ -72,7 +72,7 @@ def _test(study: Study, first: Part, second: Part) -> Iterator[_Link]:
     start, end = _on_wall(study, first)
     starts, ends = _on_wall(study, second)
     days = np.vstack([[0], _OTHER_DAYS])
-    weekend = weekday_of(start + days) >= 5
+    weekend = is_weekend((start + days) // DAY)
     alike = (weekend == weekend[0]) & _seen(study, second, start + days, end + _SOON + days)
     others = alike[1:].sum(axis=0)
     counted = alike[0] & (others >= _LEAST_OTHER_DAYS)
