@@ -84,7 +84,12 @@ class _Value(NamedTuple):
 
 
 class _Graph(Floats):
-    """The same steps as ONNX nodes, for one machine. Examples of each value show its range."""
+    """The same steps as ONNX nodes, for one machine. Examples of each value show its range.
+
+    ONNX Runtime's own quantiser, which `fine.export` uses, gives a tracer that takes a third
+    longer, and each load would pay for that. Here the channels stay last, so regrouping is free,
+    and the signature is a layer's bias, which saves a pass over all rows.
+    """
 
     def __init__(self) -> None:
         self.graph, self._floats = helper.make_graph([], "tracer", [], []), Floats()
