@@ -31,6 +31,7 @@ NEARBY = 2 * HOUR  # how far before and after a run its features look
 # What a machine's runs have in common. They are the first rows of a candidate's features.
 TRAITS = ("level", "length", "droop", "surge", "softness", "roughness", "rest_before", "rest_after")
 JUMPS = slice(len(TRAITS), len(TRAITS) + 2)  # then the share of each edge that two rows hold
+_STEP_ROW = JUMPS.stop  # and then the step
 # The least switching: in a home, in a business that is shown at a home's size, on a coarse meter.
 _LEAST_W, _LEAST_BUSINESS_W, _LEAST_COARSE_W = 35.0, 150.0, 300.0
 _WIDE, _NARROW, _TRIES = 0.24, 0.07, 2  # the next few falls in each of two bands are tried
@@ -66,6 +67,22 @@ class Candidates:
     @cached_property
     def seconds(self) -> Array:
         return (self.ends - self.starts).astype(np.float32)
+
+    @cached_property
+    def first_of_days(self) -> Ticks:
+        """The first run of each day."""
+        return np.flatnonzero(np.diff(np.floor(self.days), prepend=np.nan) != 0)
+
+    @cached_property
+    def to_average(self) -> Floats:
+        """`[values, runs]`: all of which a signature has a mean, and a last row of ones."""
+        traits = self.features[: len(TRAITS)]
+        angle = ((self.days - np.floor(self.days)) * (2 * np.pi)).astype(np.float32)
+        values = [traits, traits**2, self.shares, np.cos(angle), np.sin(angle), self.chance]
+        return np.vstack([*values, self.features[_STEP_ROW], np.ones_like(angle)], dtype=float)
+
+    def __getitem__(self, which: slice) -> Self:
+        return type(self)(*(field[..., which] for field in self._fields()))
 
     def take(self, which: Ticks) -> Self:
         return type(self)(*(field.take(which, axis=-1) for field in self._fields()))

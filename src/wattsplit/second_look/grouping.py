@@ -1,6 +1,5 @@
 """Grouping a site's runs by machine. A group is summed up in a signature: a row of statistics."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,6 @@ SPREADS = slice(len(TRAITS), 2 * len(TRAITS))
 _SHARES = slice(SPREADS.stop, SPREADS.stop + len(APPLIANCES) + 1)
 MOST_GROUPS = 20
 _LEAST_SPREADS = np.array([0.015, 0.1, 0.02, 0.03, 0.05, 0.15, 0.15, 0.15])[:, None]
-_STEP_ROW = JUMPS.stop  # of the features
 _REACH = 0.42  # as a logarithm: how far from a signature's level a run of it may seem
 _LEVELS, _LENGTHS = np.arange(3.4, 11, 0.02), np.arange(1.5, 11, 0.5)  # logarithms of W and s
 _SEED_SPREADS = 0.05, 0.8
@@ -93,19 +91,19 @@ def _blurred(density: Floats) -> Floats:
 
 def summed_up(runs: Candidates, weights: Array, extent: Extent) -> Array:
     """Return the signatures `[statistics, groups]` of runs that are weighted so."""
-    traits, (values, days) = runs.features[: len(TRAITS)], _to_sum_up(runs)
+    traits = runs.features[: len(TRAITS)]
     # Long runs matter more. Those far from the usual level had another load switch with them.
     pull = weighted = weights * np.sqrt(runs.seconds)
     for width in (0.12, 0.08):
         usual = pull @ traits[0] / (pull.sum(axis=1) + 1e-9)
         pull = weighted / (1 + (traits[0] / width - usual[:, None] / width) ** 2)
-    sums = values @ pull.T.astype(float)
+    sums = runs.to_average @ pull.T.astype(float)
     sums /= sums[-1] + 1e-9
     means, squares, shares = sums[: len(TRAITS)], sums[SPREADS], sums[_SHARES]
     cos, sin, clarity, step, _ = sums[_SHARES.stop :]
     count = weights.sum(axis=1) + 1e-3
     near = np.abs(traits[0] - means[0, :, None].astype(np.float32)) < _REACH / 2
-    days_run = np.add.reduceat(weights, days, axis=1).clip(max=1).sum(axis=1)
+    days_run = np.add.reduceat(weights, runs.first_of_days, axis=1).clip(max=1).sum(axis=1)
     habits = [
         np.log(count),
         np.log(count / extent.days),
@@ -121,16 +119,6 @@ def summed_up(runs: Candidates, weights: Array, extent: Extent) -> Array:
     ]
     spreads = np.log(np.sqrt((squares - means**2).clip(0)) + _LEAST_SPREADS)
     return np.vstack([means, spreads, shares, *habits, step], dtype=np.float32)
-
-
-@lru_cache(1)  # the same runs are summed up several times in a row
-def _to_sum_up(runs: Candidates) -> tuple[Floats, Ticks]:
-    """Return the values of which a signature has means, and the first run of each day."""
-    traits, day = runs.features[: len(TRAITS)], np.floor(runs.days)
-    angle = ((runs.days - day) * (2 * np.pi)).astype(np.float32)
-    values = [traits, traits**2, runs.shares, np.cos(angle), np.sin(angle), runs.chance]
-    values += [runs.features[_STEP_ROW], np.ones_like(angle)]
-    return np.vstack(values, dtype=float), np.flatnonzero(day != np.append(np.nan, day[:-1]))
 
 
 def within_reach(runs: Candidates, signatures: Array) -> tuple[Ticks, ...]:

@@ -62,7 +62,6 @@ def choose_loads(
     loads, traces, held = list[Load](), list[Array](), dict[str, Array]()
     others = _worth_tracing(first, hourly) if sum(v.days for v in views) >= _LEAST_DAYS else []
     others = [group for group in others if not sample or _holds_up(sample, group)]
-    claimed = first.signatures[[*map(STATISTICS.index, APPLIANCES)]].sum(axis=0)
     for group in dict.fromkeys([*names, *others]):
         if group not in names and any(_covered(views, group, own) > _SAME for own in loads):
             continue
@@ -88,7 +87,7 @@ def choose_loads(
                 load.purity < _LEAST_PURITY[load.source]
                 or not _is_sized(first, group, load.mean_w / mean_w)
                 or _is_known(first, verdict, hourly)
-                or (load.source == "discovered" and claimed[group] > _LITTLE)
+                or (load.source == "discovered" and _is_claimed(first, group))
                 or any(np.minimum(watts, other).sum() > _SAME * watts.sum() for other in traces)
                 or (not first.fine and sum(booked.values()) > _LITTLE)
                 or sum(own.source == "discovered" for own in [*loads, load])
@@ -142,7 +141,7 @@ def _covered(views: Sequence[View], group: int, load: Load) -> float:
 def _worth_tracing(view: View, hourly: Collection[str]) -> list[int]:
     """Return the groups that may be a load that matters, the largest first."""
     own, found = dict(zip(STATISTICS, view.signatures, strict=True)), []
-    fit = (own["size"] > np.log(_LEAST_SHARE / 2)) & (own["count"] > np.log(_LEAST_RUNS))
+    fit = (own["size"] > np.log(_LEAST_SHARE)) & (own["count"] > np.log(_LEAST_RUNS))
     fit &= own["length"] > own["step"] + np.log(_LEAST_ROWS)
     for group in np.argsort(-own["size"]):
         if fit[group] and own["taught"][group] < _LITTLE:
@@ -150,9 +149,15 @@ def _worth_tracing(view: View, hourly: Collection[str]) -> list[int]:
             verdict = view.judges.group(features[:, None])[:, 0]
             large = view.fine and KINDS[verdict[:-1].argmax()] in _HOURLY
             least = _LEAST_PURITY["estimated" if large else "discovered"]
-            if verdict[-1] > least and not _is_known(view, verdict, hourly):
+            free = large or not _is_claimed(view, group)
+            if free and verdict[-1] > least and not _is_known(view, verdict, hourly):
                 found.append(int(group))
     return found[: MOST_UNNAMED + 2]
+
+
+def _is_claimed(view: View, group: int) -> bool:
+    """Return whether the fine network's appliances hold too much of a group to leave it unnamed."""
+    return bool(view.signatures[[*map(STATISTICS.index, APPLIANCES)], group].sum() > _LITTLE)
 
 
 def _is_known(view: View, verdict: Array, hourly: Collection[str]) -> bool:

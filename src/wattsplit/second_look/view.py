@@ -17,6 +17,8 @@ from wattsplit.second_look.grouping import memberships
 from wattsplit.second_look.tracing import FRIDGE, Scene, Trace, traced
 from wattsplit.second_look.verdicts import run_features
 
+_AT_ONCE = 1 << 12  # runs, which keeps their features in the cache
+
 
 class View:
     """A stretch's `mains` on `grid`, looked at every `step` seconds beside its `estimates`.
@@ -81,8 +83,12 @@ class View:
     @cached_property
     def verdicts(self) -> Array:
         """`[appliances, runs]`: the chance that a run is each one's."""
-        features = run_features(self.runs, self.signatures, self.chances, self._appliances)
-        return self.judges.run(features)
+        pieces = []
+        for first in range(0, len(self.runs.starts) or 1, _AT_ONCE):
+            which = slice(first, first + _AT_ONCE)
+            own = self.runs[which], self.signatures, self.chances[:, which], self._appliances
+            pieces.append(self.judges.run(run_features(*own)))
+        return np.hstack(pieces)
 
     def load(self, group: int) -> Trace:
         """Follow the machine of one of the signatures."""
