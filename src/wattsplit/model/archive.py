@@ -89,8 +89,12 @@ class Model:
     @cached_property
     def networks_digest(self) -> str:
         """A hash of the card and the networks."""
-        graphs = [n.graph + n.survey_graph for n in self.networks if isinstance(n, OnnxNetwork)]
-        return hashlib.sha256(b"".join([self.card.model_dump_json().encode(), *graphs])).hexdigest()
+        digest = hashlib.sha256(self.card.model_dump_json().encode())
+        for network in self.networks:
+            if isinstance(network, OnnxNetwork):
+                digest.update(network.graph)
+                digest.update(network.survey_graph)
+        return digest.hexdigest()
 
     def save(self, path: StrPath) -> None:
         """Write the model to a file, whole or not at all. The same model gives the same bytes.

@@ -4,7 +4,7 @@ This is the one place where sub-meters reach a `Split`. `split_readings` never l
 nothing that scores, calibrates or teaches may import this package.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -100,9 +100,8 @@ def split_measured(
         other = other - (whole - np.nan_to_num(watts))
         columns[circuit.name], parts[circuit.name] = whole, _part(circuit, whole, left, meter)
         notes += gap_note(circuit, whole, meter)
-    columns |= {name: rest[name].to_numpy() for name in estimated}
-    every = [meter.mains, *columns.values(), other]
-    table = np.array(every, np.result_type(*(table_type(np.append(own, 0)) for own in every)))
+    every: dict[str, Floats | pd.Series] = {MAINS: meter.mains, **columns}
+    every |= {name: rest[name] for name in estimated} | {OTHER: other}
     remarks = [
         business_remark(readings, site) if finding.name == "not_a_home" else finding
         for finding in rest.findings
@@ -112,12 +111,19 @@ def split_measured(
         remarks += own_use_remark(readings, rest.profile, estimated.values())
     return replace(
         rest,
-        table=pd.DataFrame(table.T, readings.table.index, [MAINS, *columns, OTHER], copy=False),
+        table=_table_of(every, readings.table.index),
         readings=readings,
         parts=parts | estimated | {OTHER: rest.parts[OTHER]},
         unseen=tuple(part for part in rest.unseen if part.name not in stood_for),
         findings=(*remarks, *notes, *_disagreement(meter, left, rest)),
     )
+
+
+def _table_of(columns: Mapping[str, Floats | pd.Series], index: pd.Index) -> pd.DataFrame:
+    """Return the columns in one type. The estimates are most of them, and are not copied."""
+    kind = np.result_type(*(table_type(np.append(own, 0)) for own in columns.values()))
+    typed = {name: own.astype(kind) for name, own in columns.items()}
+    return pd.DataFrame(typed, index, copy=False)
 
 
 def _stood_for(measured: Sequence[str], model: Model, owned: Sequence[str]) -> list[str]:
