@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from wattsplit.model import Model, load_model
     from wattsplit.readings import Readings
 
-    __version__: str
+__version__ = "0.2.0"
 
 # ONNX Runtime reports to its makers unless this is set when it loads (see its Privacy.md). Every
 # door comes through here first, as does any worker that unpacks a fleet's task.
@@ -55,8 +55,6 @@ __all__ = [
 
 
 def _on_first_use(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("wattsplit")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"wattsplit.{home}"), name)

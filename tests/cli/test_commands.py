@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from wattsplit.cli.console import print_table
 from wattsplit.simulate import simulate_home
 
 
@@ -149,3 +150,25 @@ def test_a_command_collects_its_garbage_though_the_start_does_not():
         main()"""
     command = [sys.executable, "-c", program, "check", "home.csv"]
     assert subprocess.run(command, capture_output=True, check=False).stderr == b"collecting: True\n"
+
+
+def test_a_brief_command_cleans_up_before_its_quick_exit(folder):
+    program = """if True:
+        import tempfile
+        from wattsplit.cli import main
+        import wattsplit.home_assistant.door as door
+        def read(files, real=door.read):
+            door.held = tempfile.TemporaryDirectory(dir=".")  # removed only at exit
+            return real(files)
+        door.read = read
+        main()"""
+    command = [sys.executable, "-c", program, "check", "home.csv", "--json"]
+    done = subprocess.run(command, capture_output=True, check=True)
+    assert json.loads(done.stdout)["step_seconds"] == 10
+    assert [path.name for path in folder.iterdir()] == ["home.csv"]
+
+
+def test_a_table_lines_up_with_wide_letters_and_headings_of_two_lines(capsys):
+    print_table(["", "energy\nerror"], [["冷蔵庫", "5%"], ["a\x1b[2Jb", "12%"]], ["all", "", "x"])
+    lines = ["        energy", "         error", "冷蔵庫      5%", "a [2Jb     12%", "all"]
+    assert capsys.readouterr().out.splitlines() == lines

@@ -4,42 +4,27 @@ import gc
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
-from typer.main import get_command_name
 
 import wattsplit
 from wattsplit import wording
-from wattsplit.cli.commands.benchmark import benchmark
-from wattsplit.cli.commands.check import check
-from wattsplit.cli.commands.compare import compare
-from wattsplit.cli.commands.demo import demo
-from wattsplit.cli.commands.evaluate import evaluate
-from wattsplit.cli.commands.fleet import fleet
-from wattsplit.cli.commands.home_assistant import home_assistant
-from wattsplit.cli.commands.live import live
-from wattsplit.cli.commands.name import name
-from wattsplit.cli.commands.reproduce import reproduce
-from wattsplit.cli.commands.serve import serve
-from wattsplit.cli.commands.split import split
-from wattsplit.cli.commands.teach import teach
-from wattsplit.cli.commands.train import train
-from wattsplit.cli.commands.what_if import what_if
-from wattsplit.cli.console import err, out, plain
+from wattsplit.cli import BRIEF
+from wattsplit.cli.console import say, warn
 from wattsplit.errors import WattsplitError
 
-_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Start here": (demo, serve, split, check),
-    "Costs and savings": (compare, what_if),
-    "Fit it to your site": (name, teach, train, evaluate),
-    "Keep it running": (home_assistant, live, fleet),
-    "Research": (benchmark, reproduce),
+# Each is the function of its name, in the module of its name in `commands`.
+_COMMANDS = {
+    "Start here": ("demo", "serve", "split", "check"),
+    "Costs and savings": ("compare", "what-if"),
+    "Fit it to your site": ("name", "teach", "train", "evaluate"),
+    "Keep it running": ("home-assistant", "live", "fleet"),
+    "Research": ("benchmark", "reproduce"),
 }
-_BRIEF = "split", "check", "compare", "what-if", "name"  # most of their time is their imports
 
 
 class _Grouped(TyperGroup):
@@ -59,7 +44,7 @@ class _Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         """Start the collector that `cli.main` stopped. What is imported is never searched."""
         if not gc.isenabled():
-            for package in ("formats", "splitting") if self.name in _BRIEF else ():
+            for package in ("formats", "splitting") if self.name in BRIEF else ():
                 import_module(f"wattsplit.{package}")
             gc.freeze()
             gc.enable()
@@ -88,7 +73,7 @@ def _write_sections(formatter: Any, sections: Mapping[str, Sequence[Any]]) -> No
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        out.print(f"wattsplit {wattsplit.__version__}")
+        say(f"wattsplit {wattsplit.__version__}")
         raise typer.Exit
 
 
@@ -103,7 +88,7 @@ def _program(
 
 
 def _app_for(words: Sequence[str] = ()) -> typer.Typer:
-    """Return the program. If the words begin with a command, Typer is spared building the rest."""
+    """Return the program. If the words begin with a command, the others are not loaded."""
     program = typer.Typer(
         cls=_Grouped,
         callback=_program,
@@ -115,13 +100,19 @@ def _app_for(words: Sequence[str] = ()) -> typer.Typer:
         epilog="For a command's options, type: wattsplit COMMAND --help",
     )
     every = [(heading, own) for heading, commands in _COMMANDS.items() for own in commands]
-    named = [pair for pair in every if get_command_name(pair[1].__name__) in words[:1]]
-    for heading, command in named or every:
+    named = [(heading, own) for heading, own in every if own in words[:1]]
+    for heading, own in named or every:
+        name = own.replace("-", "_")
+        command = getattr(import_module(f"wattsplit.cli.commands.{name}"), name)
         program.command(cls=_Command, rich_help_panel=heading)(command)
     return program
 
 
-app = _app_for()
+def __getattr__(name: str) -> typer.Typer:
+    """Give `app`, the program with every command, to the manual and the tests."""
+    if name != "app":
+        raise AttributeError(name)
+    return _app_for()
 
 
 def main() -> None:
@@ -134,5 +125,5 @@ def main() -> None:
     try:
         _app_for(sys.argv[1:])(prog_name="wattsplit")
     except WattsplitError as error:
-        err.print(plain(f"error: {error}"))
+        warn(f"error: {error}")
         sys.exit(1)

@@ -1,19 +1,20 @@
-"""Terminal output. Markup is off, so that users' names stay text."""
+"""Terminal output, as plain lines that the terminal wraps, so that paths stay whole.
+
+Rich draws only the progress bar, since loading its console and tables would slow every command.
+"""
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len
 
 if TYPE_CHECKING:
     from wattsplit.readings import Finding
-
-out = Console(markup=False, highlight=False, emoji=False)
-err = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
 
 def plain(text: object) -> str:
@@ -21,14 +22,19 @@ def plain(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", str(text))
 
 
-def say(text: str) -> None:
-    """Print one line that may hold a user's text. The terminal wraps it, so paths stay whole."""
-    out.print(plain(text), soft_wrap=True)
+def say(*lines: str) -> None:
+    """Print lines that may hold a user's text."""
+    print(*map(plain, lines), sep="\n", flush=True)
+
+
+def warn(line: str) -> None:
+    """Print such a line on the error stream."""
+    print(plain(line), file=sys.stderr, flush=True)
 
 
 def print_json(value: Any) -> None:
     """Print JSON and nothing else."""
-    out.out(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False), flush=True)
 
 
 def print_findings(findings: Iterable["Finding"]) -> None:
@@ -39,16 +45,14 @@ def print_findings(findings: Iterable["Finding"]) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], footer: Sequence[str] = ()
 ) -> None:
-    """Print a table whose first column is names and whose others are figures, never cut short."""
-    table = Table(box=None, pad_edge=False, show_footer=bool(footer))
-    for number, title in enumerate(header):
-        total = footer[number] if footer else ""
-        table.add_column(title, total, justify="right" if number else "left")
-    for row in rows:
-        table.add_row(*map(plain, row))
-    width = out.measure(table, options=out.options.update_width(1000)).maximum
-    table.width = width
-    out.print(table, crop=False)
+    """Print a column of names and others of figures. A heading may have several lines."""
+    headings = zip_longest(*(title.split("\n") for title in header), fillvalue="")
+    table = [[*map(plain, row)] for row in (*headings, *rows, footer[: len(header)]) if row]
+    widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        figures = (pad + cell for pad, cell in zip(pads[1:], row[1:], strict=True))
+        say("  ".join([row[0] + pads[0], *figures]).rstrip())
 
 
 def figure(value: float | None, spec: str) -> str:
@@ -64,9 +68,10 @@ def coverage_figure(share: float) -> str:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """Show a bar on the error stream, and yield the function that sets its share done."""
+    from rich.console import Console
     from rich.progress import Progress
 
-    bar = Progress(console=err)
+    bar = Progress(console=Console(stderr=True))
     task = bar.add_task(title, total=1)
 
     def update(done: float) -> None:

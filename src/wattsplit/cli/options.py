@@ -10,7 +10,9 @@ from wattsplit.errors import WattsplitError
 
 ModelOption = Annotated[
     Path | None,
-    typer.Option("--model", help="A model file. The default is the built-in model for homes."),
+    typer.Option(
+        "--model", metavar="FILE", help="A model. The default is the built-in one, for homes."
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 MeterFiles = Annotated[
@@ -24,11 +26,12 @@ SitesArgument = Annotated[
     typer.Argument(metavar="SITE...", help="Readings of the mains and of each appliance."),
 ]
 EpochsOption = Annotated[
-    int | None, typer.Option(help="Train for at most this long. The default is the method's.")
+    int | None,
+    typer.Option(metavar="N", help="How many epochs to train for. The default is the method's."),
 ]
 HasOption = Annotated[
     list[str] | None,
-    typer.Option("--has", metavar="A,B", help="Appliances that you own: never 'not found'."),
+    typer.Option("--has", metavar="A,B", help="Appliances that you own, such as heat_pump,ev."),
 ]
 HasNotOption = Annotated[
     list[str] | None,
@@ -56,7 +59,12 @@ ToOption = Annotated[
 ]
 SiteOption = Annotated[
     Literal["home", "business"] | None,
-    typer.Option("--site", case_sensitive=False, help="By default the model judges which it is."),
+    typer.Option(
+        "--site",
+        metavar="home|business",
+        case_sensitive=False,
+        help="What the site is. By default the model judges that.",
+    ),
 ]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wattsplit.cli.console import out, plain, print_findings, print_table, say
+from wattsplit.cli.console import print_findings, print_table, say
 from wattsplit.cli.options import number
 
 if TYPE_CHECKING:
@@ -62,12 +62,12 @@ def print_bills(bills: Sequence["Bill"]) -> None:
         ("credits", -first.fixed_credit, False),
     ]
     rows = [(label, money(amount)) for label, amount, always in lines if always or amount]
-    out.print("\n" + plain(f"Bill under {first.tariff.name}"), soft_wrap=True)
-    print_table(("", "cost"), rows, ("total", plain(money(first.total))))
+    say("", f"Bill under {first.tariff.name}")
+    print_table(("", "cost"), rows, ("total", money(first.total)))
     if first.avoided_import:
-        out.print(plain(f"Your own power also avoided {money(first.avoided_import)} of import."))
+        say(f"Your own power also avoided {money(first.avoided_import)} of import.")
     if len(bills) > 1:
-        out.print()
+        say()
         reason = why_not_comparable(bills)
         differences = ["", *(f"{each.total - first.total:+,.2f}" for each in bills[1:])]
         print_table(
@@ -85,13 +85,13 @@ def print_bills(bills: Sequence["Bill"]) -> None:
 def print_insights(insights: Sequence["Insight"], actions: Sequence["Insight"] = ()) -> None:
     """Print the things to do, then each other finding's sentence, but only the first routines."""
     if actions:
-        out.print("\nThings to do")
+        say("", "Things to do")
     for rank, action in enumerate(actions, 1):
         say(f"{rank}. {action.message}")
     folded = [insight for insight in insights if insight.name == "routine"][_ROUTINES:]
     if others := [insight for insight in insights if insight not in (*actions, *folded)]:
-        out.print("\nFindings")
+        say("", "Findings")
     for insight in others:
         say(f"- {insight.message}")
     if folded:
-        out.print(f"The routines of {len(folded)} more are in --report and --json.")
+        say(f"The routines of {len(folded)} more are in --report and --json.")

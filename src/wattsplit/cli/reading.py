@@ -27,7 +27,7 @@ def _option(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Par
 _OPTIONS = (
     _option("unit", str | None, "UNIT", "The unit, if the file has none: W, kW, MW, Wh, kWh, MWh."),
     _option("cumulative", bool, None, "The values are a running total, as on the meter's dial."),
-    _option("kind", str | None, "counter|interval", "Which of them energy is, if it may be both."),
+    _option("kind", str | None, "counter|interval", "Is energy a running total, or per row?"),
     _option("stamps", str | None, "start|end", "Which edge of its interval each stamp marks."),
     _option("meter", str | None, "ID", "Which meter to read, in a file that holds several."),
     _option("column", str | None, "NAME", "Which column is the main meter. A+B adds two."),

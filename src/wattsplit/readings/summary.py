@@ -61,8 +61,7 @@ def _gaps(readings: Readings, watts: Floats) -> list[Finding]:
     gaps = np.diff(np.concatenate([[first], *map(np.ravel, seen), [last]]))[::2]
     if not (count := int(np.count_nonzero(gaps))):
         return []
-    message = (
-        f"{readings.name} has {count:,} gap(s), {describe_seconds(gaps.sum())} in all; "
-        f"the longest is {describe_seconds(gaps.max())}."
-    )
+    total, longest = describe_seconds(gaps.sum()), describe_seconds(gaps.max())
+    several = f"{count:,} gaps, {total} in all; the longest is {longest}"
+    message = f"{readings.name} has {several if count > 1 else f'a gap of {total}'}."
     return [Finding("gaps", message, {"gaps": count, "longest_seconds": int(gaps.max())})]

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wattsplit.cli.console import (
-    err,
     figure,
-    out,
-    plain,
     print_findings,
     print_json,
     print_table,
     progress_bar,
     say,
+    warn,
 )
 from wattsplit.cli.options import EpochsOption, JsonOption, names
 from wattsplit.cli.reading import with_read_options
@@ -78,7 +76,10 @@ def benchmark(
     ] = None,
     as_json: JsonOption = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write every run to a .json or .csv file.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write every run to a .json or .csv file."
+        ),
     ] = None,
     *,
     reading: dict[str, Any],
@@ -114,7 +115,7 @@ def benchmark(
         if output:
             result.save(output)
     for line in dict.fromkeys(map(str, result.failures)):
-        err.print(plain(f"error: {line}"))
+        warn(f"error: {line}")
     if result.failures:
         raise typer.Exit(1)
 
@@ -132,7 +133,7 @@ def _print_benchmark(result: "Benchmark") -> None:
 
 
 def _print_summary(title: str, summary: Mapping[str, Mapping[str, Any]], seeds: int) -> None:
-    out.print(f"\n{plain(title)}", soft_wrap=True)
+    say("", title)
     rows = []
     for method, figures in summary.items():
         row = [_label(method, figures, seeds)]

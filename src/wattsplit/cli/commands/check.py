@@ -24,7 +24,10 @@ _STAMPS = {
 @with_read_options
 def check(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="A meter's file or files, or a folder.")
+        list[Path],
+        typer.Argument(
+            metavar="FILE...", help="A meter's files, a folder, or Home Assistant's address."
+        ),
     ],
     as_json: JsonOption = False,
     *,

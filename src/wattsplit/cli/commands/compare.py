@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wattsplit.cli.commands.split import ReportOption, check_report_output
-from wattsplit.cli.console import out, print_findings, print_json, print_table, say
+from wattsplit.cli.console import print_findings, print_json, print_table, say
 from wattsplit.cli.options import (
     CircuitOption,
     FromOption,
@@ -89,13 +89,13 @@ def compare(
         print_json(savings.to_dict())
         return
     say(savings.message)
-    out.print()
+    say()
     _print_parts(savings)
-    out.print()
+    say()
     say(savings.method)
     print_findings((*result.findings, *savings.notes))
     if not savings.weather:
-        out.print("To adjust for the weather, add: --weather FILE, or --place TOWN")
+        say("To adjust for the weather, add: --weather FILE, or --place TOWN")
     if report:
         say(f"Wrote {report}")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from wattsplit.cli.commands.split import check_report_output, print_period
-from wattsplit.cli.console import figure, out, print_table, say
+from wattsplit.cli.console import figure, print_table, say
 
 _TARIFF = {
     "name": "An example with cheap nights",
@@ -19,7 +19,7 @@ _TARIFF = {
 
 
 def demo(
-    seed: Annotated[int, typer.Option(min=0, help="Simulate another home.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Simulate another home.")] = 0,
     report: Annotated[
         Path, typer.Option(metavar="FILE.html", help="Where to write its report.")
     ] = Path("wattsplit-demo.html"),
@@ -50,9 +50,7 @@ def demo(
     total = f"{result.mains_kwh:.2f}"
     header = ("", "estimated kWh", "true kWh", "share", "F1")
     print_table(header, rows, ("mains", total, total, "", ""))
-    out.print(
-        "\nF1 is 1 when every run is found at the right time; a dash has no sub-meter.\n"
-        "Real homes are harder than simulated ones.\n"
-    )
+    say("", "F1 is 1 when every run is found at the right time; a dash has no sub-meter.")
+    say("Real homes are harder than simulated ones.", "")
     say(f"Open {report} in a browser to see the report.")
-    out.print("For your own: wattsplit split METER.csv --price 0.30 --report report.html")
+    say("For your own: wattsplit split METER.csv --price 0.30 --report report.html")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from wattsplit.cli.commands.split import ReportOption, check_report_output
-from wattsplit.cli.console import figure, out, print_findings, print_json, print_table, say
+from wattsplit.cli.console import figure, print_findings, print_json, print_table, say
 from wattsplit.cli.options import JsonOption, ModelOption, SitesArgument
 from wattsplit.cli.reading import with_read_options
 
@@ -46,7 +46,7 @@ def evaluate(
         return
     print_scores(result.scores, result.always_off)
     accuracy = figure(overall(result.tallies.values())["accuracy"], ".3f")
-    out.print(f'Accuracy {accuracy}. "Always off" has accuracy 0.5, F1 0 and energy error 100%.')
+    say(f'Accuracy {accuracy}. "Always off" has accuracy 0.5, F1 0 and energy error 100%.')
     print_findings(result.findings)
     if report:
         say(f"Wrote {report}")

@@ -1,11 +1,12 @@
 """`wattsplit fleet`."""
 
 import logging
+import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wattsplit.cli.console import err, out, plain, print_json, print_table, progress_bar, say
+from wattsplit.cli.console import print_json, print_table, progress_bar, say, warn
 from wattsplit.cli.options import (
     CircuitOption,
     HasNotOption,
@@ -92,7 +93,7 @@ def fleet(
             accept_missing=accept_missing,
             scheduler=scheduler,
             workers=workers,
-            progress=progress if err.is_terminal else lambda done: None,
+            progress=progress if sys.stderr.isatty() else lambda done: None,
             **reading,
         )
     if as_json:
@@ -101,8 +102,8 @@ def fleet(
         _print_fleet(result)
     if result.failed:
         for failure in result.first_failures:
-            err.print(plain(f"failed: {failure.meter or failure.file}: {failure.reason}"))
-        err.print(f"{result.failed:,} failed. failed.csv has each one's reason.")
+            warn(f"failed: {failure.meter or failure.file}: {failure.reason}")
+        warn(f"{result.failed:,} failed. failed.csv has each one's reason.")
         raise typer.Exit(SOME_FAILED)
 
 
@@ -112,15 +113,15 @@ def _print_fleet(result: "Fleet") -> None:
 
     summary = result.to_dict()
     counts = (f"{summary[name]:,} {name}" for name in ("split", "unchanged", "failed", "removed"))
-    out.print(f"Meters: {', '.join(counts)}.")
+    say(f"Meters: {', '.join(counts)}.")
     if result.kept:
-        out.print(f"A file is missing, so {result.kept:,} that failed keep their earlier results.")
+        say(f"A file is missing, so {result.kept:,} that failed keep their earlier results.")
     if result.doubtful:
         _, example = result.totals.examples[DOUBTFUL]
         say(f"Meters that may be misread: {result.doubtful:,}, noted in {METERS}. One: {example}")
     if result.passed_over:
-        out.print(f"Files passed over: {result.passed_over:,}. {PASSED_OVER} says why.")
-    out.print()
+        say(f"Files passed over: {result.passed_over:,}. {PASSED_OVER} says why.")
+    say()
     if peak := summary["peak"]:
         width, kw = 5 if result.tariffs else 4, (result.peak / 1000).map("{:z,.1f}".format)
         rows = []
@@ -135,12 +136,12 @@ def _print_fleet(result: "Fleet") -> None:
         net = ["net", "", f"{result.net_kwh:,.1f}", kw["mains"], f"{sum(result.bills[:1]):,.2f}"]
         header = ["", "found in", "kWh", "kW at peak", "cost"]
         print_table(header[:width], [row[:width] for row in rows], net)
-        out.print()
-        when = f"in the half-hour from {peak['start']}"
+        say()
+        when = f"in the half-hour from {result.peak_start:%Y-%m-%d %H:%M %Z}".rstrip()
         say(f"The peak was {kw['mains']} kW, from {peak['meters']:,} meters, {when}.")
     for tariff, total in zip(result.tariffs, result.bills, strict=False):
         say(f"All bills under {tariff.name}: {tariff.money(total)}")
     written = f"{SUMMARY}, {METERS}, {FAILED}, {WATTS}/ and {REPORT}"
     say(f"Wrote {written} in {result.out}")
     if result.removed:
-        out.print(f"The results of meters that are gone, or now fail, were moved to {REMOVED}/.")
+        say(f"The results of meters that are gone, or now fail, were moved to {REMOVED}/.")

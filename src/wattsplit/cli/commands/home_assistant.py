@@ -16,7 +16,7 @@ from wattsplit.cli.commands.split import (
     print_parts,
     print_period,
 )
-from wattsplit.cli.console import err, plain, print_findings, say
+from wattsplit.cli.console import print_findings, say, warn
 from wattsplit.cli.options import HasNotOption, HasOption, ModelOption, SiteOption, names
 from wattsplit.cli.pricing import PriceOption, TariffOption, load_tariffs
 from wattsplit.errors import WattsplitError, needs_extra
@@ -83,6 +83,7 @@ def home_assistant(
     The variable WATTSPLIT_HA_TOKEN must hold an administrator's long-lived access token.
     """
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # more would only take more memory
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # and so would a second heap
     from wattsplit.home_assistant import sync
     from wattsplit.home_assistant.connection import Server
     from wattsplit.home_assistant.folder import Folder, Told
@@ -174,7 +175,7 @@ def every_hour(update: Callable[[], None], wake: threading.Event) -> None:
             update()
             longest = _HOUR
         except WattsplitError as error:
-            err.print(plain(f"Still trying: {error}"))
+            warn(f"Still trying: {error}")
             longest = _RETRY_SECONDS
 
 

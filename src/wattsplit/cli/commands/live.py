@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from wattsplit import wording
-from wattsplit.cli.console import err, plain
+from wattsplit.cli.console import warn
 from wattsplit.cli.options import HasNotOption, HasOption, ModelOption, SiteOption, names, number
 from wattsplit.errors import WattsplitError
 
@@ -146,7 +146,7 @@ def _default_state(device_id: str) -> Path:
 
 class _Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        err.print(plain(record.getMessage()))
+        warn(record.getMessage())
 
 
 def _show_log() -> None:

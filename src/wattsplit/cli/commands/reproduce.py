@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from wattsplit import reproduce as papers
-from wattsplit.cli.console import err, figure, out, plain, print_table, progress_bar, say
+from wattsplit.cli.console import figure, plain, print_table, progress_bar, say, warn
 
 
 def reproduce(
@@ -28,14 +28,14 @@ def reproduce(
     with _step_bars() as progress:
         workspace = papers.reproduce(name, data, output, quick, progress)
     for title, table in workspace.tables.items():
-        out.print(plain(f"{title}.csv"))
+        say(f"{title}.csv")
         rows = table.itertuples(index=False)
         print_table([plain(column) for column in table], ([*map(_cell, row)] for row in rows))
-        out.print()
+        say()
     for note in workspace.notes:
         say(note)
     if quick:
-        out.print("This was a smoke run: its scores mean nothing. Leave out --quick for real ones.")
+        say("This was a smoke run: its scores mean nothing. Leave out --quick for real ones.")
     say(f"Wrote {len(workspace.written)} files in {workspace.folder}")
 
 
@@ -48,7 +48,7 @@ def _step_bars() -> Iterator[Callable[[str, float], None]]:
         def progress(step: str, done: float) -> None:
             if step not in bars:
                 running.close()
-                err.print(plain(f"Running {step}"))
+                warn(f"Running {step}")
                 bars[step] = running.enter_context(progress_bar(""))
             bars[step](done)
 

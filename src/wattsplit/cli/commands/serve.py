@@ -1,12 +1,13 @@
 """`wattsplit serve`."""
 
 import os
+import sys
 import threading
 from typing import Annotated
 
 import typer
 
-from wattsplit.cli.console import out, say
+from wattsplit.cli.console import say
 from wattsplit.cli.options import ModelOption
 from wattsplit.cli.pricing import PriceOption, TariffOption, load_tariffs
 from wattsplit.errors import needs_extra
@@ -15,14 +16,21 @@ from wattsplit.web.limits import UPLOAD_MB
 
 def serve(
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+        str,
+        typer.Option(
+            metavar="ADDRESS", help="The address to listen on. Any but loopback needs a token."
+        ),
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8765,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free port.")
+    ] = 8765,
     allow_host: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A further name to answer to, such as pi.local."),
     ] = None,
-    max_upload_mb: Annotated[int, typer.Option(min=1, help="The largest upload.")] = UPLOAD_MB,
+    max_upload_mb: Annotated[
+        int, typer.Option(metavar="MB", min=1, help="The largest upload.")
+    ] = UPLOAD_MB,
     browser: Annotated[bool, typer.Option(help="Open the page, if run in a terminal.")] = True,
     model: ModelOption = None,
     price: PriceOption = None,
@@ -47,9 +55,9 @@ def serve(
         query = f"?token={shown}" if access.token else ""
         say(f"wattsplit is at {address}{query}")
         if host in ("0.0.0.0", "::"):
-            out.print("On another device, use this computer's network address in that link.")
-        out.print("Press Ctrl+C to stop it and remove all uploads.")
-        if browser and out.is_terminal and not access.token:
+            say("On another device, use this computer's network address in that link.")
+        say("Press Ctrl+C to stop it and remove all uploads.")
+        if browser and sys.stdout.isatty() and not access.token:
             import webbrowser
 
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()

@@ -11,8 +11,6 @@ import typer
 from wattsplit.cli.console import (
     coverage_figure,
     figure,
-    out,
-    plain,
     print_findings,
     print_json,
     print_table,
@@ -59,7 +57,12 @@ def split(
     model: ModelOption = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="Write every row's watts to a .parquet or .csv file."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write every row's watts to a .parquet or .csv file.",
+        ),
     ] = None,
     report: ReportOption = None,
     price: PriceOption = None,
@@ -123,7 +126,7 @@ def split(
         print_insights(priced.insights, priced.actions)
         _print_changes(priced.changes)
     else:
-        out.print("For costs and findings, add: --price 0.30 --report report.html")
+        say("For costs and findings, add: --price 0.30 --report report.html")
     for path in filter(None, (output, report)):
         say(f"Wrote {path}")
 
@@ -152,10 +155,10 @@ def print_parts(result: "Split", bill: "Bill | None", advise: bool = True) -> No
     header = ["", "kWh", "90% range", "share", *(["cost"] if bill else [])]
     print_table(header, rows, ["mains", f"{result.mains_kwh:,.2f}", "", "", ""])
     if (energy["validated_on"][result.found] == "added runs").any():
-        out.print(ADDED_RUNS, soft_wrap=True)
+        say(ADDED_RUNS)
     if result.has_circuits:
         advice = " To estimate it all, add --mains-only." * advise
-        out.print(CIRCUITS + advice, soft_wrap=True)
+        say(CIRCUITS + advice)
     for part in result.found:
         if remarks := result.remarks_on(part):
             say(f"{part}: {'; '.join(remarks)}.")
@@ -179,12 +182,12 @@ def print_parts(result: "Split", bill: "Bill | None", advise: bool = True) -> No
 
 def _print_changes(changes: "Changes", most_days: int = 3) -> None:
     if changes:
-        out.print("\nWhat changed")
+        say("", "What changed")
     for some in (changes.months, changes.loads, changes.days[:most_days]):
         for change in some:
             say(f"- {change.message}")
     if more := len(changes.days[most_days:]):
-        out.print(f"- The report and --json list {more} more abnormal day{'s' * (more > 1)}.")
+        say(f"- The report and --json list {more} more abnormal day{'s' * (more > 1)}.")
 
 
 def _between(start: datetime, end: datetime) -> str:
@@ -196,11 +199,10 @@ def print_period(result: "Split") -> None:
     from wattsplit.readings import describe_seconds
 
     steps = sorted({stretch.step for stretch in result.readings.stretches})
-    out.print(plain(f"{result.readings.name}: {_between(*result.period)}"))
+    say(f"{result.readings.name}: {_between(*result.period)}")
     if result.readings.assumed_unit:
-        out.print('"mains" names no unit, so it was read as watts.')
+        say('"mains" names no unit, so it was read as watts.')
     covered = coverage_figure(result.coverage)
-    out.print(
-        f"Readings every {' or '.join(map(describe_seconds, steps))} cover {covered} "
-        f"of these {describe_seconds(result.readings.span_seconds)}.\n"
-    )
+    every = " or ".join(map(describe_seconds, steps))
+    span = describe_seconds(result.readings.span_seconds)
+    say(f"Readings every {every} cover {covered} of these {span}.", "")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from wattsplit.cli.commands.evaluate import print_scores
-from wattsplit.cli.console import out, print_findings, progress_bar, say
+from wattsplit.cli.console import print_findings, progress_bar, say
 from wattsplit.cli.options import EpochsOption, SitesArgument, names
 from wattsplit.cli.reading import with_read_options
 from wattsplit.errors import WattsplitError
@@ -15,8 +15,12 @@ from wattsplit.methods import DEFAULT, get_method
 
 # `train -o *.csv`, with the model's name forgotten, must not cost the first file.
 _DATA_FILES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".xml", ".gz", ".h5", ".dat")
-OutputOption = Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")]
-SeedOption = Annotated[int, typer.Option(help="The same seed gives the same model on a CPU.")]
+OutputOption = Annotated[
+    Path, typer.Option("--output", "-o", metavar="FILE", help="The model file to write.")
+]
+SeedOption = Annotated[
+    int, typer.Option(metavar="N", help="The same seed gives the same model on a CPU.")
+]
 
 
 def check_model_output(output: Path, inputs: list[Path]) -> None:
@@ -89,5 +93,5 @@ def train(
     model.save(output)
     say(f"Wrote {output}")
     print_findings(model.card.findings)
-    out.print("\nScores on the held-out eighth of the readings:")
+    say("", "Scores on the held-out eighth of the readings:")
     print_scores(model.card.validation, {})

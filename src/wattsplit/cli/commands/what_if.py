@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from wattsplit.cli.commands.split import ReportOption, check_report_output, print_period
-from wattsplit.cli.console import out, print_findings, print_json, print_table, say
+from wattsplit.cli.console import print_findings, print_json, print_table, say
 from wattsplit.cli.options import (
     CircuitOption,
     FromOption,
@@ -100,7 +100,7 @@ def what_if(
         return
     print_period(result)
     say(answer.message)
-    out.print()
+    say()
     header, *rows = answer.size_table
     print_table([title.lower() for title in header], rows)
     print_findings(answer.notes)

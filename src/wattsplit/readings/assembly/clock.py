@@ -65,7 +65,7 @@ def from_channels(
     if zone is None:
         message = (
             f"{name} names no time zone, so its times stay as the wall clock showed them. "
-            f"{wording.add_zone()}, to fix them."
+            f"{wording.add_zone()}, for a better split."
         )
         findings.append(Finding("no_zone", message))
     return replace(readings, findings=tuple({f.message: f for f in findings}.values()))
