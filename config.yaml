@@ -1,7 +1,7 @@
 # The Home Assistant app; see docs/home-assistant.md. It lies here because the Supervisor builds
 # an app from the folder of this file alone.
 name: wattsplit
-version: "0.1.0"
+version: "0.2.0"
 slug: wattsplit
 description: Fills the Energy dashboard with each appliance's use, estimated from your main meter.
 arch:

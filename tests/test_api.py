@@ -6,7 +6,6 @@ import io
 import subprocess
 import sys
 import tempfile
-import tomllib
 from datetime import date
 from pathlib import Path
 
@@ -186,9 +185,17 @@ def test_a_saving_finds_the_temperature_in_an_open_file_or_a_table():
         assert savings.expected_kwh == pytest.approx(expected.expected_kwh)
 
 
-def test_the_version_is_the_projects():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    assert wattsplit.__version__ == project["version"]
+def test_the_version_heads_the_changelog():
+    newest = (ROOT / "CHANGELOG.md").read_text("utf-8").split("\n## ")[1].partition("\n")[0]
+    assert wattsplit.__version__ == newest
+
+
+def test_the_names_for_building_another_page_are_where_the_first_release_had_them():
+    from wattsplit.report import bars, colours, render_page
+
+    table = pd.DataFrame({"kiln": [1.0, 2.0]}, ["Jan", "Feb"])
+    assert bars(table, colours(["kiln"]), "kWh")["data"][0]["type"] == "bar"
+    assert "<html" in render_page("wattsplit.report", "shell.html", title="Mine")
 
 
 def test_a_type_checker_catches_a_misspelt_name(tmp_path):

@@ -5,7 +5,6 @@ import json
 import re
 import runpy
 import shlex
-import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pytest
 import typer
 import yaml
 
-from wattsplit import WattsplitError
+from wattsplit import WattsplitError, __version__
 from wattsplit.cli.app import app
 from wattsplit.web.access import Access, Ingress
 from wattsplit.web.app import create_app
@@ -36,8 +35,7 @@ def test_the_configuration_has_the_documented_keys_and_types():
     assert {key: type(value) for key, value in CONFIG.items()} == REQUIRED | OPTIONAL
     assert set(CONFIG["arch"]) <= {"aarch64", "amd64"}
     assert re.fullmatch(r"[-_.A-Za-z0-9]+", CONFIG["slug"])
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    assert CONFIG["version"] == project["version"]
+    assert CONFIG["version"] == __version__
     assert (CONFIG["ingress_port"], CONFIG["homeassistant_api"]) == (START["PORT"], True)
     for name, kind in CONFIG["schema"].items():
         listed = isinstance(kind, list)

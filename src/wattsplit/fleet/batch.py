@@ -5,14 +5,13 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wattsplit import wording
+from wattsplit import __version__, wording
 from wattsplit.errors import WattsplitError
 from wattsplit.fleet.dataset import joined, read_rows, with_partitions
 from wattsplit.fleet.inputs import FailedMeter, Meter, as_text, is_parquet, meter_column, partitions
@@ -48,7 +47,7 @@ class FleetJob:
     site: Site | None = None
     circuits: Names = field(default_factory=dict)  # for the meters that have them
     mains_only: bool = False
-    version: str = field(default_factory=partial(version, "wattsplit"))
+    version: str = __version__
     timeout: int = field(default_factory=lambda: TIMEOUT_SECONDS)
 
     @cached_property
@@ -83,9 +82,9 @@ class _ReadingsGoneError(WattsplitError):
 
 def run_batch(job: FleetJob, meters: Sequence[Meter]) -> BatchResult:
     """Bring each meter's result up to date. A fault of the run raises; one of a meter does not."""
-    if job.version != version("wattsplit"):
+    if job.version != __version__:
         raise WattsplitError(
-            f"a worker has wattsplit {version('wattsplit')}. Install {job.version} on all of them."
+            f"a worker has wattsplit {__version__}. Install {job.version} on all of them."
         )
     job.out.check_hold()
     with job.source.trying("have a worker read"):  # else every meter would fail

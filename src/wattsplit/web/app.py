@@ -1,12 +1,12 @@
 """The application: its routes behind the guard, and every error as one line."""
 
-from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from wattsplit import __version__
 from wattsplit.errors import WattsplitError
 from wattsplit.web import limits, pages, routes
 from wattsplit.web.access import Access
@@ -21,9 +21,7 @@ _SILENT: dict[str, Any] = {
 
 def create_app(jobs: Jobs, access: Access, upload_mb: int = limits.UPLOAD_MB) -> FastAPI:
     """Return the ASGI application. It has no documentation pages, since those load from a CDN."""
-    app = FastAPI(
-        title="wattsplit", version=version("wattsplit"), docs_url=None, redoc_url=None, **_SILENT
-    )
+    app = FastAPI(title="wattsplit", version=__version__, docs_url=None, redoc_url=None, **_SILENT)
     app.state.jobs, app.state.upload_mb = jobs, upload_mb
     app.include_router(routes.router)
     app.include_router(routes.tariff_router)

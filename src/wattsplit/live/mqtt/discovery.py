@@ -2,9 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import NamedTuple
 
+from wattsplit import __version__
 from wattsplit.appliances import label
 from wattsplit.errors import WattsplitError
 from wattsplit.live.mqtt.messages import check_topic
@@ -13,7 +13,6 @@ from wattsplit.readings.names import slug
 
 POWER, ENERGY, GENERATED = KINDS = ("power", "energy", "generated")
 ONLINE, OFFLINE = "online", "offline"  # Home Assistant's defaults
-_VERSION = version("wattsplit")
 _EXPIRE_SECONDS = 120  # for when the broker cannot send the last will, as after its own crash
 _LABELS = {(MAINS, ENERGY): "Mains import", (MAINS, GENERATED): "Mains export"}
 _POWER = {"device_class": "power", "state_class": "measurement", "unit_of_measurement": "W"}
@@ -91,9 +90,9 @@ class Device:
                     "identifiers": [self.id],
                     "name": f"wattsplit {self.name}",
                     "manufacturer": "wattsplit",
-                    "sw_version": _VERSION,
+                    "sw_version": __version__,
                 },
-                "origin": {"name": "wattsplit", "sw_version": _VERSION},
+                "origin": {"name": "wattsplit", "sw_version": __version__},
             }
         )
 
