@@ -168,6 +168,12 @@ def test_a_brief_command_cleans_up_before_its_quick_exit(folder):
     assert [path.name for path in folder.iterdir()] == ["home.csv"]
 
 
+def test_a_name_that_the_terminal_cannot_show_is_escaped(cli, folder, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    (folder / "home.csv").rename("家.csv")
+    assert cli("check", "家.csv").stdout.startswith("\\u5bb6.csv\n")
+
+
 def test_a_table_lines_up_with_wide_letters_and_headings_of_two_lines(capsys):
     print_table(["", "energy\nerror"], [["冷蔵庫", "5%"], ["a\x1b[2Jb", "12%"]], ["all", "", "x"])
     lines = ["        energy", "         error", "冷蔵庫      5%", "a [2Jb     12%", "all"]

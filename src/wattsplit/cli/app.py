@@ -1,6 +1,7 @@
 """The `wattsplit` program: its commands, and how it ends."""
 
 import gc
+import io
 import signal
 import sys
 from collections import defaultdict
@@ -122,6 +123,8 @@ def main() -> None:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         # A closed terminal then also reaches the commands that have their own way to stop.
         signal.signal(signal.SIGHUP, lambda number, frame: signal.raise_signal(signal.SIGTERM))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that it cannot write
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _app_for(sys.argv[1:])(prog_name="wattsplit")
     except WattsplitError as error:
