@@ -1,6 +1,6 @@
 """How right a lesson from five marks is, and whether its range holds.
 
-Usage: python benchmarks/teach.py design|test [--labels exact|rough|plug] [--choices N] [--later]
+Usage: python benchmarks/teach.py design|test [--labels KIND] [--choices N] [--later]
 WATTSPLIT_DATA names the data folder. recipes/lessons/loads.py has the rule that picks the loads.
 The sub-meter draws the marks and gives the truth; lessons and splits see only the mains.
 
@@ -28,15 +28,17 @@ MARKS, UNKNOWN = 5, "marked_load"
 DAYS = 5  # spread over the readings, whose own ranges are scored
 
 
-def marks(load, rows, seed, rough):
+def marks(load, rows, seed, kind):
     """Return the start and end of some runs that were read, within the first `rows`."""
     index, step = load.watts.index, load.meter.step
     seconds = (index - index[0].floor("min")).total_seconds().to_numpy()
     runs = load.runs[load.runs[:, 1] <= rows]
+    if kind == "short":
+        runs = runs[np.diff(runs)[:, 0] <= np.median(np.diff(runs))]
     spans = np.stack([seconds[runs[:, 0]], seconds[runs[:, 1] - 1] + step], axis=1)
     drawn = (
         index[0].floor("min") + pd.to_timedelta(span, "s")
-        for span in marks_of(spans, np.random.default_rng(seed), rough)
+        for span in marks_of(spans, np.random.default_rng(seed), kind == "rough")
     )
     read = (
         (start, end)
@@ -92,7 +94,7 @@ def lessons(load, model, options):
     above = mains - mains.rolling("24h", center=True).min()
     before = scores(model, scored_on, name, truth)
     for seed in range(options.choices):
-        marked = marks(load, rows, seed, options.labels == "rough")
+        marked = marks(load, rows, seed, options.labels)
         labels = load.watts.iloc[:rows].rename(name) if plug else marked.assign(appliance=name)
         began = time.process_time()
         try:
@@ -129,7 +131,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sites", choices=[DESIGN, TEST])
     parser.add_argument("--model", type=Path)
-    parser.add_argument("--labels", choices=["exact", "rough", "plug"], default="exact")
+    parser.add_argument("--labels", choices=["exact", "rough", "short", "plug"], default="exact")
     parser.add_argument("--choices", type=int, default=10, help="of marks, each with its own seed")
     parser.add_argument("--only", default="", help="loads whose description holds this text")
     parser.add_argument("--later", action="store_true", help="teach on one half, score the next")

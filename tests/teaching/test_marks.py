@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import wattsplit
 from wattsplit import WattsplitError
 from wattsplit.model import Appliance, NetworkCard
+from wattsplit.readings.runs import runs as runs_in
 from wattsplit.splitting import estimate
 from wattsplit.teaching import lesson
 from wattsplit.teaching.levels import Marked
@@ -132,6 +133,21 @@ def test_the_name_says_whether_an_hour_at_the_same_power_is_its_own(urn, name, s
     said = estimate(wattsplit.read(series(mains)), model)[own.name]
     assert error(said, truth) < 0.03
     assert own.mean_w == pytest.approx(said.mean(), rel=0.01)
+
+
+def test_a_water_heater_marked_only_as_it_keeps_warm_gets_its_long_runs_too(data_dir):
+    path = data_dir / "exports" / "emporia" / "Barn-1MIN.csv"
+    circuits = wattsplit.split(wattsplit.read(path, date_order="mdy"))
+    mains, truth = circuits["mains"], circuits["water_heater"]
+    spans = runs_in(truth.to_numpy() > 1500)
+    short, true_kwh = spans[np.isin(np.diff(spans)[:, 0], [6, 7, 8])], truth.sum() / 60_000
+    for first in (0, 2, 4):
+        start, end = (mains.index[rows] for rows in short[first::5][:5].T)
+        marks = pd.DataFrame({"start": start, "end": end, "appliance": "water heater"})
+        split = wattsplit.split(mains, wattsplit.teach(mains, marks))
+        assert error(split["water_heater"], truth) < 0.2
+        low, high = split.kwh_range("water_heater")
+        assert low < true_kwh < high
 
 
 def test_a_long_run_is_found_under_a_look_alike_that_cycles():

@@ -12,6 +12,7 @@ from wattsplit.readings import DAY, Finding, describe_seconds
 from wattsplit.teaching.checking import Marks, shown_marks
 from wattsplit.teaching.graphs import network_of
 from wattsplit.teaching.levels import Marked, pooled
+from wattsplit.teaching.long_runs import with_long_runs
 from wattsplit.teaching.matching import Matcher, builtin_matcher, match
 from wattsplit.teaching.setting import Setting
 from wattsplit.teaching.stacking import taught_step
@@ -48,12 +49,17 @@ def _checked(setting: Setting, name: str, spans: Marks, matcher: Matcher) -> Ver
         message = f"{name} has only {len(marks)} marked run(s). Five or more teach it better."
         setting.findings.append(Finding("few_marks", message, {"runs": len(marks)}))
     marked = Marked.on(site, marks, max(1, _MOST_STEPS * taught_step(setting.base.card) // step))
-    matched = match(marked, site.observed, matcher)
-    verdict = Verdict.of(matched.briefly() if _is_brief(kind_of(name)) else matched, matcher)
+    matched, kind = match(marked, site.observed, matcher), kind_of(name)
+    seen = pooled(setting.seen(name), marked.factor)
+    if _is_brief(kind):
+        matched = matched.briefly()
+    elif kind.group == "hot_water":
+        matched = with_long_runs(matched, seen, matcher)
+    verdict = Verdict.of(matched, matcher)
     left_out = matched.left_out
     found = left_out.recovered if left_out else 0
     share = found / len(marked.spans)
-    if model_is_better(pooled(setting.seen(name), marked.factor), verdict, matcher):
+    if model_is_better(seen, verdict, matcher):
         setting.keep(name, share)
         return None
     if verdict.useless:

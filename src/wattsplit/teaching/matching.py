@@ -140,6 +140,7 @@ class Match(NamedTuple):
     trace: Trace
     left_out: LeftOut | None  # a single mark cannot be
     too_long: int = 0  # if not 0, what lasts for this odd number of rows is another machine
+    gained: float = 0  # as a logarithm: the energy that came from taking other runs for marks
 
     def briefly(self) -> Self:
         """Return the match of an appliance that never runs far longer than it was marked."""

@@ -41,7 +41,8 @@ class Verdict(NamedTuple):
         chances = matcher.verdict(verdict_features(found)[:, None])[:, 0]
         (ratios, errors), (factor, term) = np.split(chances, [len(RATIOS)]), matcher.widening
         low, high = np.interp([0.05, 0.95], np.sort(1 - ratios), RATIOS).tolist()
-        return cls(found, factor * max(-low, 0) + term, factor * max(high, 0) + term, errors)
+        less = max(-factor * low, found.gained, 0)  # down to what the user's marks gave alone
+        return cls(found, less + term, factor * max(high, 0) + term, errors)
 
     @property
     def useless(self) -> bool:
