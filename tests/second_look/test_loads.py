@@ -6,6 +6,7 @@ import pytest
 
 import wattsplit
 from wattsplit import Stream
+from wattsplit.insight import find_insights
 from wattsplit.second_look import view
 from wattsplit.simulate import simulate_home
 from wattsplit.splitting import SiteProfile, looking, split_readings
@@ -31,6 +32,13 @@ def test_a_recurring_load_becomes_a_part_with_a_range_and_a_description(kit, hom
     assert said["description"].startswith("1.1 kW for about 4 hours, once a day, mostly at 09:00")
     assert (split.table.drop(columns="mains").sum(axis=1) - split["mains"]).abs().max() < 0.1
     assert (split["other"] > -0.1).all()
+
+
+def test_a_loads_runs_are_counted_once_and_its_routine_gives_its_use(home, split):
+    routines = (own for own in find_insights(split) if own.name == "routine")
+    (said,) = (own for own in routines if own.part == "load_1100w")
+    assert "runs" not in said.evidence
+    assert said.evidence["kwh_a_day"] == pytest.approx(home["pump"].mean() * 24 / 1000, rel=0.1)
 
 
 def test_a_machine_has_the_same_id_in_another_file(kit):

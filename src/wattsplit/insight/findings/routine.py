@@ -42,7 +42,8 @@ def routines(study: Study) -> Iterator[Insight]:
         # Means, unlike medians, multiply with the count to what was used.
         length, run_kwh = seconds.mean(), runs.kwh.mean()
         if (
-            2 * _step(study, part) <= length <= DAY
+            not part.loads  # whose runs are counted in their description
+            and 2 * _step(study, part) <= length <= DAY
             and runs.kwh.sum() >= _IN_RUNS * kwh
             and typical(runs.kwh, runs.kwh) <= _UNLIKE * run_kwh
         ):
