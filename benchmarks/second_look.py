@@ -47,7 +47,7 @@ def in_memory(meter, looks):
         nullcontext() if looks else mock.patch.object(looking, "step_to_look_at", return_value=None)
     ):
         start = time.process_time()
-        wattsplit.split(meter).to_dict()
+        wattsplit.split(meter, mains_only=True).to_dict()
         return time.process_time() - start
 
 
@@ -73,7 +73,8 @@ def main():
     for path in options.meters:
         source = wattsplit.read(path, date_order=options.date_order)
         meters = {days: repeated(source, days, options.add) for days in TURNS}
-        cells = [f"{source.name}, {source.step} s", len(wattsplit.split(meters[365]).profile.loads)]
+        loads = wattsplit.split(meters[365], mains_only=True).profile.loads
+        cells = [f"{source.name}, {source.step} s", len(loads)]
         cells += [added_to(in_memory, meters[days], turns) for days, turns in TURNS.items()]
         with tempfile.TemporaryDirectory() as folder:
             meters[365].table.to_parquet(year := Path(folder, "year.parquet"))
