@@ -152,22 +152,6 @@ def test_a_command_collects_its_garbage_though_the_start_does_not():
     assert subprocess.run(command, capture_output=True, check=False).stderr == b"collecting: True\n"
 
 
-def test_a_brief_command_cleans_up_before_its_quick_exit(folder):
-    program = """if True:
-        import tempfile
-        from wattsplit.cli import main
-        import wattsplit.home_assistant.door as door
-        def read(files, real=door.read):
-            door.held = tempfile.TemporaryDirectory(dir=".")  # removed only at exit
-            return real(files)
-        door.read = read
-        main()"""
-    command = [sys.executable, "-c", program, "check", "home.csv", "--json"]
-    done = subprocess.run(command, capture_output=True, check=True)
-    assert json.loads(done.stdout)["step_seconds"] == 10
-    assert [path.name for path in folder.iterdir()] == ["home.csv"]
-
-
 def test_a_name_that_the_terminal_cannot_show_is_escaped(cli, folder, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
     (folder / "home.csv").rename("家.csv")

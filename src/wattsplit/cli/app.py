@@ -14,7 +14,6 @@ from typer.core import TyperCommand, TyperGroup
 
 import wattsplit
 from wattsplit import wording
-from wattsplit.cli import BRIEF
 from wattsplit.cli.console import say, warn
 from wattsplit.errors import WattsplitError
 
@@ -26,6 +25,7 @@ _COMMANDS = {
     "Keep it running": ("home-assistant", "live", "fleet"),
     "Research": ("benchmark", "reproduce"),
 }
+_BRIEF = "split", "check", "compare", "what-if", "name"  # most of their time is their imports
 
 
 class _Grouped(TyperGroup):
@@ -45,7 +45,7 @@ class _Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
         """Start the collector that `cli.main` stopped. What is imported is never searched."""
         if not gc.isenabled():
-            for package in ("formats", "splitting") if self.name in BRIEF else ():
+            for package in ("formats", "splitting") if self.name in _BRIEF else ():
                 import_module(f"wattsplit.{package}")
             gc.freeze()
             gc.enable()
