@@ -121,8 +121,11 @@ def two_weeks(truth: pd.DataFrame) -> pd.DataFrame:
 
 
 def baselines(homes: Homes) -> None:
-    """Score the energy auditor's rule, and the best fixed share of the mains in hindsight."""
-    guesses: dict[str, Callable[[pd.Series], pd.Series]] = {"auditor": _auditor}
+    """Score the energy auditor's rule, a flat fridge, and the best fixed share in hindsight."""
+    guesses: dict[str, Callable[[pd.Series], pd.Series]] = {
+        "auditor": _auditor,
+        "60 W": lambda mains: 0 * mains + 60,
+    }
     for share in (*np.geomspace(0.02, 0.8, 10), *-np.geomspace(0.1, 0.8, 4)):
         guesses[f"{share:.2f} of the mains"] = lambda mains, share=share: share * mains.abs()  # type: ignore[misc]
     rows = defaultdict(list)
@@ -148,9 +151,10 @@ def baselines(homes: Homes) -> None:
         }
     )
     rule = table.xs(("heating_and_cooling", "auditor"), level=(1, 2), drop_level=False)
-    shares = table.drop("auditor", level=2)
+    flat = table.xs(("fridge", "60 W"), level=(1, 2), drop_level=False)
+    shares = table.drop(["auditor", "60 W"], level=2)
     best = shares.loc[shares["month_error"].groupby(level=[0, 1]).idxmin()]
-    print(f"\nhourly: baselines\n\n{pd.concat([rule, best]).round(2).to_string()}")
+    print(f"\nhourly: baselines\n\n{pd.concat([rule, flat, best]).round(2).to_string()}")
 
 
 def _auditor(mains: pd.Series) -> pd.Series:
@@ -226,7 +230,9 @@ def never_trained_on(model: Model) -> None:
     for meter in answers.index:
         names = wattsplit.split(meters.get_group(meter), model).found
         found[meter] = next((name for name in KINDS["heating"] if name in names), "not found")
-    print(f"\nSwiss survey\n{pd.crosstab(answers['heating_type'], pd.Series(found, name='said'))}")
+    answers["mean_w"] = pd.cut(meters.mean(), [-np.inf, 700, 1000, np.inf])
+    for column in ("heating_type", "mean_w"):
+        print(f"\nSwiss survey\n{pd.crosstab(answers[column], pd.Series(found, name='said'))}")
 
     campus = read_table("sites", "honda_campus")
     result = wattsplit.split(campus[MAINS], model, has=["air_conditioner"], site="business")
@@ -252,6 +258,9 @@ def print_tables(members: Sequence[HourlyNetwork], recipe: Recipe, model: Model)
     models = left_out(members, recipe)
     homes = real_homes(models)
     scores("whole files", {**homes, **composed_homes(models, recipe.left_out)}, lambda truth: truth)
+    for fold in range(len(members)):
+        own = {name: home for name, home in homes.items() if fold_of(name) == fold}
+        scores(f"fold {fold} alone", own, lambda truth: truth)
     scores("in UTC", homes, lambda truth: truth.tz_convert("UTC"))
     scores("two weeks", homes, two_weeks)
     baselines(homes)
