@@ -11,8 +11,11 @@ from common import Table, percent, show
 from fine import sites
 from fine.build import Recipe, with_fine
 from fine.cases import SCORED_AT, at_step
+from fine.machines import STEP, water_heater
 from fine.tables import row_of
+from hourly.years import read_table
 
+import wattsplit
 from second_look import checks
 from second_look.build import CHECKING, home_of, libraries
 from second_look.homes import Composed
@@ -20,6 +23,7 @@ from wattsplit.evaluation.calibration import check_period
 from wattsplit.model import Model, OnnxNetwork
 from wattsplit.readings import MAINS, OTHER, QUARTER, Readings
 from wattsplit.second_look.candidates import APPLIANCES, FINE_STEP
+from wattsplit.simulate.weather import Weather
 from wattsplit.splitting import Split, looking, split_readings
 
 _LARGE = {"water_heater": ["water_heater"], "ev": ["ev"]}
@@ -33,6 +37,7 @@ def print_tables(recipe: Recipe, by_fold: Mapping[str, Model], model: Model) -> 
     real_sites(_left_out(recipe, by_fold, model))
     stock = libraries(recipe.homes, recipe.plugs())
     composed_homes((home_of(stock, CHECKING, n)[1] for n in range(_COMPOSED_HOMES)), model)
+    quarter_hours(model)
 
 
 def _left_out(
@@ -118,6 +123,39 @@ def other_sites() -> Iterator[Readings]:
         yield (site := sites.Home(name, sites.NEVER, lambda name=name: sites.site(name)).read())  # type: ignore[misc]
         yield replace(at_step(site, QUARTER), name=f"{name} at 15 min")
     yield sites.Home("emporia at 15 min", sites.NEVER, lambda: sites.emporia("15MIN")).read()
+
+
+def quarter_hours(model: Model) -> None:
+    """Add a car or a water heater to homes of the Swiss survey, which nothing trained on."""
+    cars = [
+        own["watts"].resample("15min").mean().fillna(0)
+        for _, own in read_table("traces", "norway_ev").groupby("device")
+    ]
+    homes = [own for _, own in read_table("backgrounds", "swiss_survey").groupby("meter")[MAINS]]
+    scores: dict[str, list[list[float]]] = {"ev": [], "water_heater": []}
+    for number, home in enumerate(own for own in homes if own.mean() > 100):
+        rng, name, rows = np.random.default_rng(number), [*scores][number % 2], len(home)
+        if name == "ev":
+            car = cars[number // 2 % len(cars)]
+            added = np.resize(car[car.index[0].ceil("D") :][: len(car) // 96 * 96 - 96], rows)
+        else:
+            weather = Weather.draw(rng, (rows + 96) * 15, home.index[0].dayofyear)
+            added = water_heater(rng, weather, rows * QUARTER // STEP).reshape(rows, -1).mean(1)
+        before, after = both_splits(wattsplit.read(home + added), model, site="home")
+        wrong = [split[name].to_numpy() - added for split in (before, after)]
+        sums = [*(np.nanmean(np.abs(own)) for own in wrong), *np.abs(np.nanmean(wrong, 1))]
+        shares = np.r_[sums, added.mean()] / (home + added).mean()
+        scores[name].append([*shares, bool(after.parts[name].loads)])
+    table: Table = {}
+    for name, own in scores.items():
+        *each, true, followed = np.mean(own, axis=0)
+        table[f"`{name}`"] = {
+            "Homes": len(own),
+            "Followed run by run": percent(followed),
+            "Accuracy": " to ".join(f"{1 - error / true / 2:.2f}" for error in each[:2]),
+            "Energy error": " to ".join(f"{error / true:.2f}" for error in each[2:]),
+        }
+    show("second look: loads added to real homes at 15 minutes", table)
 
 
 def composed_homes(homes: Iterable[Composed], model: Model) -> None:

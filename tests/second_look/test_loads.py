@@ -163,3 +163,16 @@ def test_a_business_is_read_through_only_if_a_sample_of_its_days_shows_a_load(ki
     split = wattsplit.split(rest + kiln, site="business")
     assert unnamed(split) == ["load_24000w"]
     assert kit.accuracy(split["load_24000w"], kiln) > 0.95
+
+
+def test_a_car_is_followed_by_the_quarter_hour_in_a_split_and_in_a_stream(kit):
+    rng, home = np.random.default_rng(4), simulate_home(21, 900, 4)["mains"]
+    car = kit.daily(home.index, rng, 7200, 19.6, 170) * (np.arange(len(home)) // 96 % 7 % 3 == 0)
+    before, after = without_second_look(home + car), wattsplit.split(home + car)
+    assert after.parts["ev"].loads
+    assert kit.accuracy(after["ev"], car) > max(0.95, kit.accuracy(before["ev"], car) + 0.03)
+    low, high = after.kwh_range("ev")
+    assert low < car.sum() / 4000 < high
+    assert not wattsplit.split(home + car, has_not=["ev"])["ev"].any()
+    _, rows = streamed(home + car, profile=after.profile, delay="full", step=900)
+    assert (rows - after.table[rows.columns]).abs().max().max() < 0.5

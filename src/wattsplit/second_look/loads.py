@@ -37,6 +37,8 @@ _SAME = 0.5  # of a load's energy: if a larger one has more of it, they are one 
 _USUAL_CHANCE = 0.35  # that a survey gives an appliance: more is evidence for it
 # The chance that a kind's name needs, by the share of the load that its hourly estimate holds.
 _HELD, _NAMED = (0.2, 0.5), (0.85, 0.45)
+# A coarse meter shows less of a machine: its kind's chance times that share must pass this.
+_AGREED = 0.4
 _CLEARLY = 0.6  # of the survey's chances for heating and cooling, that one of them must have
 _TOO_FEW = 0.3, 0.6  # of the hourly estimate: runs that hold so little are not all of the appliance
 # Of a load, the most that taught appliances may hold. If it gets no name, so may the fine
@@ -61,7 +63,7 @@ def choose_loads(
     first, hourly, mean_w = views[0], _hourly(views, survey), mean_watts(views)
     loads, traces, held = list[Load](), list[Array](), dict[str, Array]()
     others = _worth_tracing(first, hourly) if sum(v.days for v in views) >= _LEAST_DAYS else []
-    others = [group for group in others if not sample or _holds_up(sample, group)]
+    others = [group for group in others if not sample or _holds_up(sample, group, hourly)]
     for group in dict.fromkeys([*names, *others]):
         if group not in names and any(_covered(views, group, own) > _SAME for own in loads):
             continue
@@ -80,21 +82,22 @@ def choose_loads(
         )
         booked = _booked(means, hourly)
         if load.source == "discovered":
-            if first.fine and survey and (name := _name_for(load, means, hourly, survey)):
+            if survey and (name := _name_for(load, means, hourly, survey, first.fine)):
                 changes = {"name": renamed.get(name, name), "source": "estimated"}
                 load = load.model_copy(update=changes)
+            yields = load.source == "discovered" and not first.fine  # to the hourly estimates
             if (
                 load.purity < _LEAST_PURITY[load.source]
                 or not _is_sized(first, group, load.mean_w / mean_w)
-                or _is_known(first, verdict, hourly)
+                or _is_known(first, verdict, hourly, yields)
                 or (load.source == "discovered" and _is_claimed(first, group))
                 or any(np.minimum(watts, other).sum() > _SAME * watts.sum() for other in traces)
-                or (not first.fine and sum(booked.values()) > _LITTLE)
+                or (yields and sum(booked.values()) > _LITTLE)
                 or sum(own.source == "discovered" for own in [*loads, load])
                 > MOST_UNNAMED * unnamed
             ):
                 continue
-            booked = booked if first.fine else {}
+            booked = {} if yields else booked
         for name in hourly:
             if renamed.get(name, name) == load.name:
                 booked[name], held[name] = 1.0, held.get(name, 0) + means
@@ -120,9 +123,10 @@ def _is_sized(view: View, group: int, share: float) -> bool:
     return bool(_LEAST_SHARE < share < _MOST_TRACED * np.exp(size))
 
 
-def _holds_up(sample: Sequence[View], group: int) -> bool:
+def _holds_up(sample: Sequence[View], group: int, hourly: Collection[str]) -> bool:
     watts, _, verdict = _traced(sample, group, mean_w := mean_watts(sample))
-    pure = verdict[-1] > _LEAST_PURITY["estimated" if sample[0].fine else "discovered"]
+    named = sample[0].fine or _may_be_named(sample[0], verdict, hourly)
+    pure = verdict[-1] > _LEAST_PURITY["estimated" if named else "discovered"]
     return pure and _is_sized(sample[0], group, watts.mean() / mean_w)
 
 
@@ -147,12 +151,19 @@ def _worth_tracing(view: View, hourly: Collection[str]) -> list[int]:
         if fit[group] and own["taught"][group] < _LITTLE:
             features = group_features(view.signatures[:, group], None, 0, 0)
             verdict = view.judges.group(features[:, None])[:, 0]
-            large = view.fine and KINDS[verdict[:-1].argmax()] in _HOURLY
+            large = _may_be_named(view, verdict, hourly)
             least = _LEAST_PURITY["estimated" if large else "discovered"]
             free = large or not _is_claimed(view, group)
-            if free and verdict[-1] > least and not _is_known(view, verdict, hourly):
+            yields = not (large or view.fine)
+            if free and verdict[-1] > least and not _is_known(view, verdict, hourly, yields):
                 found.append(int(group))
     return found[: MOST_UNNAMED + 2]
+
+
+def _may_be_named(view: View, verdict: Array, hourly: Collection[str]) -> bool:
+    """Return whether a group may take the name of one of the hourly network's appliances."""
+    kind = KINDS[verdict[:-1].argmax()]
+    return kind in _HOURLY if view.fine else kind in _SWITCHED and kind in hourly
 
 
 def _is_claimed(view: View, group: int) -> bool:
@@ -160,12 +171,12 @@ def _is_claimed(view: View, group: int) -> bool:
     return bool(view.signatures[[*map(STATISTICS.index, APPLIANCES)], group].sum() > _LITTLE)
 
 
-def _is_known(view: View, verdict: Array, hourly: Collection[str]) -> bool:
+def _is_known(view: View, verdict: Array, hourly: Collection[str], yields: bool) -> bool:
     """Return whether a group may well be an appliance that a network is the better judge of.
 
-    That is one of the fine network's or, on a coarse meter, one that the hourly network found.
+    That is one of the fine network's or, if it `yields` to those, one that the hourly network found.
     """
-    known = {kind for kind, names in _HOURLY.items() if not view.fine and {*names} & {*hourly}}
+    known = {kind for kind, names in _HOURLY.items() if yields and {*names} & {*hourly}}
     if "laundry" in hourly:
         known |= {"dishwasher", "washing_machine", "dryer"}
     if any(own.card.step <= FINE_STEP and not own.card.taught for own in view.estimates):
@@ -193,15 +204,19 @@ def _kind(chances: Array, survey: Survey | None) -> tuple[str, float]:
     return KINDS[chances.argmax()], float(chances.max() / max(chances.sum(), before))
 
 
-def _name_for(load: Load, watts: Array, hourly: Mapping[str, Array], survey: Survey) -> str | None:
+def _name_for(
+    load: Load, watts: Array, hourly: Mapping[str, Array], survey: Survey, fine: bool
+) -> str | None:
     """Return the hourly appliance that a load is, if that is sure enough."""
     names = [name for name in _HOURLY.get(load.kind, ()) if name in survey.chances]
     if found := [name for name in names if name in hourly]:
         held = {own: np.minimum(watts, hourly[own]).sum() / (watts.sum() + 1) for own in found}
         name = max(found, key=held.__getitem__)
+        if not fine:
+            return name if name in _SWITCHED and load.chance * held[name] > _AGREED else None
         return name if load.chance > np.interp(held[name], _HELD, _NAMED) else None
     name = max(names, key=survey.chances.__getitem__, default="")
-    if not name or load.chance <= max(_NAMED) or load.kind == "space_heater":
+    if not (name and fine) or load.chance <= max(_NAMED) or load.kind == "space_heater":
         return None
     likeliest = survey.chances[name] > _CLEARLY * sum(survey.chances[own] for own in names)
     return name if likeliest else None
