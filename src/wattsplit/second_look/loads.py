@@ -174,7 +174,7 @@ def _is_claimed(view: View, group: int) -> bool:
 def _is_known(view: View, verdict: Array, hourly: Collection[str], yields: bool) -> bool:
     """Return whether a group may well be an appliance that a network is the better judge of.
 
-    That is one of the fine network's or, if it `yields` to those, one that the hourly network found.
+    That is one of the fine network's or, if the group `yields`, one that the hourly network found.
     """
     known = {kind for kind, names in _HOURLY.items() if yields and {*names} & {*hourly}}
     if "laundry" in hourly:
