@@ -12,6 +12,7 @@ from hourly.network import (
     CHANCES,
     CONTEXT,
     DRAWN,
+    FLOOR,
     LEVELS,
     LOG_WEEKS,
     OUTPUTS,
@@ -41,6 +42,9 @@ _FOUND_ABOVE = {"solar": 0.5, "battery": 0.5, "business": 0.8, "south": 0.7}
 _STORED_HOURS, _EFFICIENCY = 48, 0.92
 # It is surer of the homes that it trained on than it should be of others, so some doubt is added.
 _MISSED_OF_SAID, _LEAST_FALSE = 0.2, 0.4
+# The labelled homes have high floors, and the network finds hardly any fridge under a low one.
+# So the fridges get at least what the median traced one draws, or half of the floor if less.
+_ONE_FRIDGE_W, _OF_FLOOR = 30.0, 0.5
 _ON_W = {"fridge": 50.0}
 _FINE_STEP = 60  # up to here, the fine network shows each laundry machine by itself
 
@@ -95,6 +99,7 @@ class _Splitting(nn.Module):
         signature = network.survey(vector[:, SITE:], site)[0]
         hours = network.embed(inputs, site)[0]
         watts, false, missed = network.decode(inputs, site, hours, signature)
+        watts = _with_a_fridge(watts, site)
         said = functional.avg_pool1d(watts[:, :-1].abs(), 24)
         false, missed = _LEAST_FALSE + (1 - _LEAST_FALSE) * false, missed + _MISSED_OF_SAID * said
         watts = _conserving(watts, inputs[:, :1])
@@ -108,6 +113,13 @@ class _Splitting(nn.Module):
             return torch.cat([rows[:, :1] * kinds, uses, battery], 1)
 
         return named(watts), torch.cat([named(false, 0.5), named(missed)], 1)
+
+
+def _with_a_fridge(watts: Tensor, site: Tensor) -> Tensor:
+    place = OUTPUTS.index("fridge")
+    before, fridge, after = watts.split([place, 1, len(OUTPUTS) - place - 1], 1)
+    least = (_OF_FLOOR * site[:, FLOOR : FLOOR + 1, None]).clamp(max=_ONE_FRIDGE_W)
+    return torch.cat([before, torch.maximum(fridge, least), after], 1)
 
 
 def _conserving(watts: Tensor, mains: Tensor) -> Tensor:

@@ -27,6 +27,7 @@ TRAITS = (
 )
 CHANCES = ("heating", *TRAITS)
 LEVELS, SHARES = 16, 19  # as in `Habits`
+FLOOR = 4  # the place of the median floor
 DRAWN = LEVELS - 3  # the place of the median week's import
 LOG_WEEKS = LEVELS + SHARES - 3  # the place of a quarter of the log of the length
 SITE = LEVELS + SHARES + 1 + len(TRAITS)  # with the log of its true size over that shown
@@ -168,7 +169,7 @@ class HourlyNetwork(nn.Module):
         slow = [mains, mains - median, mains - mild, mains - least, least - floor, median - floor]
         slow += [mean - floor, most - floor, mean - mild_mean, mild - floor, low - floor]
         slow += [usual - mild_mean, high - floor, 3 * (lowest - floor), floor]
-        slow += [3 * (floor - site[:, 4:5, None])]
+        slow += [3 * (floor - site[:, FLOOR : FLOOR + 1, None])]
         angle, clock = hour * (2 * math.pi / 24), present[:, _WATT_ROWS : _WATT_ROWS + 1]
         turn = season * (2 * math.pi)
         south = site[:, -1:, None] > 0

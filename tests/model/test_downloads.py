@@ -139,6 +139,22 @@ def test_a_battery_that_charges_by_night_is_no_water_heater(loads):
     assert result["always_on"].mean() == pytest.approx(190, rel=0.3)
 
 
+@pytest.mark.parametrize("watts", [2000, 3000, 4800])
+def test_a_water_heater_on_a_night_timer_is_no_car(loads, watts):
+    wh = np.repeat(np.random.default_rng(watts).normal(8000, 1800, 364), 48)
+    heater = (wh * 2 - watts * np.tile(np.arange(48), 364)).clip(0, watts)
+    result = wattsplit.split((loads["rest"] + heater)["2024-10":"2024-11"])
+    assert "ev" not in result.found
+    assert result["water_heater"].mean() == pytest.approx(heater.mean(), rel=0.25)
+
+
+@pytest.mark.parametrize("floor", [50, 80])
+def test_a_home_with_little_always_on_still_has_a_fridge(loads, floor):
+    rest = loads["rest"]
+    result = wattsplit.split((rest - rest.quantile(0.2)).clip(lower=0) + floor)
+    assert 15 < result["fridge"].mean() < floor
+
+
 def test_a_large_home_keeps_its_heating(loads):
     mains = loads["rest"] + loads["heat_pump"]
     shares = [
