@@ -226,13 +226,15 @@ def never_trained_on(model: Model) -> None:
     """Print what the whole model makes of the Swiss survey, and of a business's cooling."""
     answers = pd.read_csv(data_folder() / "backgrounds" / "swiss_survey_heating.csv", index_col=0)
     meters = read_table("backgrounds", "swiss_survey").groupby("meter")[MAINS]
-    found = {}
-    for meter in answers.index:
-        names = wattsplit.split(meters.get_group(meter), model).found
-        found[meter] = next((name for name in KINDS["heating"] if name in names), "not found")
+    named = {meter: wattsplit.split(own, model).found for meter, own in meters}
+    found = {
+        meter: next((name for name in KINDS["heating"] if name in named[meter]), "not found")
+        for meter in answers.index
+    }
     answers["mean_w"] = pd.cut(meters.mean(), [-np.inf, 700, 1000, np.inf])
     for column in ("heating_type", "mean_w"):
         print(f"\nSwiss survey\n{pd.crosstab(answers[column], pd.Series(found, name='said'))}")
+    print(f"A car in {np.mean(['ev' in names for names in named.values()]):.0%} of {len(named)}")
 
     campus = read_table("sites", "honda_campus")
     result = wattsplit.split(campus[MAINS], model, has=["air_conditioner"], site="business")
