@@ -468,6 +468,7 @@ def test_counters_without_a_unit_are_preferred_to_the_power_beside_them(load):
     flows = {"delivered": TAKEN, "returned": GIVEN}
     content = {f"electricity_{way}": dial(kwh) for way, kwh in flows.items()}
     content |= {f"electricity_currently_{way}": 2 * kwh for way, kwh in flows.items()}
-    with pytest.raises(UnclearError, match="the unit of the counter"):
+    with pytest.raises(UnclearError, match="the unit of the counter") as asked:
         load(content)
+    assert asked.value.choices == ["kWh", "Wh", "MWh"]
     assert_totals(load(content, unit="kWh"), SOLAR)

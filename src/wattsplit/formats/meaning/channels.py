@@ -152,8 +152,9 @@ def _unit(name: str, field: Field, options: Options) -> Unit:
     seen = np.abs(field.values[np.nan_to_num(field.values) != 0])
     typical = float(np.median(seen)) if len(seen) else 0
     every = f", every {describe_seconds(step)}" if step else ""
+    rarer = ["W", "kW", "Wh", "kWh", "MW", "MWh"]
     if options.kind == "counter" or field.is_counter:
-        what, units = "the unit of the counter", ["kWh", "Wh"]
+        what, units, rarer = "the unit of the counter", ["kWh", "Wh"], ["MWh"]
     elif meaning.has("power") != meaning.has("energy"):
         what, units = "the unit of", ["W", "kW"] if meaning.has("power") else ["kWh", "Wh"]
     else:
@@ -164,7 +165,7 @@ def _unit(name: str, field: Field, options: Options) -> Unit:
         f'{name} does not say {what} "{field.label}" (typical reading {typical:.6g}{every}). '
         f"{wording.choose('unit', dict.fromkeys(units[:2], ''), 'whichever it is')}.{scaled}",
         "unit",
-        [*units, "W", "kW", "Wh", "kWh", "MW", "MWh"],
+        [*units, *rarer],
     )
 
 
