@@ -27,7 +27,7 @@ TRAITS = (
 )
 CHANCES = ("heating", *TRAITS)
 LEVELS, SHARES = 16, 19  # as in `Habits`
-FLOOR = 4  # the place of the median floor
+LOW_FLOOR, FLOOR = 3, 4  # the places of the floor on the lowest days, and of the median one
 DRAWN = LEVELS - 3  # the place of the median week's import
 LOG_WEEKS = LEVELS + SHARES - 3  # the place of a quarter of the log of the length
 SITE = LEVELS + SHARES + 1 + len(TRAITS)  # with the log of its true size over that shown
@@ -264,8 +264,9 @@ class HourlyNetwork(nn.Module):
         sun, discharge, fridge, unseen = functional.softplus(unbounded).split(1, 1)
         of_usual, of_more = free.split(1, 1)
         solar = (-mains).relu() + sun * (size + (-least).relu()) / 2
-        discharge, fridge = discharge * size, fridge * 3 * (site[:, 3:4, None].relu() + 100) ** 0.6
-        usual = torch.minimum(floor, site[:, 3:4, None])
+        low_floor = site[:, LOW_FLOOR : LOW_FLOOR + 1, None]
+        discharge, fridge = discharge * size, fridge * 3 * (low_floor.relu() + 100) ** 0.6
+        usual = torch.minimum(floor, low_floor)
         base = 1.2 * (usual * of_usual.sigmoid() + (floor - usual) * of_more.sigmoid())
         always_on = functional.softplus((base + 200 * unseen - 0.7 * fridge) / 20) * 20
         left = (mains + solar + discharge - always_on - fridge).relu()
