@@ -1,6 +1,8 @@
-"""What the recipes share: where the data lies, and tables in Markdown."""
+"""What the recipes share: where the data lies, its scorer, and tables in Markdown."""
 
 import os
+import runpy
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,11 @@ Table = dict[str, dict[str, Any]]  # cells by row and column
 
 def data_folder() -> Path:
     return Path(os.environ["WATTSPLIT_DATA"])
+
+
+@cache
+def scorecard() -> dict[str, Any]:
+    return runpy.run_path(str(data_folder() / "scorecard.py"))
 
 
 def show(title: str, rows: Table) -> None:

@@ -4,18 +4,17 @@ Each home is split by the network that never saw it, with ranges that were fitte
 and scored by the data folder's own `scorecard.py`.
 """
 
-import runpy
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import Table, data_folder, percent, show
+from common import Table, data_folder, percent, scorecard, show
 
 import wattsplit
 from hourly import calibrate
+from hourly.baselines import print_baselines
 from hourly.build import Recipe
 from hourly.graphs import KINDS
 from hourly.loads import battery, car
@@ -37,12 +36,8 @@ from wattsplit.model import Model
 from wattsplit.readings import MAINS
 
 Homes = Mapping[str, tuple[pd.DataFrame, Model]]  # by name: its truth, and the model for it
+Scores = Mapping[str, list[dict[str, Any]]]  # by home: the scorecard's row for each use
 _COMPOSED_A_FOLD = 30
-
-
-@cache
-def scorecard() -> dict[str, Any]:
-    return runpy.run_path(str(data_folder() / "scorecard.py"))
 
 
 def left_out(members: Sequence[HourlyNetwork], recipe: Recipe) -> list[Model]:
@@ -103,14 +98,21 @@ def composed_homes(models: Sequence[Model], libraries: Sequence[Library]) -> Hom
     return homes
 
 
-def scores(title: str, homes: Homes, read: Callable[[pd.DataFrame], pd.DataFrame]) -> None:
-    """Print the scorecard of each study, with the homes as `read` gives them."""
-    by_study: dict[str, list[dict[str, Any]]] = defaultdict(list)
+def scored(homes: Homes, read: Callable[[pd.DataFrame], pd.DataFrame] = pd.DataFrame) -> Scores:
+    """Split each home as `read` gives it, and score that."""
+    scores = {}
     for name, (whole, model) in homes.items():
         if (truth := read(whole))[MAINS].count() > 100:
             result = wattsplit.split(truth[MAINS], model)
-            rows = scorecard()["score_home"](truth, result.table, result.to_dict())
-            by_study[name.split("_")[0]] += rows
+            scores[name] = scorecard()["score_home"](truth, result.table, result.to_dict())
+    return scores
+
+
+def print_scores(title: str, scores: Scores) -> None:
+    """Print the scorecard of each study."""
+    by_study = defaultdict(list)
+    for name, rows in scores.items():
+        by_study[name.split("_")[0]].extend(rows)
     tables = {study: scorecard()["summarise"](rows) for study, rows in by_study.items()}
     print(f"\nhourly: {title}\n\n{pd.concat(tables).to_string()}")
 
@@ -118,52 +120,6 @@ def scores(title: str, homes: Homes, read: Callable[[pd.DataFrame], pd.DataFrame
 def two_weeks(truth: pd.DataFrame) -> pd.DataFrame:
     first = truth.index[int(np.random.default_rng(len(truth)).integers(len(truth) * 3 // 4))]
     return truth[first : first + pd.Timedelta(days=14)]
-
-
-def baselines(homes: Homes) -> None:
-    """Score the energy auditor's rule, a flat fridge, and the best fixed share in hindsight."""
-    guesses: dict[str, Callable[[pd.Series], pd.Series]] = {
-        "auditor": _auditor,
-        "60 W": lambda mains: 0 * mains + 60,
-    }
-    for share in (*np.geomspace(0.02, 0.8, 10), *-np.geomspace(0.1, 0.8, 4)):
-        guesses[f"{share:.2f} of the mains"] = lambda mains, share=share: share * mains.abs()  # type: ignore[misc]
-    rows = defaultdict(list)
-    for name, (truth, _) in homes.items():
-        hours = scorecard()["hourly"](truth).dropna(subset=MAINS)
-        months = (hours.index.year * 12 + hours.index.month).to_numpy()
-        made = {how: guess(hours[MAINS]).to_numpy() for how, guess in guesses.items()}
-        for use, names in scorecard()["USES"].items():
-            true = hours.filter(names).sum(axis=1, min_count=1).to_numpy()
-            meter = hours[MAINS][true == true].abs().sum()
-            for how, said in made.items() if meter else ():
-                error = np.nan_to_num(said - true)
-                sums = np.abs(error), np.abs(np.bincount(months - months[0], error)), np.abs(true)
-                rows[name.split("_")[0], use, how].append([np.nansum(own) / meter for own in sums])
-    table = pd.DataFrame(
-        {key: np.sum(own, 0) for key, own in rows.items()}, ["hour", "month", "true"]
-    ).T
-    table = table[table["true"] > 0.1]
-    table = pd.DataFrame(
-        {
-            "accuracy": 1 - table["hour"] / table["true"] / 2,
-            "month_error": table["month"] / table["true"],
-        }
-    )
-    rule = table.xs(("heating_and_cooling", "auditor"), level=(1, 2), drop_level=False)
-    flat = table.xs(("fridge", "60 W"), level=(1, 2), drop_level=False)
-    shares = table.drop(["auditor", "60 W"], level=2)
-    best = shares.loc[shares["month_error"].groupby(level=[0, 1]).idxmin()]
-    print(f"\nhourly: baselines\n\n{pd.concat([rule, flat, best]).round(2).to_string()}")
-
-
-def _auditor(mains: pd.Series) -> pd.Series:
-    """Whatever a month uses above 1.1 times the three lowest is heating and cooling."""
-    by_month = mains.resample("MS")
-    excess = 1 - 1.1 * by_month.mean().nsmallest(3).mean() / by_month.transform(
-        lambda own: own * 0 + own.mean()
-    )
-    return mains * excess.clip(0, 1)
 
 
 def forms(homes: Homes) -> None:
@@ -259,13 +215,14 @@ def never_trained_on(model: Model) -> None:
 def print_tables(members: Sequence[HourlyNetwork], recipe: Recipe, model: Model) -> None:
     models = left_out(members, recipe)
     homes = real_homes(models)
-    scores("whole files", {**homes, **composed_homes(models, recipe.left_out)}, lambda truth: truth)
+    whole = scored(homes)
+    print_scores("whole files", {**whole, **scored(composed_homes(models, recipe.left_out))})
     for fold in range(len(members)):
-        own = {name: home for name, home in homes.items() if fold_of(name) == fold}
-        scores(f"fold {fold} alone", own, lambda truth: truth)
-    scores("in UTC", homes, lambda truth: truth.tz_convert("UTC"))
-    scores("two weeks", homes, two_weeks)
-    baselines(homes)
+        own = {name: rows for name, rows in whole.items() if fold_of(name) == fold}
+        print_scores(f"fold {fold} alone", own)
+    print_scores("in UTC", scored(homes, lambda truth: truth.tz_convert("UTC")))
+    print_scores("two weeks", scored(homes, two_weeks))
+    print_baselines({name: truth for name, (truth, _) in homes.items()})
     forms(homes)
     always_on_step(homes)
     never_trained_on(model)
