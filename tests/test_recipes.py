@@ -115,20 +115,21 @@ def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatc
     monkeypatch.setattr(years, "real_years", lambda: real)
     monkeypatch.setattr(years, "car_sessions", lambda: cars)
     monkeypatch.setattr(years, "simulated_year", lambda seed: climate)
-    seen, fit = [], train.fit
+    seen = []
 
-    def watched(start, library, *more):
+    def watched(fit, start, library, *more):
         names = {year.site for year in library.years} | {*library.cars}
         seen.append("".join(sorted({name[-1] for name in names} - {"x"})))
         return fit(start, library, *more)
 
-    monkeypatch.setattr(train, "fit", watched)
+    for trainer in (train, import_module("hourly.presence")):
+        monkeypatch.setattr(trainer, "fit", partial(watched, trainer.fit))
     stage = replace(home.HOURLY.base, feed=train.Feed(2, 2, 1, 50))
     last = replace(home.HOURLY.rounds[-1], feed=stage.feed)
-    tiny = home.hourly.Recipe((8, 8, 8), stage, (stage, last), 10, range(1), files=12, composed=1)
+    tiny = home.hourly.Recipe((8, 8, 8), stage, (stage, last), stage, 10, range(1), 12, composed=1)
     monkeypatch.setattr(home, "HOURLY", tiny)
     home.main(tmp_path, "hourly")
-    assert seen == ["", "12", "12", "02", "02", "01", "01", "012", "012"]
+    assert seen == ["", *np.repeat(["12", "02", "01", "012"], 3)]
 
     model = wattsplit.load_model(tmp_path / "home.wattsplit")
     assert model.card.groups["heating"].spreads

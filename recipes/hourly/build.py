@@ -2,24 +2,40 @@
 
 A *base* learns from simulated loads in homes without sub-meters, so every fold can share it. Each
 network goes on from it with the real loads, in two short rounds. A long third one, on more varied
-homes, is anchored to the second.
+homes, is anchored to the second. The presence network is trained by itself.
 """
 
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import torch
 from common import data_folder
 from feeding import Feed
+from torch import nn
 
 import wattsplit
-from hourly import calibrate, compose, examples, loads, loss, network, train, varying, years
+from hourly import (
+    calibrate,
+    compose,
+    examples,
+    loads,
+    loss,
+    network,
+    presence,
+    train,
+    varying,
+    years,
+)
 from hourly.compose import Mix
+from hourly.graphs import Networks
 from hourly.network import HourlyNetwork
+from hourly.presence import PresenceNetwork
 from hourly.train import Stage
 from hourly.years import EVERY_FOLD, FOLDS, Library
 from wattsplit.evaluation import describe_site
@@ -27,6 +43,7 @@ from wattsplit.experiments import Result, Runner, Step
 from wattsplit.model import Model, TrainingSite
 from wattsplit.training.loop import seeded
 
+Module = TypeVar("Module", bound=nn.Module)
 ALL = FOLDS  # in place of a fold: no site is left out
 _BASE_MIX = Mix(simulated_load=0.75, tank=0.45, blended=0.45, car=0.35)
 _LAST_MIX = Mix(
@@ -46,6 +63,7 @@ _ROUNDS = (
     Stage(Mix(), Feed(6800, 10, 1, 17_000), rate=0.7),
     Stage(_LAST_MIX, Feed(17_000, 128, 8, 80_000), rate=0.6, windows=4, anchored=True),
 )
+_PRESENCE = Stage(_LAST_MIX, Feed(5000, 128, 10, 40_000))
 _UNSEEN = range(300, 330)
 
 CREDITS = (
@@ -74,6 +92,7 @@ class Recipe:
     widths: tuple[int, int, int] = (64, 96, 96)
     base: Stage = _BASE
     rounds: tuple[Stage, ...] = _ROUNDS
+    presence: Stage = _PRESENCE
     climates: int = 630  # simulated homes
     unseen_climates: range = _UNSEEN
     files: int = 500  # composed in each fold, to calibrate the chances
@@ -95,49 +114,66 @@ class Recipe:
         return [years.simulated_year(seed) for seed in seeds]
 
 
-def trained(runner: Runner, recipe: Recipe, fold: int) -> HourlyNetwork:
-    """Return the network that never saw a fold's sites."""
-
-    def fit(
-        name: str, folds: set[int], stage: Stage, seed: int, start: HourlyNetwork
-    ) -> HourlyNetwork:
-        real = recipe.real.only(folds | {EVERY_FOLD})
-        if len(folds) == FOLDS and not stage.anchored:  # each home is seen as often as in a fold
+def trained(runner: Runner, recipe: Recipe, fold: int) -> Networks:
+    """Return the networks that never saw a fold's sites."""
+    with seeded(0):
+        latest = HourlyNetwork(recipe.widths)
+    latest = _fitted(runner, recipe, "base", set(), latest, train, recipe.base, 0)
+    others = {*range(FOLDS)} - {fold}
+    for number, stage in enumerate(recipe.rounds):
+        if fold == ALL and not stage.anchored:  # each home is seen as often as in a fold
             batches = stage.feed.batches * FOLDS // (FOLDS - 1)
             stage = replace(stage, feed=replace(stage.feed, batches=batches))
+        name, seed = f"{fold}-{number}", 10 * fold + number
+        latest = _fitted(runner, recipe, name, others, latest, train, stage, seed)
+    return Networks(latest, trained_presence(runner, recipe, fold))
 
-        def compute(step: Step) -> Result:
-            library, own = real._replace(simulated=recipe.simulated), deepcopy(start).train()
-            train.fit(own, library, stage, seed, step.progress, step.checkpoint)
-            return _weights(own)
 
-        given = np.concatenate([*map(np.ravel, _weights(start).values())])
-        cars = [own.tolist() for own in real.cars.values()]
-        weights = runner.step(
-            f"hourly-{name}",
-            compute,
-            settings=[stage, seed, recipe.climates, [*recipe.unseen_climates], cars],
-            data=[*map(pd.DataFrame, [given, *(np.c_[y.rest, y.uses.T] for y in real.years)])],
-            code=[compose, examples, loads, loss, network, train, varying, years],
-        )
-        fitted = HourlyNetwork(recipe.widths)
-        fitted.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
-        return fitted.eval()
-
+def trained_presence(runner: Runner, recipe: Recipe, fold: int) -> PresenceNetwork:
     with seeded(0):
-        untrained = HourlyNetwork(recipe.widths)
-    latest, others = fit("base", set(), recipe.base, 0, untrained), {*range(FOLDS)} - {fold}
-    for number, stage in enumerate(recipe.rounds):
-        latest = fit(f"{fold}-{number}", others, stage, 10 * fold + number, latest)
-    return latest
+        untrained = PresenceNetwork()
+    name, others = f"{fold}-presence", {*range(FOLDS)} - {fold}
+    return _fitted(runner, recipe, name, others, untrained, presence, recipe.presence, fold)
 
 
-def _weights(module: HourlyNetwork) -> Result:
+def _fitted(
+    runner: Runner,
+    recipe: Recipe,
+    name: str,
+    folds: set[int],
+    start: Module,
+    trainer: ModuleType,
+    stage: Stage,
+    seed: int,
+) -> Module:
+    """Return a copy of a network after a stage of the trainer's `fit`, on some folds' sites."""
+    real = recipe.real.only(folds | {EVERY_FOLD})
+
+    def compute(step: Step) -> Result:
+        library, own = real._replace(simulated=recipe.simulated), deepcopy(start).train()
+        trainer.fit(own, library, stage, seed, step.progress, step.checkpoint)
+        return _weights(own)
+
+    given = np.concatenate([*map(np.ravel, _weights(start).values())])
+    cars = [own.tolist() for own in real.cars.values()]
+    weights = runner.step(
+        f"hourly-{name}",
+        compute,
+        settings=[stage, seed, recipe.climates, [*recipe.unseen_climates], cars],
+        data=[*map(pd.DataFrame, [given, *(np.c_[y.rest, y.uses.T] for y in real.years)])],
+        code=[compose, examples, loads, loss, network, trainer, varying, years],
+    )
+    fitted = deepcopy(start)
+    fitted.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+    return fitted.eval()
+
+
+def _weights(module: nn.Module) -> Result:
     return {name: weights.contiguous().numpy() for name, weights in module.state_dict().items()}
 
 
-def build(shipped: HourlyNetwork, members: Sequence[HourlyNetwork], recipe: Recipe) -> Model:
-    """Calibrate the network that saw every site by the `members`, which each left out a fold."""
+def build(shipped: Networks, members: Sequence[Networks], recipe: Recipe) -> Model:
+    """Calibrate the networks that saw every site by the `members`, which each left out a fold."""
     odds = calibrate.fit_odds(members, recipe.left_out, recipe.files)
     cases = calibrate.left_out_cases(members, recipe.left_out, odds, recipe.composed)
     model = calibrate.as_model(shipped, calibrate.calibrated(odds, cases))

@@ -1,6 +1,6 @@
 """What the sites that a network never saw decide: its chances, its ranges, and what it is good for.
 
-`members[fold]` is the network that was trained without that fold.
+`members[fold]` are the networks that were trained without that fold.
 """
 
 from collections import Counter, defaultdict
@@ -16,13 +16,15 @@ from sklearn.linear_model import LogisticRegression
 import wattsplit
 from hourly.compose import Composer, Mix, Site, known
 from hourly.examples import PRESENT, draw_example
-from hourly.graphs import GROUPS, SIGNS, Calibration, as_network
-from hourly.network import CHANCES, OUTPUTS, HourlyNetwork
+from hourly.graphs import GROUPS, SIGNS, Blend, Calibration, Networks, as_network
+from hourly.network import CHANCES, OUTPUTS
+from hourly.presence import ASKED, LEARNT
 from hourly.years import COOLING, FRIDGE, HEATING, HOURS, USES, Library, Year
 from wattsplit.appliances import ALWAYS_ON
 from wattsplit.evaluation.calibration import Period, check_period, cut, fit_spread, periods
 from wattsplit.model import Model
 from wattsplit.model.card import Group, Sign, Spread
+from wattsplit.model.histograms import histograms
 from wattsplit.readings import HOUR, MAINS, Array, Grid
 from wattsplit.splitting import SiteProfile, split_readings
 from wattsplit.splitting.always_on import with_always_on
@@ -48,36 +50,43 @@ class Case(NamedTuple):
     errors: tuple[float, float, float]  # by the hour, of the monthly mean, and of "always off"
 
 
-def as_model(network: HourlyNetwork, calibration: Calibration) -> Model:
+def as_model(member: Networks, calibration: Calibration) -> Model:
     groups = {
         name: Group(members=own, spreads=calibration.spreads.get(name, ()))
         for name, own in GROUPS.items()
     }
-    networks = [as_network(network, calibration)]
+    networks = [as_network(member, calibration)]
     return Model.of(networks, method="unet", seed=0, for_homes=True, groups=groups)
 
 
-@torch.no_grad()
 def fit_odds(
-    members: Sequence[HourlyNetwork], left_out: Sequence[Library], files: int
-) -> dict[str, tuple[float, float]]:
-    """Scale each log-odds (Platt, 1999), on files composed from the sites that were left out."""
+    members: Sequence[Networks], left_out: Sequence[Library], files: int
+) -> dict[str, Blend]:
+    """Weigh the networks' log-odds (Platt, 1999), on files composed from the left-out sites."""
     odds, shown = [], []
     for fold, (member, library) in enumerate(zip(members, left_out, strict=True)):
         composer, rng = Composer(library, Mix(untouched=0.3)), np.random.default_rng(fold)
         for example in (draw_example(composer, rng) for _ in range(files)):
-            whole_days = (0, 0), (0, -example.rows.shape[1] % 24)
-            rows = torch.tensor(np.pad(example.rows, whole_days, constant_values=np.nan)[None])
             told = np.r_[0 * example.owned[:-1], example.owned[-1] * (rng.random() < 0.7)]
-            site = torch.tensor(np.r_[example.site, told][None], dtype=torch.float32)
-            odds.append(member(rows, site, torch.ones(1, 1, 1)).odds[0])
+            odds.append(_opinions(member, example.rows, np.r_[example.site, told]))
             shown.append(np.r_[example.shown[:-1], np.nan if told[-1] else example.shown[-1]])
     fitted = {}
-    for name, said, true in zip(CHANCES, np.array(odds).T, np.array(shown).T, strict=True):
+    for name, said, true in zip(CHANCES, np.stack(odds, 1), np.array(shown).T, strict=True):
         if name not in _TOO_FEW and len(np.unique(true[true == true])) > 1:
-            fit = LogisticRegression().fit(said[true == true, None], true[true == true])
-            fitted[name] = round(float(fit.coef_[0, 0]), 3), round(float(fit.intercept_[0]), 3)
+            fit = LogisticRegression().fit(said[true == true], true[true == true])
+            first, second, offset = np.r_[fit.coef_[0], fit.intercept_].round(3).tolist()
+            fitted[name] = first, second, offset
     return fitted
+
+
+@torch.no_grad()
+def _opinions(networks: Networks, rows: Array, vector: Array) -> Array:
+    """Return each network's log-odds, `[CHANCES, 2]`, with 0 where it is not asked."""
+    days = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 24)), constant_values=np.nan)
+    inputs, site, counts = (torch.tensor(x[None]).float() for x in (days, vector, histograms(rows)))
+    second = dict(zip(LEARNT, networks.presence(counts, site)[0].tolist(), strict=True))
+    first = networks.hourly(inputs, site, torch.ones(1, 1, 1)).odds[0]
+    return np.c_[first, [second[name] if name in ASKED else 0 for name in CHANCES]]
 
 
 def as_table(site: Site) -> pd.DataFrame:
@@ -215,7 +224,7 @@ def good_by_month_only(cases: Sequence[Case]) -> bool:
     return error < true / 2 and by_hour < max(_BY_HOUR, flat + _BY_HOUR_GAIN)
 
 
-def calibrated(odds: Mapping[str, tuple[float, float]], cases: Iterable[Case]) -> Calibration:
+def calibrated(odds: Mapping[str, Blend], cases: Iterable[Case]) -> Calibration:
     grouped = by_use(cases)
     return Calibration(
         odds,
@@ -225,9 +234,9 @@ def calibrated(odds: Mapping[str, tuple[float, float]], cases: Iterable[Case]) -
 
 
 def left_out_cases(
-    members: Sequence[HourlyNetwork],
+    members: Sequence[Networks],
     left_out: Sequence[Library],
-    odds: Mapping[str, tuple[float, float]],
+    odds: Mapping[str, Blend],
     composed: int,
 ) -> list[Case]:
     return [

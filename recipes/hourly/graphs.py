@@ -22,9 +22,11 @@ from hourly.network import (
     TRAITS,
     HourlyNetwork,
 )
+from hourly.presence import LEARNT, PresenceNetwork
 from wattsplit.model import Appliance, NetworkCard, OnnxNetwork
 from wattsplit.model.card import Architecture, Sign, Spread, SurveyCard
 from wattsplit.model.habits import REACH_HOURS
+from wattsplit.model.histograms import BINS, CHANNELS, HEIGHTS
 from wattsplit.readings import HOUR
 from wattsplit.training.export import export_graph
 
@@ -48,31 +50,36 @@ _ONE_FRIDGE_W, _OF_FLOOR = 30.0, 0.5
 _ON_W = {"fridge": 50.0}
 _FINE_STEP = 60  # up to here, the fine network shows each laundry machine by itself
 
+Blend = tuple[float, float, float]  # the weights of the two networks' log-odds, and an offset
+
+
+class Networks(NamedTuple):
+    hourly: HourlyNetwork
+    presence: PresenceNetwork
+
 
 class Calibration(NamedTuple):
     """What the sites that were left out decide."""
 
-    odds: Mapping[str, tuple[float, float]] = {}  # a slope and an offset on each log-odds
+    odds: Mapping[str, Blend] = {}
     spreads: Mapping[str, tuple[Spread, ...]] = {}  # for appliances, groups and `always_on`
     by_month_only: tuple[str, ...] = ()
     in_business: tuple[str, ...] = ()
 
 
 class _Surveying(nn.Module):
-    slopes: Tensor
-    offsets: Tensor
-
-    def __init__(self, network: HourlyNetwork, calibration: Calibration) -> None:
+    def __init__(self, networks: Networks, odds: Mapping[str, Blend]) -> None:
         super().__init__()
-        self.network = network
-        slopes, offsets = torch.tensor([calibration.odds.get(n, (1.0, 0.0)) for n in CHANCES]).T
-        self.register_buffer("slopes", slopes.clone())
-        self.register_buffer("offsets", offsets.clone())
+        self.network, self.presence = networks
+        slopes, seconds, offsets = torch.tensor([odds.get(n, (1.0, 0.0, 0.0)) for n in CHANCES]).T
+        self.slopes, self.offsets = nn.Buffer(slopes.clone()), nn.Buffer(offsets.clone())
+        self.seconds = nn.Buffer(seconds.diag()[[CHANCES.index(name) for name in LEARNT]])
 
-    def forward(self, inputs: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, inputs: Tensor, site: Tensor, histograms: Tensor) -> tuple[Tensor, Tensor]:
         looked = self.network.look(*self.network.embed(inputs, site))
         evidence = looked.evidence.sum(2) / looked.seen.sum(2).clamp(min=1e-6)
-        each = [*(self.network.survey(evidence, site)[1] * self.slopes + self.offsets).split(1, 1)]
+        odds = self.network.survey(evidence, site)[1] * self.slopes + self.offsets
+        each = [*(odds + self.presence(histograms, site) @ self.seconds).split(1, 1)]
         each[CHANCES.index("business")] = _with_size(each[CHANCES.index("business")], site)
         return evidence, torch.cat(each, 1)
 
@@ -135,19 +142,22 @@ def _conserving(watts: Tensor, mains: Tensor) -> Tensor:
     return torch.cat([before * kept, solar, after * kept, charge, possible], 1)
 
 
-def as_network(network: HourlyNetwork, calibration: Calibration) -> OnnxNetwork:
-    """Return the network as graphs. Its weights are rounded, in place, to pack smaller."""
+def as_network(networks: Networks, calibration: Calibration) -> OnnxNetwork:
+    """Return the networks as graphs. Their weights are rounded, in place, to pack smaller."""
+    surveying = _Surveying(networks, calibration.odds).eval()
+    splitting = _Splitting(networks.hourly).eval()
     with torch.no_grad():
-        for weight in network.parameters():
+        for weight in surveying.parameters():
             weight.copy_(weight.bfloat16())
-    surveying, splitting = _Surveying(network, calibration).eval(), _Splitting(network).eval()
     inputs, site = torch.ones(1, len(ROWS), 24 * 14), torch.ones(1, SITE)
-    vector = torch.cat([site, surveying(inputs, site)[0].detach()], 1)
+    counts = torch.ones(1, len(CHANNELS), HEIGHTS, BINS)
+    surveyed = {"inputs": inputs, "site": site, "histograms": counts}
+    vector = torch.cat([site, surveying(**surveyed)[0].detach()], 1)
     return OnnxNetwork(
-        card(calibration, network.widths),
+        card(calibration, networks.hourly.widths),
         export_graph(splitting, {"inputs": inputs, "site": vector}, ["watts", "doubt"]),
         b"",
-        export_graph(surveying, {"inputs": inputs, "site": site}, ["evidence", "odds"]),
+        export_graph(surveying, surveyed, ["evidence", "odds"]),
     )
 
 

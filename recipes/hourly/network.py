@@ -27,6 +27,7 @@ TRAITS = (
 )
 CHANCES = ("heating", *TRAITS)
 LEVELS, SHARES = 16, 19  # as in `Habits`
+ROUNDING = 2  # the place of the rounding
 LOW_FLOOR, FLOOR = 3, 4  # the places of the floor on the lowest days, and of the median one
 DRAWN = LEVELS - 3  # the place of the median week's import
 LOG_WEEKS = LEVELS + SHARES - 3  # the place of a quarter of the log of the length
@@ -71,14 +72,14 @@ class Block(nn.Module):
         self.conv, self.mix = _conv(width, width, 3, dilation), _conv(width, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.mix(_leaky(self.conv(x)))
+        return x + self.mix(leaky(self.conv(x)))
 
 
 def _blocks(width: int, *dilations: int) -> nn.Sequential:
     return nn.Sequential(*(Block(width, dilation) for dilation in dilations))
 
 
-def _leaky(x: Tensor) -> Tensor:
+def leaky(x: Tensor) -> Tensor:
     return functional.leaky_relu(x, _LEAK)
 
 
@@ -86,7 +87,7 @@ def _or_zero(rows: Tensor) -> Tensor:
     return torch.where(rows == rows, rows, 0.0)
 
 
-def _squash(watts: Tensor, knee: float = _KNEE_W) -> Tensor:
+def squash(watts: Tensor, knee: float = _KNEE_W) -> Tensor:
     return torch.sign(watts) * torch.log(1 + watts.abs() / knee)
 
 
@@ -161,7 +162,7 @@ class HourlyNetwork(nn.Module):
         local = [
             above / 2500,
             (mains - median) / (2 * size),
-            _squash(torch.cat([above, change], 1)),
+            squash(torch.cat([above, change], 1)),
         ]
         local += [functional.softsign(torch.cat([mains - lowest, change], 1) / 40)]
         short, long = _opened(above, 3), _opened(above, 15)
@@ -180,13 +181,13 @@ class HourlyNetwork(nn.Module):
         seen = present[:, :1]
         return (
             (torch.cat(local, 1) * seen)[:, :, None],
-            (torch.cat([_squash(torch.cat(slow, 1)) * 0.7, *times], 1) * seen)[:, :, None],
+            (torch.cat([squash(torch.cat(slow, 1)) * 0.7, *times], 1) * seen)[:, :, None],
         )
 
     def describe(self, site: Tensor) -> Tensor:
         """Embed a site's vector: its levels [W], shares, true size over that shown, and traits."""
         levels, rest = site[:, :LEVELS], site[:, LEVELS:]
-        return self.site_in(torch.cat([_squash(levels) - 1, rest], 1))
+        return self.site_in(torch.cat([squash(levels) - 1, rest], 1))
 
     def embed(self, rows: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
         """Return the first layer, with which both passes begin, and the slow features."""
@@ -201,8 +202,8 @@ class HourlyNetwork(nn.Module):
 
     def _encode(self, hours: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         hours = self.down_hours(hours)
-        quarters = self.down_quarters(self.to_quarters(_leaky(hours)))
-        return hours, quarters, self.down_days(self.to_days(_leaky(quarters)))
+        quarters = self.down_quarters(self.to_quarters(leaky(hours)))
+        return hours, quarters, self.down_days(self.to_days(leaky(quarters)))
 
     def look(self, hours: Tensor, slow: Tensor) -> Looked:
         seen, season = (
@@ -211,7 +212,7 @@ class HourlyNetwork(nn.Module):
         found = self.head_evidence(self._encode(hours)[-1])[:, :, 0].float()
         glance, learnt = found.split([GLANCED, _POOLED - GLANCED], 1)
         glance = functional.softplus(glance / 2 - 2)
-        evidence = torch.cat([glance, _leaky(learnt)], 1)
+        evidence = torch.cat([glance, leaky(learnt)], 1)
         return Looked(torch.cat([evidence * seen, evidence * season], 1), seen, glance)
 
     def survey(self, evidence: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
@@ -232,13 +233,13 @@ class HourlyNetwork(nn.Module):
         quarters = quarters + _repeat(self.from_days(days), 6)
         quarters = self.up_quarters(_modulate(quarters, for_quarters))
         hours = hours + _repeat(self.from_quarters(quarters), 4)
-        raw = self.head(_leaky(self.up_hours(_modulate(hours, for_hours))))
+        raw = self.head(leaky(self.up_hours(_modulate(hours, for_hours))))
         raw = raw[:, :, 0].float().contiguous()
         watts = self._divide(_MOST_RAW * torch.tanh(raw / _MOST_RAW), rows, site)
 
         sizes = torch.cat([watts[:, :-1], _or_zero(rows[:, :1])], 1)
         said = functional.avg_pool1d(sizes.detach().abs(), 24)
-        judged = torch.cat([days.detach(), _squash(said, 50)[:, :, None] / 2], 1)
+        judged = torch.cat([days.detach(), squash(said, 50)[:, :, None] / 2], 1)
         false, missed = self.head_doubt(judged)[:, :, 0].float().chunk(2, 1)
         return watts, false.sigmoid(), (missed - 3).clamp(max=1).exp() * (said[:, -1:] + 200)
 

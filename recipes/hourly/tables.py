@@ -16,9 +16,8 @@ import wattsplit
 from hourly import calibrate
 from hourly.baselines import print_baselines
 from hourly.build import Recipe
-from hourly.graphs import KINDS
-from hourly.loads import battery, car
-from hourly.network import HourlyNetwork
+from hourly.graphs import KINDS, Networks
+from hourly.loads import battery, car, commutes
 from hourly.years import (
     COOLING,
     FRIDGE,
@@ -40,7 +39,7 @@ Scores = Mapping[str, list[dict[str, Any]]]  # by home: the scorecard's row for 
 _COMPOSED_A_FOLD = 30
 
 
-def left_out(members: Sequence[HourlyNetwork], recipe: Recipe) -> list[Model]:
+def left_out(members: Sequence[Networks], recipe: Recipe) -> list[Model]:
     """Print how the ranges hold, and return a model for each fold."""
     odds = calibrate.fit_odds(members, recipe.left_out, recipe.files)
     cases = calibrate.left_out_cases(members, recipe.left_out, odds, recipe.composed)
@@ -178,6 +177,12 @@ def _forms(mains: pd.Series) -> Iterator[tuple[str, pd.Series]]:
         yield "Import only", mains.clip(lower=0)
 
 
+def _with_a_car(rng: np.random.Generator, mains: pd.Series) -> pd.Series:
+    clock = pd.DatetimeIndex(mains.index).tz_localize(None)
+    hours = (clock - calibrate.TIME[0].tz_localize(None)) // pd.Timedelta("1h")
+    return mains + car(rng, [commutes(rng)])[hours % HOURS]
+
+
 def never_trained_on(model: Model) -> None:
     """Print what the whole model makes of the Swiss survey, and of a business's cooling."""
     answers = pd.read_csv(data_folder() / "backgrounds" / "swiss_survey_heating.csv", index_col=0)
@@ -191,6 +196,9 @@ def never_trained_on(model: Model) -> None:
     for column in ("heating_type", "mean_w"):
         print(f"\nSwiss survey\n{pd.crosstab(answers[column], pd.Series(found, name='said'))}")
     print(f"A car in {np.mean(['ev' in names for names in named.values()]):.0%} of {len(named)}")
+    rng = np.random.default_rng(0)
+    added = ["ev" in wattsplit.split(_with_a_car(rng, own), model).found for _, own in meters]
+    print(f"With a simulated one added, in {np.mean(added):.0%}")
 
     campus = read_table("sites", "honda_campus")
     result = wattsplit.split(campus[MAINS], model, has=["air_conditioner"], site="business")
@@ -212,7 +220,7 @@ def never_trained_on(model: Model) -> None:
             print(path.stem, "is taken for a business")
 
 
-def print_tables(members: Sequence[HourlyNetwork], recipe: Recipe, model: Model) -> None:
+def print_tables(members: Sequence[Networks], recipe: Recipe, model: Model) -> None:
     models = left_out(members, recipe)
     homes = real_homes(models)
     whole = scored(homes)

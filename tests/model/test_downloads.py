@@ -136,7 +136,23 @@ def test_a_battery_that_charges_by_night_is_no_water_heater(loads):
     result = wattsplit.split(((rest + by_day / 8 / 0.9) * (TIME.hour < 4)).rename("mains"))
     assert "battery" in result.found
     assert result.energy["share"][["water_heater", "ev", *HEATING]].sum() < 0.15
+    assert "ev" not in result.found
+    assert result["always_on"].mean() > 100  # which is only a guess, as no hour shows the floor
+
+
+@pytest.mark.parametrize("wh", [5000, 7000])
+def test_a_battery_that_runs_out_leaves_always_on_as_it_is(loads, wh):
+    rest, days = loads["rest"], TIME.date
+    given = (rest * (TIME.hour >= 4) / 2).groupby(days).cumsum().clip(upper=wh).groupby(days)
+    flow = (TIME.hour < 4) * given.transform("last") / 4 / 0.9 - 2 * given.diff().fillna(0)
+    result = wattsplit.split((rest + flow).rename("mains"))
+    assert {"battery", "solar", "ev"} & set(result.found) == {"battery"}
     assert result["always_on"].mean() == pytest.approx(190, rel=0.3)
+
+
+def test_a_small_roof_that_exports_at_noon_is_found_in_two_weeks(data_dir):
+    path = data_dir / "exports" / "faults" / "green_button_total_flow.xml"
+    assert wattsplit.split(path, mains_only=True).energy["chance"]["solar"] > 0.8
 
 
 @pytest.mark.parametrize("watts", [2000, 3000, 4800])

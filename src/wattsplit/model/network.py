@@ -63,7 +63,8 @@ class OnnxNetwork:
         shapes: dict[str, tuple[int, ...] | None] = {"watts": (count, steps)}
         if self.card.block:
             shapes["doubt"] = (2 * count, steps // self.card.block)
-        outputs = _run(lambda: self.session, inputs, site, shapes)
+        given = {"inputs": inputs} | ({} if site is None else {"site": site})
+        outputs = _run(lambda: self.session, given, shapes)
         return outputs if self.card.block else outputs[0]
 
     def survey(self, readings: Readings, told: Mapping[str, bool]) -> Survey:
@@ -97,12 +98,10 @@ def new_session(graph: bytes) -> Any:
 
 def _run(
     session: Callable[[], Any],
-    inputs: Array,
-    site: Array | None,
+    given: Mapping[str, Array],
     shapes: Mapping[str, tuple[int, ...] | None],
 ) -> tuple[Array, ...]:
     """Return the named outputs, which must have these shapes."""
-    given = {"inputs": inputs} | ({} if site is None else {"site": site})
     try:
         batch = {name: np.ascontiguousarray(values[None]) for name, values in given.items()}
         outputs = [output for (output,) in session().run(list(shapes), batch)]

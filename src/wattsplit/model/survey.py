@@ -16,6 +16,7 @@ from pydantic import Field
 
 from wattsplit.model.card import Record, Size, SurveyCard
 from wattsplit.model.habits import TYPICAL, nearby_days, shown_scale, site_habits
+from wattsplit.model.histograms import histograms
 from wattsplit.model.inputs import calendar_of
 from wattsplit.readings import HOUR, MAINS, Array, Grid, Readings, resample
 from wattsplit.readings.checks.plausibility import ONE_REGISTER
@@ -33,8 +34,8 @@ _LEAST = 0.001  # only the user's word makes a chance 0 or 1
 _MAX_WEEKS = 156  # the latest, of those with readings
 _AUSTRALASIA_HOURS = 9.5  # nearly all who live this far ahead of UTC live in the south
 
-# Takes the rows of inputs and the site's vector, and returns its evidence and the log-odds.
-Surveyor = Callable[[Array, Array], tuple[Array, ...]]
+# Takes `inputs`, the `site`'s vector and `histograms`, and returns its evidence and the log-odds.
+Surveyor = Callable[[Mapping[str, Array]], tuple[Array, ...]]
 
 
 class Survey(Record):
@@ -67,13 +68,14 @@ def survey_site(
     nearby = nearby_days(mains)
     habits = site_habits(mains, nearby[-1], local // HOUR % 24, rounding / scale)
     rows = _rows(mains, nearby, habits.typical_days, local, zone)
+    whole = {"inputs": rows, "histograms": histograms(rows)}
 
     def vector(flags: Mapping[str, float]) -> Array:
         traits = [flags.get(name, 0) for name in card.traits]
         return np.r_[habits.levels_w, habits.shares, np.log(scale), traits].astype(np.float32)
 
     def ask(known: Mapping[str, bool]) -> tuple[Array, dict[str, float]]:
-        evidence, odds = surveyor(rows, vector(_flags(known)))
+        evidence, odds = surveyor(whole | {"site": vector(_flags(known))})
         chances = (np.tanh(odds / 2) + 1) / 2
         return evidence, dict(zip((*card.kinds, *card.traits), chances.tolist(), strict=True))
 
