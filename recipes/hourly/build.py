@@ -126,14 +126,11 @@ def trained(runner: Runner, recipe: Recipe, fold: int) -> Networks:
             stage = replace(stage, feed=replace(stage.feed, batches=batches))
         name, seed = f"{fold}-{number}", 10 * fold + number
         latest = _fitted(runner, recipe, name, others, latest, train, stage, seed)
-    return Networks(latest, trained_presence(runner, recipe, fold))
-
-
-def trained_presence(runner: Runner, recipe: Recipe, fold: int) -> PresenceNetwork:
     with seeded(0):
         untrained = PresenceNetwork()
-    name, others = f"{fold}-presence", {*range(FOLDS)} - {fold}
-    return _fitted(runner, recipe, name, others, untrained, presence, recipe.presence, fold)
+    name = f"{fold}-presence"
+    second = _fitted(runner, recipe, name, others, untrained, presence, recipe.presence, fold)
+    return Networks(latest, second)
 
 
 def _fitted(

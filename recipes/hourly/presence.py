@@ -23,7 +23,7 @@ from hourly.years import Library
 from wattsplit.model.histograms import BINS, CHANNELS, HEIGHTS, histograms
 from wattsplit.readings import Array
 from wattsplit.training import Progress
-from wattsplit.training.loop import Batch, best_device, ramped
+from wattsplit.training.loop import Batch, best_device
 from wattsplit.training.muon import Muon
 
 # Each chance that it learns, and its weight in the loss.
@@ -103,7 +103,7 @@ def fit(
         partial(_loss, torch.tensor([*LEARNT.values()], device=best_device())),
         partial(_draw, Composer(library, stage.mix)),
         stage.feed,
-        rate=ramped(0.05, 0.03, 0.005, 0.97),
+        rate=stage.rate_at,
         max_gradient=1.0,
         seed=seed,
         progress=progress,

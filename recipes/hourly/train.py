@@ -30,6 +30,9 @@ class Stage:
     windows: int = 2  # of one file, from which its signature is made
     anchored: bool = False  # to the network as the stage finds it
 
+    def rate_at(self, done: float) -> float:
+        return self.rate * ramped(0.05, 0.03, 0.005 if self.cools else 1, 0.97)(done)
+
 
 def fit(
     network: HourlyNetwork,
@@ -40,14 +43,13 @@ def fit(
     checkpoint: Path | None,
 ) -> None:
     """Train in place."""
-    rate = ramped(0.05, 0.03, 0.005 if stage.cools else 1, 0.97)
     feeding.fit(
         network,
         _optimisers,
         Loss(copy.deepcopy(network) if stage.anchored else None).to(best_device()),
         partial(draw_samples, Composer(library, stage.mix), stage.windows),
         stage.feed,
-        rate=lambda done: stage.rate * rate(done),
+        rate=stage.rate_at,
         max_gradient=1.0,
         seed=seed,
         progress=progress,
