@@ -125,8 +125,8 @@ def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatc
     for trainer in (train, import_module("hourly.presence")):
         monkeypatch.setattr(trainer, "fit", partial(watched, trainer.fit))
     stage = replace(home.HOURLY.base, feed=train.Feed(2, 2, 1, 50))
-    last = replace(home.HOURLY.rounds[-1], feed=stage.feed)
-    tiny = home.hourly.Recipe((8, 8, 8), stage, (stage, last), stage, 10, range(1), 12, composed=1)
+    held = tuple(replace(own, feed=stage.feed) for own in home.HOURLY.rounds[-2:])
+    tiny = home.hourly.Recipe((8, 8, 8), stage, held, stage, 10, range(1), 12, composed=1)
     monkeypatch.setattr(home, "HOURLY", tiny)
     home.main(tmp_path, "hourly")
     assert seen == ["", *np.repeat(["12", "02", "01", "012"], 3)]
@@ -136,6 +136,27 @@ def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatc
     result = wattsplit.split(simulate_home(days=3, step=1800)["mains"], model, has=["ev"])
     assert result["ev"].sum() > 0
     assert "kettle" in result.cannot_be_seen
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_unusual_home_is_still_a_possible_one(home, seed):
+    years, unusual = import_module("hourly.years"), import_module("hourly.unusual")
+    rest = np.resize(simulate_home(days=7, step=3600)["mains"], years.HOURS).astype(np.float32)
+    rest[500:600] = np.nan
+    uses = np.nan_to_num(years.simulated_year(0).uses, nan=60) + 0 * rest
+    plain = years.Site(rest, uses.copy(), 0 * rest, False, False)
+    ways = unusual.ways(plain)
+    assert all(ways.values())
+    for way in ways:
+        site = unusual.changed(np.random.default_rng(seed), plain, way)
+        assert np.nanmean(np.abs(site.mains - plain.mains)) > 1
+        assert (np.isnan(site.mains) == np.isnan(rest)).all()
+        assert np.nanmin([site.rest, *np.delete(site.uses, years.SOLAR, 0)]) > -0.1
+        if way in ("slots", "tank on surplus"):  # which only move a load in time
+            assert np.nansum(site.mains) == pytest.approx(np.nansum(plain.mains), rel=0.02)
+        if way == "battery":
+            assert np.cumsum(0.9 * site.battery.clip(0) + site.battery.clip(max=0)).min() > -50
+    np.testing.assert_array_equal(plain.uses, uses)
 
 
 def test_the_marks_recipe_makes_a_matcher_that_a_lesson_can_use(home, monkeypatch, tmp_path):

@@ -2,7 +2,8 @@
 
 A *base* learns from simulated loads in homes without sub-meters, so every fold can share it. Each
 network goes on from it with the real loads, in two short rounds. A long third one, on more varied
-homes, is anchored to the second. The presence network is trained by itself.
+homes, is anchored to the second. The fourth adds unusual homes, and holds the answers for all
+others. The presence network is trained by itself.
 """
 
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,7 @@ from hourly import (
     network,
     presence,
     train,
+    unusual,
     varying,
     years,
 )
@@ -46,7 +48,7 @@ from wattsplit.training.loop import seeded
 Module = TypeVar("Module", bound=nn.Module)
 ALL = FOLDS  # in place of a fold: no site is left out
 _BASE_MIX = Mix(simulated_load=0.75, tank=0.45, blended=0.45, car=0.35)
-_LAST_MIX = Mix(
+_VARIED_MIX = Mix(
     simulated_load=0.35,
     car=0.45,
     rounded=0.2,
@@ -57,13 +59,15 @@ _LAST_MIX = Mix(
     shared=0.7,
     later=0.7,
 )
+_UNUSUAL_MIX = replace(_VARIED_MIX, unusual=0.5, battery=0.02)
 _BASE = Stage(_BASE_MIX, Feed(18_000, 10, 1, 17_000), cools=False)
 _ROUNDS = (
     Stage(Mix(), Feed(5100, 10, 1, 17_000)),
     Stage(Mix(), Feed(6800, 10, 1, 17_000), rate=0.7),
-    Stage(_LAST_MIX, Feed(17_000, 128, 8, 80_000), rate=0.6, windows=4, anchored=True),
+    Stage(_VARIED_MIX, Feed(17_000, 128, 8, 80_000), rate=0.6, windows=4, held="uses of few homes"),
+    Stage(_UNUSUAL_MIX, Feed(1500, 16, 1, 6000), rate=0.1, windows=4, held="usual sites"),
 )
-_PRESENCE = Stage(_LAST_MIX, Feed(5000, 128, 10, 40_000))
+_PRESENCE = Stage(_VARIED_MIX, Feed(5000, 128, 10, 40_000))
 _UNSEEN = range(300, 330)
 
 CREDITS = (
@@ -121,7 +125,7 @@ def trained(runner: Runner, recipe: Recipe, fold: int) -> Networks:
     latest = _fitted(runner, recipe, "base", set(), latest, train, recipe.base, 0)
     others = {*range(FOLDS)} - {fold}
     for number, stage in enumerate(recipe.rounds):
-        if fold == ALL and not stage.anchored:  # each home is seen as often as in a fold
+        if fold == ALL and not stage.held:  # each home is seen as often as in a fold
             batches = stage.feed.batches * FOLDS // (FOLDS - 1)
             stage = replace(stage, feed=replace(stage.feed, batches=batches))
         name, seed = f"{fold}-{number}", 10 * fold + number
@@ -158,7 +162,7 @@ def _fitted(
         compute,
         settings=[stage, seed, recipe.climates, [*recipe.unseen_climates], cars],
         data=[*map(pd.DataFrame, [given, *(np.c_[y.rest, y.uses.T] for y in real.years)])],
-        code=[compose, examples, loads, loss, network, trainer, varying, years],
+        code=[compose, examples, loads, loss, network, trainer, unusual, varying, years],
     )
     fitted = deepcopy(start)
     fitted.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})

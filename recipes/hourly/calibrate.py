@@ -14,12 +14,12 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import wattsplit
-from hourly.compose import Composer, Mix, Site, known
+from hourly.compose import Composer, Mix
 from hourly.examples import PRESENT, draw_example
 from hourly.graphs import GROUPS, SIGNS, Blend, Calibration, Networks, as_network
 from hourly.network import CHANCES, OUTPUTS
 from hourly.presence import ASKED, LEARNT
-from hourly.years import COOLING, FRIDGE, HEATING, HOURS, USES, Library, Year
+from hourly.years import COOLING, FRIDGE, HEATING, HOURS, USES, Library, Site, Year, known
 from wattsplit.appliances import ALWAYS_ON
 from wattsplit.evaluation.calibration import Period, check_period, cut, fit_spread, periods
 from wattsplit.model import Model

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from hourly.loads import battery, car, commutes, dryer, tank
+from hourly.unusual import changed, ways
 from hourly.varying import (
     blended,
     calm_weeks,
@@ -34,7 +33,9 @@ from hourly.years import (
     SOLAR,
     WATER_HEATER,
     Library,
+    Site,
     Year,
+    known,
     simulated_business,
 )
 from wattsplit.readings import Array
@@ -62,6 +63,7 @@ class Mix:
     reweathered: float = 0.0  # real heating or cooling follows a simulated climate
     shared: float = 0.0  # another home's people live in it on some days
     later: float = 0.0  # its people do everything an hour or two earlier or later
+    unusual: float = 0.0  # it is changed in one of the ways that few labelled homes show
 
 
 # The share of the homes whose rest comes from each study, and of the real loads of each use.
@@ -89,22 +91,6 @@ _FOLLOWS = {HEATING: (0.35, 0.04, 0.4), COOLING: (0.55, 0.04, 0.7)}
 # How often a home keeps a load of its own, and how often it else gets another.
 _KEPT = {HEATING: 0.25, COOLING: 0.25, WATER_HEATER: 0.5, FRIDGE: 0.25, LAUNDRY: 0.5}
 _OWNED = {HEATING: 0.5, COOLING: 0.45, WATER_HEATER: 0.5}
-
-
-class Site(NamedTuple):
-    rest: Array
-    uses: Array  # [USES, HOURS]; a use that is NaN throughout lies in the rest
-    battery: Array  # charging is positive
-    heat_pump: bool
-    business: bool
-
-    @property
-    def mains(self) -> Array:
-        return self.rest + self.uses[known(self.uses)].sum(axis=0) + self.battery
-
-
-def known(uses: Array) -> NDArray[np.bool_]:
-    return (uses[:, ::24] == uses[:, ::24]).any(axis=1)
 
 
 def _later(rng: Generator, year: Year) -> Year:
@@ -174,8 +160,12 @@ class Composer:
         size = rng.lognormal(0, 0.08) * (between(rng, 1.5, 4) if rng.random() < 0.015 else 1)
         site = Site(year.rest * size, year.uses * size, 0 * year.rest, year.heat_pump, False)
         has_solar = mean_w(year.uses[SOLAR]) > 0
+        if rng.random() < mix.unusual:
+            weights = ways(site)
+            chances = np.array([*weights.values()]) / sum(weights.values())
+            return changed(rng, site._replace(unusual=True), rng.choice([*weights], p=chances))
         if rng.random() < mix.battery * (1.8 if has_solar else 0.65):
-            return site._replace(battery=battery(rng, site.mains, has_solar))
+            return site._replace(battery=battery(rng, site.mains, has_solar), unusual=True)
         return site
 
     def _with_other_weeks(self, rng: Generator, year: Year, touched: bool) -> Year:

@@ -7,10 +7,10 @@ import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hourly.compose import Composer, Site, known
+from hourly.compose import Composer
 from hourly.network import TRAITS
 from hourly.varying import mean_w
-from hourly.years import FRIDGE, HEATING, HOURS, SOLAR, WATER_HEATER
+from hourly.years import FRIDGE, HEATING, HOURS, SOLAR, WATER_HEATER, Site, known
 from wattsplit.model.habits import daily_floor, nearby_days, shown_scale, site_habits
 from wattsplit.readings import Array
 from wattsplit.readings.rounding import rounding_w, unrounded
@@ -30,6 +30,7 @@ class Example(NamedTuple):
     truth: Array  # [OUTPUTS, heating and cooling, always-on and fridge; hours], NaN if not known
     owned: Array  # [TRAITS], as 1, -1 or 0
     shown: Array  # [heating and TRAITS]: whether each shows in this file, or NaN
+    unusual: bool
 
 
 class Samples(NamedTuple):
@@ -40,6 +41,7 @@ class Samples(NamedTuple):
     truth: NDArray[np.float16]
     site: Array
     shown: Array
+    unusual: Array
     file: NDArray[np.int64]
 
 
@@ -113,6 +115,7 @@ def as_file(site: Site, composer: Composer, rng: Generator, length: int) -> Exam
         truth.astype(np.float32),
         np.r_[np.where(kinds, owns[0], -abs(owns[0])), owns[1:], np.where(traits, 1, -1)],
         np.r_[shows[0], kinds * shows[0], shows[1:], traits].astype(np.float32),
+        site.unusual,
     )
 
 
@@ -151,18 +154,18 @@ def draw_samples(composer: Composer, most: int, rng: Generator) -> Samples:
     groups.sort(key=lambda group: -len(group[0]))  # so that none lies across two samples
     file = np.repeat(np.arange(len(groups)), [len(group[0]) for group in groups])
     count = len(file) // WINDOWS_A_SAMPLE
-    rows, truth, site, shown, file = (
+    rows, truth, *labels = (
         own[: count * WINDOWS_A_SAMPLE].reshape(count, WINDOWS_A_SAMPLE, *own.shape[1:])
         for own in (*map(np.concatenate, zip(*groups, strict=True)), file)
     )
-    return Samples(_halved(rows), _halved(truth), site, shown, file)
+    return Samples(_halved(rows), _halved(truth), *labels)
 
 
 def _halved(watts: Array) -> NDArray[np.float16]:
     return torch.from_numpy(watts).clamp_(-_MOST_W, _MOST_W).half().numpy()
 
 
-def _group(example: Example, most: int, rng: Generator) -> tuple[Array, Array, Array, Array]:
+def _group(example: Example, most: int, rng: Generator) -> tuple[Array, ...]:
     """Cut 1, 2 or 4 windows, spread evenly over the readings so that they show every season."""
     mains = example.rows[0]
     seen = np.flatnonzero(mains == mains)
@@ -173,7 +176,8 @@ def _group(example: Example, most: int, rng: Generator) -> tuple[Array, Array, A
     told[-1] = rng.random() < 0.8  # the hemisphere, from the time zone
     site = np.concatenate([example.site, example.owned * told], dtype=np.float32)
     rows, truth = (_windows(own, starts) for own in (example.rows, example.truth))
-    return rows, truth, np.tile(site, (count, 1)), np.tile(example.shown, (count, 1))
+    labels = site, example.shown, np.array([example.unusual], np.float32)
+    return rows, truth, *(np.tile(own, (count, 1)) for own in labels)
 
 
 def _windows(rows: Array, starts: NDArray[np.int64]) -> Array:

@@ -115,18 +115,34 @@ def _runs(starts: NDArray[np.float64], lengths: NDArray[np.float64]) -> Array:
 
 
 def battery(rng: Generator, mains: Array, has_solar: bool) -> Array:
-    """Return a battery's watts. It holds the mains at 0, and fills from the sun or by night."""
-    capacity, power = between(rng, 4000, 16000), between(rng, 2400, 6000)
+    """Return a battery's watts. It holds the mains near 0, and fills from the sun or by night."""
+    mains, hours = np.nan_to_num(mains), np.arange(HOURS)
+    capacity = between(rng, 4000, 16000)
+    if rng.random() < 0.5:  # it was bought to last for about a day
+        capacity = min(24 * mains.clip(0).mean() * between(rng, 0.5, 2) + 1000, 45_000)
+    power = max(between(rng, 2400, 6000), capacity * rng.uniform(0.15, 0.35))
+    missed = rng.choice([0, 0, 10, 30]) + np.zeros(HOURS)
+    if rng.random() < 0.5:  # it follows each load a moment late
+        missed += rng.normal(0, between(rng, 2, 15) + rng.uniform(0, 0.02) * np.abs(mains))
+    wanted = (missed - mains).clip(-power * rng.choice([1, 1, 1, 0.3]), power)
     by_night = not has_solar or rng.random() < 0.4
-    cheap = (np.arange(HOURS) - rng.choice([23, 0, 1, 2])) % 24 < rng.integers(3, 7)
-    leak = rng.choice([0, 0, 10, 30])
-    wanted = (leak - np.nan_to_num(mains)).clip(-power * rng.choice([1, 1, 0.3]), power)
-    if by_night and rng.random() < 0.35:  # it is kept for the dear hours
-        wanted[(wanted < 0) & ((np.arange(HOURS) - rng.uniform(14, 18)) % 24 > 7)] = 0
-    wanted[cheap & by_night] = power * rng.uniform(0.4, 1)
+    if by_night and rng.random() < 0.25:  # it is kept for the dear hours
+        wanted[(wanted < 0) & ((hours - rng.uniform(14, 18)) % 24 > 7)] = 0
+    elif by_night and rng.random() < 0.25:  # it sells in the evening
+        selling = (hours - rng.integers(16, 23)) % 24 < rng.integers(1, 4)
+        days = np.repeat(rng.random(HOURS // 24) < rng.uniform(0.3, 1.5), 24)
+        wanted[selling & days] = -power * rng.uniform(0.6, 1)
+    length = int(rng.integers(3, 8))
+    since = (hours + 1 - rng.integers(44, 53) / 2) % 24
+    cheap = np.minimum(since, length + 1 - since).clip(0, 1) * by_night  # a share of each hour
+    spread, rate = rng.random() < 0.3, power * rng.uniform(0.5, 1)
     stored, watts = 0.0, []
-    for wish in wanted.tolist():
-        flow = min(wish, (capacity - stored) / 0.9) if wish > 0 else max(wish, -stored)
-        stored += 0.9 * flow if flow > 0 else flow
-        watts.append(flow)
+    for wish, share in zip(wanted.tolist(), cheap.tolist(), strict=True):
+        room = (capacity - stored) / 0.9
+        if spread and not share:  # it will charge just fast enough to be full
+            rate = min(power, room / length)
+        taken = min(share * rate + (1 - share) * max(wish, 0), room)
+        given = min((1 - share) * max(-wish, 0), stored)
+        stored += 0.9 * taken - given
+        watts.append(taken - given)
     return np.array(watts, np.float32)

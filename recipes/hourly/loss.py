@@ -1,5 +1,7 @@
 """What the hourly network minimises. Errors are shares of each site's own meter."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool1d, binary_cross_entropy_with_logits
@@ -13,17 +15,20 @@ _WEIGHTS = 0.6, 0.8, 1.4, 1.3, 1.2, 2.0, 1.0, 0.6, 0.6, 0.8, 0.6, 1.0
 _DEVIANCE, _TRAITS, _GLANCE = 0.15, 0.6, 0.15  # the weights of those terms
 _FEW_HOMES = "heating", "air_conditioner", "water_heater", "fridge", "laundry", "always_on"
 
+Held = Literal["uses of few homes", "usual sites"]
+
 
 class Loss(nn.Module):
-    """With an `anchor`, the uses that few real homes show are learnt half from what it says.
+    """What is `held` is learnt from what the `anchor` says.
 
-    In a long training the network would else learn those homes by heart, while it is still
-    getting better at cars and solar.
+    The uses that few real homes show are held by half. In a long training the network would else
+    learn those homes by heart, while it is still getting better at cars and solar. The usual
+    sites are held wholly, so that a round on unusual ones hardly changes their answers.
     """
 
-    def __init__(self, anchor: HourlyNetwork | None) -> None:
+    def __init__(self, anchor: HourlyNetwork | None, held: Held | None) -> None:
         super().__init__()
-        self.anchor, self.weights = anchor, nn.Buffer(torch.tensor(_WEIGHTS))
+        self.anchor, self.held, self.weights = anchor, held, nn.Buffer(torch.tensor(_WEIGHTS))
         self.held_watts, self.held_chances = (
             nn.Buffer(torch.tensor([0.5 * (name in _FEW_HOMES) for name in names]))
             for names in (OUTPUTS, CHANCES)
@@ -32,7 +37,7 @@ class Loss(nn.Module):
     def forward(self, network: HourlyNetwork, samples: Batch) -> Tensor:
         """Score some `Samples`."""
         *windows, files = samples
-        rows, true_w, site, shown = (own.flatten(0, 1).float() for own in windows)
+        rows, true_w, site, shown, unusual = (own.flatten(0, 1).float() for own in windows)
         same = (files[:, None] == files[:, :, None]).float()
         with short_floats():
             said = network(rows, site, same)
@@ -40,11 +45,17 @@ class Loss(nn.Module):
         if self.anchor:
             with torch.no_grad(), short_floats():
                 held = self.anchor(rows, site, same)
-            half = _with_sums(self.held_watts[None, :, None]).clamp(max=0.5)
-            wanted_w = true_w + half * (_with_sums(held.watts) - true_w)
-            shown = shown + self.held_chances * (held.odds.sigmoid() - shown)
-        size, known = site[:, :1, None] + 150, (true_w == true_w).float()
-        truth, wanted = (own.nan_to_num() / size for own in (true_w, wanted_w))
+            held_w = _with_sums(held.watts) + 0 * rows[:, :1]  # NaN in a gap
+            chances = held.odds.sigmoid()
+            if self.held == "usual sites":
+                wanted_w = torch.where(unusual[..., None] > 0, true_w, held_w)
+                shown = torch.where(unusual > 0, shown, chances)
+            else:
+                half = _with_sums(self.held_watts[None, :, None]).clamp(max=0.5)
+                wanted_w = true_w + half * (held_w - true_w)
+                shown = shown + self.held_chances * (chances - shown)
+        size, known = site[:, :1, None] + 150, (wanted_w == wanted_w).float()
+        wanted = wanted_w.nan_to_num() / size
         watts = _with_sums(said.watts) * known / size
         error = watts - wanted
         # Absolute error by the hour learns medians; users pay for the energy in the whole window.
@@ -57,7 +68,7 @@ class Loss(nn.Module):
             + _DEVIANCE * deviance.sum()
             + _GLANCE * _deviance(said.glance * counted, daily).sum()
             + _TRAITS * binary_cross_entropy_with_logits(said.odds, shown.nan_to_num(), asked)
-            + _doubt_loss(said.false, said.missed / size, watts, truth, known)
+            + _doubt_loss(said.false, said.missed / size, watts, true_w / size)
         )
 
 
@@ -71,14 +82,12 @@ def _deviance(said: Tensor, truth: Tensor) -> Tensor:
     return (near - true + true * (true / near).log()).mean((0, 2))
 
 
-def _doubt_loss(
-    false: Tensor, missed: Tensor, said: Tensor, truth: Tensor, known: Tensor
-) -> Tensor:
+def _doubt_loss(false: Tensor, missed: Tensor, said: Tensor, truth: Tensor) -> Tensor:
     """Fit the 5% and 95% quantiles of a window's energy. It teaches the rest nothing."""
-    count = false.shape[1]
+    count, known = false.shape[1], (truth == truth).float()
     said, truth, seen = (
         rows[:, :count].unflatten(2, (-1, 24)).mean(3)
-        for rows in (said.detach().abs(), truth.abs(), known)
+        for rows in (said.detach().abs() * known, truth.nan_to_num().abs(), known)
     )
     short = (truth - said).mean(2)
     below, above = short + (said * false).mean(2), short - (missed * seen).mean(2)

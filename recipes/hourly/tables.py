@@ -18,8 +18,11 @@ from hourly.baselines import print_baselines
 from hourly.build import Recipe
 from hourly.graphs import KINDS, Networks
 from hourly.loads import battery, car, commutes
+from hourly.unusual import changed, ways
+from hourly.varying import mean_w
 from hourly.years import (
     COOLING,
+    EV,
     FRIDGE,
     HEATING,
     HOURS,
@@ -94,6 +97,28 @@ def composed_homes(models: Sequence[Model], libraries: Sequence[Library]) -> Hom
             mains = year.rest + year.uses[[HEATING, FRIDGE, LAUNDRY]].sum(0) + sum(uses.values())
             table = pd.DataFrame({MAINS: mains, **uses}, calibrate.TIME)
             homes[f"composed_{fold}_{number}"] = table, model
+    return homes
+
+
+def unusual_homes(models: Sequence[Model], libraries: Sequence[Library]) -> Homes:
+    """Each RBSA home, changed in each way. It is given a car or solar where the way needs one."""
+    homes = {}
+    for fold, (model, library) in enumerate(zip(models, libraries, strict=True)):
+        whole = [year for year in library.years if np.isfinite(year.rest).mean() > 0.8]
+        suns = [year.uses[SOLAR] for year in whole if year.study == "ausgrid"]
+        rbsa = {year.site: year for year in whole[::-1] if year.study == "rbsa"}
+        for number, year in enumerate(rbsa.values()):
+            rng, plain = np.random.default_rng([fold, number]), calibrate.as_site(year)
+            sun = suns[number % len(suns)]
+            sun, charged = sun * 600 / mean_w(sun), car(rng, [*library.cars.values()])
+            for way in ways(plain):
+                site = plain._replace(uses=plain.uses.copy())
+                site.uses[EV] = charged * (way in ("slots", "car on surplus"))
+                site.uses[SOLAR] = sun * (way == "new solar" or "surplus" in way)
+                if ways(site)[way]:
+                    truth = calibrate.as_table(changed(rng, site, way))
+                    truth = truth.rename(columns={"heating": "space_heater"})
+                    homes[f"{way}_{year.site}"] = truth, model
     return homes
 
 
@@ -230,6 +255,7 @@ def print_tables(members: Sequence[Networks], recipe: Recipe, model: Model) -> N
         print_scores(f"fold {fold} alone", own)
     print_scores("in UTC", scored(homes, lambda truth: truth.tz_convert("UTC")))
     print_scores("two weeks", scored(homes, two_weeks))
+    print_scores("unusual homes", scored(unusual_homes(models, recipe.left_out)))
     print_baselines({name: truth for name, (truth, _) in homes.items()})
     forms(homes)
     always_on_step(homes)

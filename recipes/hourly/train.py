@@ -11,7 +11,7 @@ from feeding import Feed
 
 from hourly.compose import Composer, Mix
 from hourly.examples import draw_samples
-from hourly.loss import Loss
+from hourly.loss import Held, Loss
 from hourly.network import HourlyNetwork
 from hourly.years import Library
 from wattsplit.training import Progress
@@ -28,7 +28,7 @@ class Stage:
     rate: float = 1.0  # a factor on the learning rate
     cools: bool = True  # else the rate is held, for a later stage to go on from
     windows: int = 2  # of one file, from which its signature is made
-    anchored: bool = False  # to the network as the stage finds it
+    held: Held | None = None  # to what the network says as the stage finds it
 
     def rate_at(self, done: float) -> float:
         return self.rate * ramped(0.05, 0.03, 0.005 if self.cools else 1, 0.97)(done)
@@ -46,7 +46,7 @@ def fit(
     feeding.fit(
         network,
         _optimisers,
-        Loss(copy.deepcopy(network) if stage.anchored else None).to(best_device()),
+        Loss(copy.deepcopy(network) if stage.held else None, stage.held).to(best_device()),
         partial(draw_samples, Composer(library, stage.mix), stage.windows),
         stage.feed,
         rate=stage.rate_at,

@@ -44,6 +44,23 @@ class Year:
     heat_pump: bool = False
 
 
+class Site(NamedTuple):
+    rest: Array
+    uses: Array  # [USES, HOURS]; a use that is NaN throughout lies in the rest
+    battery: Array  # charging is positive
+    heat_pump: bool
+    business: bool
+    unusual: bool = False
+
+    @property
+    def mains(self) -> Array:
+        return self.rest + self.uses[known(self.uses)].sum(axis=0) + self.battery
+
+
+def known(uses: Array) -> NDArray[np.bool_]:
+    return (uses[:, ::24] == uses[:, ::24]).any(axis=1)
+
+
 class Library(NamedTuple):
     """All that sites are composed from."""
 
