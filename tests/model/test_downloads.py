@@ -25,6 +25,8 @@ def loads():
     table = {own.__name__: own(rng, weather).reshape(-1, 30).mean(axis=1) for own in devices}
     warm = Weather.draw(rng := np.random.default_rng(2), len(TIME) * 30, 0)
     table["air_conditioner"] = seasonal.air_conditioner(rng, warm).reshape(-1, 30).mean(axis=1)
+    tank = seasonal.water_heater(np.random.default_rng(3), weather)
+    table["water_heater"] = tank.reshape(-1, 30).mean(axis=1)
     table["rest"] = np.resize(simulate_home(days=56, step=1800, seed=5)["mains"], len(TIME)) + 100
     return pd.DataFrame(table, TIME)
 
@@ -131,13 +133,11 @@ def test_one_tariffs_register_is_pointed_out_and_invents_no_solar(loads, tariff,
 
 
 def test_a_battery_that_charges_by_night_is_no_water_heater(loads):
-    rest = loads["rest"]
-    by_day = (rest * (TIME.hour >= 4)).resample("D").transform("sum")
-    result = wattsplit.split(((rest + by_day / 8 / 0.9) * (TIME.hour < 4)).rename("mains"))
+    result = wattsplit.split(with_a_battery(loads["rest"]).rename("mains"))
     assert "battery" in result.found
     assert result.energy["share"][["water_heater", "ev", *HEATING]].sum() < 0.15
-    assert "ev" not in result.found
-    assert result["always_on"].mean() > 100  # which is only a guess, as no hour shows the floor
+    assert not {"ev", "solar"} & set(result.found)
+    assert result["always_on"].mean() == pytest.approx(190, rel=0.3)
 
 
 @pytest.mark.parametrize("wh", [5000, 7000])
@@ -148,6 +148,41 @@ def test_a_battery_that_runs_out_leaves_always_on_as_it_is(loads, wh):
     result = wattsplit.split((rest + flow).rename("mains"))
     assert {"battery", "solar", "ev"} & set(result.found) == {"battery"}
     assert result["always_on"].mean() == pytest.approx(190, rel=0.3)
+
+
+def with_a_battery(mains, sold_w=0):
+    """Fill a battery by 04:00 with all that the day will need, and what it sells from 17:00."""
+    sold = sold_w * TIME.hour.isin([17, 18])
+    by_day = ((mains + sold) * (TIME.hour >= 4)).resample("D").transform("sum")
+    return (mains + by_day / 8 / 0.9) * (TIME.hour < 4) - sold
+
+
+def test_a_battery_that_sells_in_the_evening_is_no_solar(loads):
+    found = wattsplit.split(with_a_battery(loads["rest"], 2500).rename("mains")).found
+    assert {"battery", "solar", "ev"} & set(found) == {"battery"}
+
+
+def test_a_battery_that_is_fitted_in_july_is_no_car_and_no_solar(loads):
+    result = wattsplit.split(loads["rest"].where(TIME.month < 7, with_a_battery(loads["rest"])))
+    assert {"battery", "solar", "ev"} & set(result.found) == {"battery"}
+    passed = result["battery"].abs()
+    assert passed[:"2024-06"].mean() < 0.1 * passed["2024-07":].mean()
+
+
+def test_solar_that_is_fitted_in_july_makes_little_before(loads):
+    sun = loads["solar"] * (TIME.month >= 7)
+    said = -wattsplit.split(loads["rest"] + sun)["solar"]
+    assert said[:"2024-06"].sum() < 0.05 * said.sum()
+    assert kwh(said) == pytest.approx(-kwh(sun), rel=0.15)
+
+
+@pytest.mark.parametrize("months", [(7, 8), (1, 2, 3, 4, 5), (5, 6, 7, 8, 9, 10)])
+def test_a_home_that_stands_empty_keeps_its_water_heater_and_gains_no_heating(loads, months):
+    lived_in, mains = ~TIME.month.isin(months), loads["rest"] + loads["water_heater"]
+    result = wattsplit.split(mains.where(lived_in, 150 + 30 * np.sin(np.arange(len(TIME)))))
+    true = kwh(loads["water_heater"] * lived_in)
+    assert result.energy["kwh"]["water_heater"] == pytest.approx(true, rel=0.35)
+    assert result.energy["share"][["air_conditioner", *HEATING]].sum() < 0.05
 
 
 def test_a_small_roof_that_exports_at_noon_is_found_in_two_weeks(data_dir):
