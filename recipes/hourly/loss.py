@@ -1,5 +1,6 @@
 """What the hourly network minimises. Errors are shares of each site's own meter."""
 
+from copy import deepcopy
 from typing import Literal
 
 import torch
@@ -19,16 +20,17 @@ Held = Literal["uses of few homes", "usual sites"]
 
 
 class Loss(nn.Module):
-    """What is `held` is learnt from what the `anchor` says.
+    """What is `held` is learnt from what the network said at the `start`.
 
     The uses that few real homes show are held by half. In a long training the network would else
     learn those homes by heart, while it is still getting better at cars and solar. The usual
     sites are held wholly, so that a round on unusual ones hardly changes their answers.
     """
 
-    def __init__(self, anchor: HourlyNetwork | None, held: Held | None) -> None:
+    def __init__(self, start: HourlyNetwork, held: Held | None) -> None:
         super().__init__()
-        self.anchor, self.held, self.weights = anchor, held, nn.Buffer(torch.tensor(_WEIGHTS))
+        self.anchor = deepcopy(start) if held else None
+        self.held, self.weights = held, nn.Buffer(torch.tensor(_WEIGHTS))
         self.held_watts, self.held_chances = (
             nn.Buffer(torch.tensor([0.5 * (name in _FEW_HOMES) for name in names]))
             for names in (OUTPUTS, CHANCES)

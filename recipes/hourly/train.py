@@ -1,6 +1,5 @@
 """One stage of training the hourly network."""
 
-import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -46,7 +45,7 @@ def fit(
     feeding.fit(
         network,
         _optimisers,
-        Loss(copy.deepcopy(network) if stage.held else None, stage.held).to(best_device()),
+        Loss(network, stage.held).to(best_device()),
         partial(draw_samples, Composer(library, stage.mix), stage.windows),
         stage.feed,
         rate=stage.rate_at,

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from hourly.loads import battery
-from hourly.varying import mean_w, quantile
+from hourly.varying import mean_w, quantile, some_months
 from hourly.years import COOLING, EV, FRIDGE, HEATING, HOURS, LAUNDRY, SOLAR, WATER_HEATER, Site
 from wattsplit.readings import Array
 from wattsplit.simulate.appliances import between
@@ -42,11 +42,11 @@ def changed(rng: Generator, site: Site, way: str) -> Site:
             return site._replace(rest=_left_empty(rng, site.rest, uses))
         case "battery" | "new battery":
             flow = battery(rng, site.mains, has[SOLAR])
-            return site._replace(battery=flow * (way == "battery" or _some_months(rng)))
+            return site._replace(battery=flow * (way == "battery" or some_months(rng)))
         case "new solar":
-            uses[SOLAR] *= _some_months(rng)
+            uses[SOLAR] *= some_months(rng)
         case "other load":
-            uses[rng.choice(np.flatnonzero(has[:EV]))] *= _some_months(rng)
+            uses[rng.choice(np.flatnonzero(has[:EV]))] *= some_months(rng)
         case "slots":
             _in_slots(rng, uses)
         case _:
@@ -58,15 +58,10 @@ def _has(site: Site) -> NDArray[np.bool_]:
     return np.array([mean_w(own) > 20 for own in site.uses])
 
 
-def _some_months(rng: Generator, least: float = 0.2, most: float = 0.8) -> NDArray[np.bool_]:
-    """Return one span of the year, with a share of it between these."""
-    return np.roll(rng.uniform(least, most) * HOURS > _HOUR, rng.integers(HOURS))
-
-
 def _absences(rng: Generator) -> NDArray[np.bool_]:
     """Return the hours of one long absence, of several, or of all but the visits to a home."""
     if (kind := rng.random()) < 0.5:
-        return _some_months(rng, 0.05, 0.7)
+        return some_months(rng, 0.05, 0.7)
     away = drift(rng, HOURS, between(rng, 100, 900)) > rng.uniform(-0.8, 1.1)
     if kind < 0.85:
         return away
@@ -120,6 +115,6 @@ def _on_surplus(rng: Generator, mains: Array, uses: Array, use: int) -> None:
         surplus *= (surplus / 1000 - 0.8).clip(0, 1) * at_home
         wanted = needed + needed.mean() * rng.uniform(0, 3, (_DAYS, 1))
     taken = np.diff(np.minimum(surplus.cumsum(axis=1), wanted), prepend=0)
-    # Whole runs are dropped, since neither can be turned down when it draws from the grid.
+    # The day's first runs make way, and the later ones keep their full power.
     kept = (own.cumsum(axis=1) - taken.sum(axis=1, keepdims=True)).clip(0, own)
     uses[use] = np.roll((taken + kept).ravel(), 6) + 0 * uses[use]

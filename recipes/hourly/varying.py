@@ -21,6 +21,11 @@ def quantile(watts: Array, share: float) -> np.float32:
     return seen[int(share * len(seen))] if len(seen) else np.float32(0)
 
 
+def some_months(rng: Generator, least: float = 0.2, most: float = 0.8) -> NDArray[np.bool_]:
+    """Return one span of the year, with a share of it between these."""
+    return np.roll(np.arange(HOURS) < rng.uniform(least, most) * HOURS, rng.integers(HOURS))
+
+
 def calm_weeks(rng: Generator, rest: Array, winter: float, summer: float) -> NDArray[np.int64]:
     """Replace the weeks in which a rest must hold heating or cooling that is not metered.
 
@@ -135,8 +140,7 @@ def varied_rest(rng: Generator, rest: Array) -> Array:
         rest + (rng.lognormal(0, 0.25) - 1) * (rest - floor) + floor * (rng.lognormal(0, 0.3) - 1)
     )
     if rng.random() < 0.25:  # something that is always on comes or goes
-        step = np.roll(np.arange(HOURS) < rng.uniform(0.15, 0.85) * HOURS, rng.integers(HOURS))
-        rest = rest + step * between(rng, 30, 300)
+        rest = rest + some_months(rng, 0.15, 0.85) * between(rng, 30, 300)
     if rng.random() < 0.1:  # a pool's pump, for longer in summer
         hours = rng.uniform(2, 9) - rng.uniform(0, 3) * np.cos(np.arange(HOURS) * 2 * np.pi / HOURS)
         since = (np.arange(HOURS) - rng.normal(9, 4)) % 24
