@@ -131,6 +131,11 @@ def test_a_few_rows_that_dwarf_the_rest_and_end_in_0_are_refused_until_confirmed
     assert load(text("kWh", kwh), max_kw=limit).import_kwh == pytest.approx(kwh.sum())
 
 
+def test_scattered_estimates_with_more_digits_are_no_change_of_unit(load):
+    kwh = np.where(ROW % 60 == 0, (USE / 10).round(3), USE.round(2))
+    assert load(text("Energy (kWh)", kwh)).import_kwh == pytest.approx(kwh.sum())
+
+
 def test_a_new_meter_with_more_digits_is_no_change_of_unit(load):
     kwh = np.where(ROW < 300, (1.5 * USE).round(2), USE)
     assert not doubts(load(text("Energy (kWh)", kwh)))

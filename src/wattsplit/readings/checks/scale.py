@@ -208,11 +208,13 @@ def _tenfold(values: Floats, ends_in_0: Flags) -> tuple[Flags, Doubt]:
             return period, Doubt.NONE
     for first, last in found:
         period[first:last] = True
-    if (others := np.count_nonzero(~period)) < 4:
+    if not len(runs(~period, 4)):  # single rows with a digit more are estimates
         return period, Doubt.NONE
     first, last = found[np.diff(found).argmax()]
     levels = len(np.unique(values[first:last][:1000]))
-    chance = max((ends_in_0[~period].sum() + 3) / (others + 30), 0.1)  # of a 0, in any one row
+    chance = max(
+        (ends_in_0[~period].sum() + 3) / (np.count_nonzero(~period) + 30), 0.1
+    )  # of a 0, in any one row
     flukes = places * chance**levels  # runs as varied as the longest, by chance alone
     if chance > 0.4 or flukes > 0.02:
         return period, Doubt.NONE
