@@ -35,6 +35,7 @@ from hourly import (
     years,
 )
 from hourly.compose import Mix
+from hourly.fridges import Fridges
 from hourly.graphs import Networks
 from hourly.network import HourlyNetwork
 from hourly.presence import PresenceNetwork
@@ -134,7 +135,7 @@ def trained(runner: Runner, recipe: Recipe, fold: int) -> Networks:
         untrained = PresenceNetwork()
     name = f"{fold}-presence"
     second = _fitted(runner, recipe, name, others, untrained, presence, recipe.presence, fold)
-    return Networks(latest, second)
+    return Networks(latest, second, Fridges.fit(recipe.real.only(others | {EVERY_FOLD})))
 
 
 def _fitted(

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hourly.fridges import Fridges
 from hourly.network import (
     CHANCES,
     CONTEXT,
     DRAWN,
-    FLOOR,
     LEVELS,
     LOG_WEEKS,
     OUTPUTS,
@@ -21,6 +21,7 @@ from hourly.network import (
     SITE,
     TRAITS,
     HourlyNetwork,
+    or_zero,
 )
 from hourly.presence import LEARNT, PresenceNetwork
 from wattsplit.model import Appliance, NetworkCard, OnnxNetwork
@@ -44,9 +45,7 @@ _FOUND_ABOVE = {"solar": 0.5, "battery": 0.5, "business": 0.8, "south": 0.7}
 _STORED_HOURS, _EFFICIENCY = 48, 0.92
 # It is surer of the homes that it trained on than it should be of others, so some doubt is added.
 _MISSED_OF_SAID, _LEAST_FALSE = 0.2, 0.4
-# The labelled homes have high floors, and the network finds hardly any fridge under a low one.
-# So the fridges get at least what the median traced one draws, or half of the floor if less.
-_ONE_FRIDGE_W, _OF_FLOOR = 30.0, 0.5
+_FRIDGE = OUTPUTS.index("fridge")
 _ON_W = {"fridge": 50.0}
 _FINE_STEP = 60  # up to here, the fine network shows each laundry machine by itself
 
@@ -56,6 +55,7 @@ Blend = tuple[float, float, float]  # the weights of the two networks' log-odds,
 class Networks(NamedTuple):
     hourly: HourlyNetwork
     presence: PresenceNetwork
+    fridges: Fridges
 
 
 class Calibration(NamedTuple):
@@ -70,7 +70,7 @@ class Calibration(NamedTuple):
 class _Surveying(nn.Module):
     def __init__(self, networks: Networks, odds: Mapping[str, Blend]) -> None:
         super().__init__()
-        self.network, self.presence = networks
+        self.network, self.presence = networks.hourly, networks.presence
         slopes, seconds, offsets = torch.tensor([odds.get(n, (1.0, 0.0, 0.0)) for n in CHANCES]).T
         self.slopes, self.offsets = nn.Buffer(slopes.clone()), nn.Buffer(offsets.clone())
         self.seconds = nn.Buffer(seconds.diag()[[CHANCES.index(name) for name in LEARNT]])
@@ -97,19 +97,24 @@ def _with_size(odds: Tensor, site: Tensor) -> Tensor:
 
 
 class _Splitting(nn.Module):
-    def __init__(self, network: HourlyNetwork) -> None:
+    def __init__(self, networks: Networks) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.fridges = networks.hourly, networks.fridges
 
     def forward(self, inputs: Tensor, vector: Tensor) -> tuple[Tensor, Tensor]:
         network, site = self.network, vector[:, :SITE]
         signature = network.survey(vector[:, SITE:], site)[0]
         hours = network.embed(inputs, site)[0]
         watts, false, missed = network.decode(inputs, site, hours, signature)
-        watts = _with_a_fridge(watts, site)
         said = functional.avg_pool1d(watts[:, :-1].abs(), 24)
         false, missed = _LEAST_FALSE + (1 - _LEAST_FALSE) * false, missed + _MISSED_OF_SAID * said
-        watts = _conserving(watts, inputs[:, :1])
+        base = watts[:, _FRIDGE, None] + watts[:, -1:]
+        fridges = self.fridges.watts(
+            base, or_zero(inputs[:, -1:]), (site[:, -1:, None] > 0).float()
+        )
+        watts = _with_fridges(_conserving(watts, inputs[:, :1]), fridges)
+        daily = functional.avg_pool1d(fridges, 24)  # their range is in proportion to them
+        false, missed = _with_fridges(false, 1 + 0 * daily), _with_fridges(missed, daily)
         # The heating goes to the kind that the site is taken to have.
         pump, heater = site[:, SITE - len(TRAITS) :][:, :2, None].split(1, 1)
         kinds = torch.cat([pump >= heater, pump < heater], 1).float()
@@ -122,11 +127,8 @@ class _Splitting(nn.Module):
         return named(watts), torch.cat([named(false, 0.5), named(missed)], 1)
 
 
-def _with_a_fridge(watts: Tensor, site: Tensor) -> Tensor:
-    place = OUTPUTS.index("fridge")
-    before, fridge, after = watts.split([place, 1, len(OUTPUTS) - place - 1], 1)
-    least = (_OF_FLOOR * site[:, FLOOR : FLOOR + 1, None]).clamp(max=_ONE_FRIDGE_W)
-    return torch.cat([before, torch.maximum(fridge, least), after], 1)
+def _with_fridges(rows: Tensor, fridges: Tensor) -> Tensor:
+    return torch.cat([rows[:, :_FRIDGE], fridges, rows[:, _FRIDGE + 1 :]], 1)
 
 
 def _conserving(watts: Tensor, mains: Tensor) -> Tensor:
@@ -137,7 +139,7 @@ def _conserving(watts: Tensor, mains: Tensor) -> Tensor:
         for flow in (charge, -discharge)
     )
     possible = discharge * (_EFFICIENCY * took / (gave + 1e-3)).clamp(max=1)
-    supply = torch.where(mains == mains, mains, 0.0) - solar - charge - discharge
+    supply = or_zero(mains) - solar - charge - discharge
     kept = (1 - (possible - discharge) / supply.clamp(min=1)).clamp(min=0)
     return torch.cat([before * kept, solar, after * kept, charge, possible], 1)
 
@@ -145,7 +147,7 @@ def _conserving(watts: Tensor, mains: Tensor) -> Tensor:
 def as_network(networks: Networks, calibration: Calibration) -> OnnxNetwork:
     """Return the networks as graphs. Their weights are rounded, in place, to pack smaller."""
     surveying = _Surveying(networks, calibration.odds).eval()
-    splitting = _Splitting(networks.hourly).eval()
+    splitting = _Splitting(networks).eval()
     with torch.no_grad():
         for weight in surveying.parameters():
             weight.copy_(weight.bfloat16())

@@ -83,7 +83,7 @@ def leaky(x: Tensor) -> Tensor:
     return functional.leaky_relu(x, _LEAK)
 
 
-def _or_zero(rows: Tensor) -> Tensor:
+def or_zero(rows: Tensor) -> Tensor:
     return torch.where(rows == rows, rows, 0.0)
 
 
@@ -151,7 +151,7 @@ class HourlyNetwork(nn.Module):
     def _features(rows: Tensor, site: Tensor) -> tuple[Tensor, Tensor]:
         """Return what changes from hour to hour, and what changes slowly or comes round daily."""
         present = (rows == rows).float()
-        rows = _or_zero(rows)
+        rows = or_zero(rows)
         mains, least, median, mean, most, lowest, floor, mild, mild_mean, low, usual, high = rows[
             :, :_WATT_ROWS
         ].split(1, 1)
@@ -237,7 +237,7 @@ class HourlyNetwork(nn.Module):
         raw = raw[:, :, 0].float().contiguous()
         watts = self._divide(_MOST_RAW * torch.tanh(raw / _MOST_RAW), rows, site)
 
-        sizes = torch.cat([watts[:, :-1], _or_zero(rows[:, :1])], 1)
+        sizes = torch.cat([watts[:, :-1], or_zero(rows[:, :1])], 1)
         said = functional.avg_pool1d(sizes.detach().abs(), 24)
         judged = torch.cat([days.detach(), squash(said, 50)[:, :, None] / 2], 1)
         false, missed = self.head_doubt(judged)[:, :, 0].float().chunk(2, 1)
@@ -258,7 +258,7 @@ class HourlyNetwork(nn.Module):
     @staticmethod
     def _divide(raw: Tensor, rows: Tensor, site: Tensor) -> Tensor:
         """Work out each hour's supply, take off the base load, and share out the rest."""
-        rows = _or_zero(rows)
+        rows = or_zero(rows)
         mains, least, floor = rows[:, :1], rows[:, 1:2], rows[:, len(NEARBY) : len(NEARBY) + 1]
         size = site[:, :1, None] + 100
         shares, unbounded, free = raw.split([7, 4, 2], 1)

@@ -206,6 +206,16 @@ def test_a_home_with_little_always_on_still_has_a_fridge(loads, floor):
     assert 15 < result["fridge"].mean() < floor
 
 
+@pytest.mark.parametrize(
+    ("zone", "summer", "winter"), [("Europe/Rome", 7, 1), ("Australia/Perth", 1, 7)]
+)
+def test_fridges_use_more_in_the_local_summer(loads, zone, summer, winter):
+    mains = loads["rest"].tz_convert(zone)
+    fridge = wattsplit.split(mains)["fridge"]
+    by_month = fridge.groupby(fridge.index.month).mean()
+    assert 1.15 < by_month[summer] / by_month[winter] < 1.6
+
+
 def test_a_large_home_keeps_its_heating(loads):
     mains = loads["rest"] + loads["heat_pump"]
     shares = [
