@@ -138,6 +138,16 @@ def test_the_hourly_recipe_builds_a_model_whose_folds_never_met(home, monkeypatc
     assert "kettle" in result.cannot_be_seen
 
 
+@pytest.mark.parametrize(("metered", "unfit"), [(0, False), (0.1, True), (0.5, False), (1, False)])
+def test_ranges_are_not_fitted_to_heating_that_is_mostly_unmetered(home, metered, unfit):
+    years, calibrate = import_module("hourly.years"), import_module("hourly.calibrate")
+    heating = 2000 * np.cos(np.arange(years.HOURS) * 2 * np.pi / years.HOURS).clip(min=0)
+    uses = np.zeros((len(years.USES), years.HOURS))
+    uses[years.HEATING] = metered * heating
+    year = years.Year("home", "rbsa", 400 + (1 - metered) * heating, uses)
+    assert calibrate.mostly_unmetered(year) == ["heating", "heating_and_cooling"] * unfit
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_an_unusual_home_is_still_a_possible_one(home, seed):
     years, unusual = import_module("hourly.years"), import_module("hourly.unusual")

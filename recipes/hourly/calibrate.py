@@ -33,6 +33,7 @@ LENGTHS = ("day", "month", "whole")
 _METERED = ("rbsa", "precon", "ausgrid", "swisshp", "citylearn", "other")
 _TOO_FEW = ("business", "fridge")  # these would rest on the four real businesses
 _COMPOSED_ONLY = ("ev", "battery")
+_LEAST_METERED_W, _UNMETERED_TIMES = 15, 3
 _HIDDEN, _TOO_HIGH = (0, 0.01, 0.03, 0.06, 0.1, 0.2), (0.025, 0.05)
 _BY_HOUR, _BY_HOUR_GAIN = 0.58, 0.02  # accuracy, and its gain over the monthly mean
 # A northern year that begins on a Monday, with no clock change.
@@ -115,19 +116,34 @@ def as_site(year: Year) -> Site:
     return Site(year.rest, year.uses, 0 * year.rest, year.heat_pump, False)
 
 
+def mostly_unmetered(year: Year) -> list[str]:
+    """Return the seasonal uses whose sub-meters show little of their season's rise.
+
+    Such a label is only a lower limit. A range that had to hold it would start at 0 in every home.
+    """
+    weekly = year.rest.reshape(52, -1).mean(axis=1)
+    rise = np.nan_to_num(weekly - np.nanquantile(weekly, 0.3)).clip(min=0)
+    summer = np.abs(np.arange(52) - 29) < 12
+    unmetered_w = np.array([rise[~summer].sum(), rise[summer].sum()]) / 52
+    metered_w = np.nan_to_num(year.uses[[HEATING, COOLING]]).mean(axis=1)
+    uses = {"heating": [0], "air_conditioner": [1], "heating_and_cooling": [0, 1]}
+    return [
+        use
+        for use, own in uses.items()
+        if _LEAST_METERED_W < metered_w[own].sum() < unmetered_w[own].sum() / _UNMETERED_TIMES
+    ]
+
+
 def cases_of(model: Model, library: Library, fold: int, composed: int) -> Iterator[Case]:
     """Split each real home, whole and cut short. Cars and batteries are added to real homes."""
     rng, real = np.random.default_rng(fold), dict[str, Year]()
     for year in library.years:
         if year.study in _METERED:
             real.setdefault(year.site, year)
-    tables = {name: as_table(as_site(year)) for name, year in real.items()}
-    tables = {
-        n: table.drop(columns=[*_COMPOSED_ONLY], errors="ignore") for n, table in tables.items()
-    }
-    for name in (name for name, year in real.items() if year.study == "precon"):
-        # So many of its units are not metered that no total would be sure to be above zero.
-        tables[name] = tables[name].drop(columns="heating_and_cooling")
+    tables = {}
+    for name, year in real.items():
+        unfit = [*_COMPOSED_ONLY, *mostly_unmetered(year)]
+        tables[name] = as_table(as_site(year)).drop(columns=unfit, errors="ignore")
     composer = Composer(library, Mix(business=0, car=0.7, battery=0.3))
     for number in range(composed):
         tables[f"composed_{fold}_{number}"] = as_table(composer.site(rng)).filter(
@@ -226,9 +242,16 @@ def good_by_month_only(cases: Sequence[Case]) -> bool:
 
 def calibrated(odds: Mapping[str, Blend], cases: Iterable[Case]) -> Calibration:
     grouped = by_use(cases)
+    spreads = {use: fit_spreads(own) for use, own in grouped.items()}
+    # A sum is no less than its parts are, so their ranges reach down at least as far as its own.
+    for use in ("heating", "air_conditioner"):
+        spreads[use] = tuple(
+            own.model_copy(update={"below": max(own.below, both.below)})
+            for own, both in zip(spreads[use], spreads["heating_and_cooling"], strict=True)
+        )
     return Calibration(
         odds,
-        {use: fit_spreads(own) for use, own in grouped.items()},
+        spreads,
         tuple(use for use, own in grouped.items() if good_by_month_only(own)),
     )
 

@@ -72,8 +72,14 @@ def test_heating_keeps_one_name_and_its_group_has_the_surer_range(loads):
     both = groups["heating_and_cooling"]
     assert both["kwh"] == pytest.approx(kwh(loads["heat_pump"] + loads["air_conditioner"]), rel=0.3)
     apart = np.add(result.kwh_range("heating"), result.kwh_range("air_conditioner"))
-    assert apart[0] < both["kwh_low"] < both["kwh"] < both["kwh_high"] < apart[1]
+    assert apart[0] - 0.001 < both["kwh_low"] < both["kwh"] < both["kwh_high"] < apart[1]
     assert result["air_conditioner"]["2024-01"].mean() < 0.02 * result[named]["2024-01"].mean()
+
+
+def test_the_range_of_a_plain_central_air_conditioner_says_something(data_dir):
+    result = wattsplit.split(data_dir / "exports" / "us_utility_csv" / "pge_hourly_year.csv")
+    said, (low, high) = result.energy["kwh"]["air_conditioner"], result.kwh_range("air_conditioner")
+    assert said / 5 < low < said < high < 1.6 * said
 
 
 def test_the_owner_names_the_heating(loads):
