@@ -19,7 +19,18 @@ from hourly.examples import PRESENT, draw_example
 from hourly.graphs import GROUPS, SIGNS, Blend, Calibration, Networks, as_network
 from hourly.network import CHANCES, OUTPUTS
 from hourly.presence import ASKED, LEARNT
-from hourly.years import COOLING, FRIDGE, HEATING, HOURS, USES, Library, Site, Year, known
+from hourly.years import (
+    COOLING,
+    FRIDGE,
+    HEATING,
+    HOURS,
+    USES,
+    Library,
+    Site,
+    Year,
+    known,
+    weekly_means,
+)
 from wattsplit.appliances import ALWAYS_ON
 from wattsplit.evaluation.calibration import Period, check_period, cut, fit_spread, periods
 from wattsplit.model import Model
@@ -121,7 +132,7 @@ def mostly_unmetered(year: Year) -> list[str]:
 
     Such a label is only a lower limit. A range that had to hold it would start at 0 in every home.
     """
-    weekly = year.rest.reshape(52, -1).mean(axis=1)
+    weekly = weekly_means(year.rest)
     rise = np.nan_to_num(weekly - np.nanquantile(weekly, 0.3)).clip(min=0)
     summer = np.abs(np.arange(52) - 29) < 12
     unmetered_w = np.array([rise[~summer].sum(), rise[summer].sum()]) / 52

@@ -37,6 +37,7 @@ from hourly.years import (
     Year,
     known,
     simulated_business,
+    weekly_means,
 )
 from wattsplit.readings import Array
 from wattsplit.simulate.appliances import between
@@ -242,7 +243,7 @@ class Composer:
         learn it by heart, and answer at random in a new one.
         """
         units = shifted(rng, self.rooms.draw(rng).uses[COOLING], COOLING)
-        weekly = rest.reshape(52, 168).mean(axis=1)
+        weekly = weekly_means(rest)
         summer_w = np.nanmean(weekly) - np.nanquantile(weekly, 0.2) + 30
         return units * np.float32(summer_w * rng.lognormal(-0.5, 0.5) / mean_w(units))
 

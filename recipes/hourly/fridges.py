@@ -14,7 +14,7 @@ from sklearn.linear_model import QuantileRegressor
 from torch import Tensor
 
 from hourly.varying import mean_w
-from hourly.years import FRIDGE, HEATING, Library, known
+from hourly.years import FRIDGE, HEATING, Library, known, weekly_means
 from wattsplit.model.habits import daily_floor
 
 _WARMEST = 205 / 365  # of a northern year
@@ -40,10 +40,10 @@ class Fridges(NamedTuple):
         counts, weeks = Counter(year.site for year in years), []
         summer = _summer((torch.arange(52) + 0.5) / 52).numpy()
         for year in years:
-            true, floor = np.reshape([year.uses[FRIDGE], daily_floor(year.rest)], (2, 52, -1))
-            root = (true + floor).mean(axis=1).clip(max=_MOST_BASE_W) ** 0.5
+            true = year.uses[FRIDGE]
+            root = weekly_means(true + daily_floor(year.rest)).clip(max=_MOST_BASE_W) ** 0.5
             weight = 1 / mean_w(year.rest + np.nansum(year.uses.clip(0), 0)) / counts[year.site]
-            weeks.append(np.c_[root, root * summer, true.mean(axis=1), np.full(52, weight)])
+            weeks.append(np.c_[root, root * summer, weekly_means(true), np.full(52, weight)])
         table = np.concatenate(weeks)
         *inputs, watts, weights = table[np.isfinite(table).all(axis=1)].T
         line = QuantileRegressor(alpha=0, fit_intercept=False).fit(np.c_[*inputs], watts, weights)

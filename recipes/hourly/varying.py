@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hourly.years import COOLING, HOURS, LAUNDRY, SOLAR, WATER_HEATER
+from hourly.years import COOLING, HOURS, LAUNDRY, SOLAR, WATER_HEATER, weekly_means
 from wattsplit.readings import Array
 from wattsplit.simulate.appliances import between
 from wattsplit.simulate.weather import drift
@@ -32,7 +32,7 @@ def calm_weeks(rng: Generator, rest: Array, winter: float, summer: float) -> NDA
     A network can tell that from metered heating only by learning each home by heart. `winter` and
     `summer` are the most that a week may use, in times a mild one.
     """
-    weekly, number = rest.reshape(52, 168).mean(axis=1), np.arange(52)
+    weekly, number = weekly_means(rest), np.arange(52)
     if np.count_nonzero(seen := weekly == weekly) < 4:
         return number
     most = np.where(np.abs(number - 28) < 10, summer, winter)

@@ -197,8 +197,8 @@ def _years(site: str, study: str, table: pd.DataFrame, south: bool = False) -> I
             yield _rule_out(Year(site, study, own[0], own[1:], heat_pump))
 
 
-def _weekly(rest: Array) -> Array:
-    return rest.reshape(52, 168).mean(axis=1)
+def weekly_means(watts: Array) -> Array:
+    return watts.reshape(52, 168).mean(axis=1)
 
 
 def _rule_out(year: Year) -> Year:
@@ -206,12 +206,12 @@ def _rule_out(year: Year) -> Year:
     rest, uses = year.rest, year.uses.copy()
     if year.study == "business":
         return year
-    mild, seen = np.nanquantile(_weekly(rest), 0.3), rest == rest
+    mild, seen = np.nanquantile(weekly_means(rest), 0.3), rest == rest
 
     def flat(season: NDArray[np.bool_], most: float) -> bool:
         return (season & seen).sum() > 500 and rest[season & seen].mean() < most * mild + 30
 
-    calm = rest.reshape(52, 168)[_weekly(rest) <= 1.3 * mild]
+    calm = rest.reshape(52, 168)[weekly_means(rest) <= 1.3 * mild]
     night = calm.reshape(-1, 24)[:, [23, 0, 1, 2, 3, 4]]
     lacks = {
         HEATING: flat(_WINTER, 1.4),

@@ -212,9 +212,8 @@ def _tenfold(values: Floats, ends_in_0: Flags) -> tuple[Flags, Doubt]:
         return period, Doubt.NONE
     first, last = found[np.diff(found).argmax()]
     levels = len(np.unique(values[first:last][:1000]))
-    chance = max(
-        (ends_in_0[~period].sum() + 3) / (np.count_nonzero(~period) + 30), 0.1
-    )  # of a 0, in any one row
+    others = ends_in_0[~period]
+    chance = max((others.sum() + 3) / (len(others) + 30), 0.1)  # of a 0, in any one row
     flukes = places * chance**levels  # runs as varied as the longest, by chance alone
     if chance > 0.4 or flukes > 0.02:
         return period, Doubt.NONE
