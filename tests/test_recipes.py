@@ -148,6 +148,16 @@ def test_ranges_are_not_fitted_to_heating_that_is_mostly_unmetered(home, metered
     assert calibrate.mostly_unmetered(year) == ["heating", "heating_and_cooling"] * unfit
 
 
+@pytest.mark.parametrize(("top_up_wh", "hours"), [(0, 7), (400, 5), (400, 11), (750, 7)])
+def test_a_home_whose_tank_only_keeps_warm_is_not_labelled_as_without_one(home, top_up_wh, hours):
+    years = import_module("hourly.years")
+    hour = np.arange(years.HOURS)
+    rest = 90 + 400 * (hour % 24 > 17) + top_up_wh * (hour % hours == 0) + 10 * np.sin(hour)
+    unknown = np.full((len(years.USES), years.HOURS), np.nan)
+    labelled = years._rule_out(years.Year("home", "sgsc", rest, unknown))
+    assert years.known(labelled.uses)[years.WATER_HEATER] == (top_up_wh == 0)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_an_unusual_home_is_still_a_possible_one(home, seed):
     years, unusual = import_module("hourly.years"), import_module("hourly.unusual")

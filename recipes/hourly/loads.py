@@ -12,6 +12,7 @@ from wattsplit.readings import Array
 from wattsplit.simulate.appliances import between
 from wattsplit.simulate.weather import drift
 
+TOP_UP_WH = 150, 1000  # what a tank loses before it heats again
 _CHARGERS_W = {1300: 0.16, 2200: 0.08, 3400: 0.38, 6800: 0.24, 10000: 0.14}
 
 
@@ -27,12 +28,12 @@ def tank(rng: Generator, busy: Array) -> Array:
     )
     rate = awake * np.resize(habit, HOURS)
     rate /= 24 * rate.mean() + 1e-6
-    showers = rng.poisson(rate * between(rng, 0.5, 3.5))
-    taps = rng.poisson(rate * between(rng, 2, 10))
+    showers = rng.poisson(rate * between(rng, 0.25, 3.5))
+    taps = rng.poisson(rate * between(rng, 1, 10))
     drawn = showers * rng.uniform(1100, 2200) * rng.lognormal(0, 0.35, HOURS)
     drawn += taps * rng.uniform(100, 300) * rng.lognormal(0, 0.6, HOURS)
     winter = 1 + rng.uniform(0.1, 0.3) * np.cos((np.arange(HOURS) / HOURS - 0.1) * 2 * np.pi)
-    power, deadband = rng.choice([2000, 3000, 3800, 4500, 4500, 4500]), between(rng, 150, 550)
+    power, deadband = rng.choice([2000, 3000, 3800, 4500, 4500, 4500]), between(rng, *TOP_UP_WH)
     lost = ((drawn + between(rng, 35, 110)) * winter).tolist()
     allowed = np.ones(24)
     if rng.random() < 0.2:  # it waits for the cheap hours, and perhaps for a few at noon

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hourly.loads import battery
+from hourly.loads import TOP_UP_WH, battery
 from hourly.varying import mean_w, quantile, some_months
 from hourly.years import COOLING, EV, FRIDGE, HEATING, HOURS, LAUNDRY, SOLAR, WATER_HEATER, Site
 from wattsplit.readings import Array
@@ -76,7 +76,7 @@ def _left_empty(rng: Generator, rest: Array, uses: Array) -> Array:
     idle = floor * (1 + between(rng, 0.005, 0.15) * drift(rng, HOURS, between(rng, 1, 6)))
     if rng.random() < 0.3:  # a lamp on a timer
         idle += between(rng, 10, 200) * ((_HOUR - rng.integers(17, 21)) % 24 < rng.integers(2, 12))
-    top_up = between(rng, 150, 550)  # of a tank that is left on
+    top_up = between(rng, *TOP_UP_WH)  # of a tank that is left on
     lost = (between(rng, 35, 110) * (1 + 0.1 * drift(rng, HOURS, 5))).cumsum()
     left = {
         HEATING: uses[HEATING] * rng.uniform(-0.3, 0.8),

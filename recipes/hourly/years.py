@@ -213,11 +213,14 @@ def _rule_out(year: Year) -> Year:
 
     calm = rest.reshape(52, 168)[weekly_means(rest) <= 1.3 * mild]
     night = calm.reshape(-1, 24)[:, [23, 0, 1, 2, 3, 4]]
+    # A tank that is little used draws little, but it tops itself up even while all are asleep.
+    peaks = (rest - np.maximum(np.roll(rest, 2), np.roll(rest, -2))).reshape(-1, 24)[:, 1:5].max(1)
     lacks = {
         HEATING: flat(_WINTER, 1.4),
         COOLING: year.study == "london" or flat(_SUMMER, 1.12),
         WATER_HEATER: np.nanmean((calm - mild - 1000).clip(0)) < 35
-        and np.nanmean((night - mild - 600).clip(0)) < 15,
+        and np.nanmean((night - mild - 600).clip(0)) < 15
+        and np.nanquantile(peaks, 0.85) < 200,
     }
     for use, lacking in lacks.items():
         if lacking and np.isnan(uses[use]).all():
