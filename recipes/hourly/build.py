@@ -68,7 +68,7 @@ _ROUNDS = (
     Stage(_VARIED_MIX, Feed(17_000, 128, 8, 80_000), rate=0.6, windows=4, held="uses of few homes"),
     Stage(_UNUSUAL_MIX, Feed(1500, 16, 1, 6000), rate=0.1, windows=4, held="usual sites"),
 )
-_PRESENCE = Stage(_VARIED_MIX, Feed(5000, 128, 10, 40_000))
+_PRESENCE = Stage(replace(_VARIED_MIX, unusual=0.2, rounded=0.25), Feed(10_000, 128, 8, 80_000))
 _UNSEEN = range(300, 330)
 
 CREDITS = (

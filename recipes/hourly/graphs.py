@@ -39,9 +39,10 @@ GROUPS = {
 APPLIANCES = (*KINDS["heating"], *OUTPUTS[1:-3], "battery")
 SIGNS: dict[str, Sign] = {"solar": "generation", "battery": "both"}
 # A miss loses a load's whole figure, and `--has-not` undoes a false find. So a miss counts twice,
-# and a load is found from a chance of a third. Fewer users than composed sites are in the south.
-# A home that is taken for a business loses all its parts.
-_FOUND_ABOVE = {"solar": 0.5, "battery": 0.5, "business": 0.8, "south": 0.7}
+# and a load is found from a chance of a third. Where a meter hides a water heater's peaks, its
+# chance stays near the share of homes that have one, and a third would find it in most of them.
+# Fewer users than composed sites are in the south. A home taken for a business loses all its parts.
+_FOUND_ABOVE = {"water_heater": 0.5, "solar": 0.5, "battery": 0.5, "business": 0.8, "south": 0.7}
 _STORED_HOURS, _EFFICIENCY = 48, 0.92
 # It is surer of the homes that it trained on than it should be of others, so some doubt is added.
 _MISSED_OF_SAID, _LEAST_FALSE = 0.2, 0.4

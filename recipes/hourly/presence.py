@@ -27,8 +27,15 @@ from wattsplit.training.loop import Batch, best_device
 from wattsplit.training.muon import Muon
 
 # Each chance that it learns, and its weight in the loss.
-LEARNT = {"ev": 2, "solar": 2, "water_heater": 1, "heating": 0.4, "air_conditioner": 0.4}
-ASKED = "ev", "solar"  # the rest are learnt as their look-alikes
+LEARNT = {
+    "ev": 2,
+    "solar": 1.5,
+    "water_heater": 1.5,
+    "heating": 0.4,
+    "air_conditioner": 0.4,
+    "battery": 0.3,
+}
+ASKED = "ev", "solar", "water_heater", "battery"  # the rest are learnt as their look-alikes
 _PLACES = [CHANCES.index(name) for name in LEARNT]
 _FILES = 8  # in a draw
 
@@ -39,7 +46,7 @@ class PresenceNetwork(nn.Module):
     Of the vector it reads only how the site was metered. With its habits it learnt homes by heart.
     """
 
-    def __init__(self, width: int = 48) -> None:
+    def __init__(self, width: int = 64) -> None:
         super().__init__()
         self.meter = nn.Linear(3, width)
         self.stem = nn.Conv1d(len(CHANNELS) * HEIGHTS, width, 1)
@@ -83,8 +90,8 @@ def _optimisers(network: PresenceNetwork) -> list[torch.optim.Optimizer]:
     weights = dict(network.named_parameters())
     hidden = [weights.pop(f"{name}.weight") for name in ("near", "halve", "far", "hidden")]
     return [
-        Muon(hidden, lr=0.01, decay=0.4),
-        torch.optim.AdamW(weights.values(), lr=0.004, weight_decay=0.4, fused=True),
+        Muon(hidden, lr=0.01, decay=0.1),
+        torch.optim.AdamW(weights.values(), lr=0.004, weight_decay=0.1, fused=True),
     ]
 
 

@@ -196,6 +196,15 @@ def test_a_small_roof_that_exports_at_noon_is_found_in_two_weeks(data_dir):
     assert wattsplit.split(path, mains_only=True).energy["chance"]["solar"] > 0.8
 
 
+@pytest.mark.parametrize(("top_up_wh", "hours"), [(300, 5), (450, 10.5), (750, 11)])
+def test_a_tank_that_mostly_keeps_warm_is_found_in_a_small_home(loads, top_up_wh, hours):
+    rng = np.random.default_rng(top_up_wh)
+    lost = np.cumsum(rng.uniform(0.5, 1.5, len(TIME)) * top_up_wh / hours / 2)
+    tank = 2 * top_up_wh * np.diff(lost // top_up_wh, prepend=0) + 0.1 * loads["water_heater"]
+    result = wattsplit.split(0.4 * loads["rest"] + tank)
+    assert result.energy["kwh"]["water_heater"] == pytest.approx(kwh(tank), rel=0.35)
+
+
 @pytest.mark.parametrize("watts", [2000, 3000, 4800])
 def test_a_water_heater_on_a_night_timer_is_no_car(loads, watts):
     wh = np.repeat(np.random.default_rng(watts).normal(8000, 1800, 364), 48)
