@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hourly.varying import quantile
+from hourly.varying import mean_of, quantile
 from hourly.years import HOURS
 from wattsplit.readings import Array
 from wattsplit.simulate.appliances import between
@@ -49,6 +49,35 @@ def tank(rng: Generator, busy: Array) -> Array:
         heating = lacking > 0 and (heating or given > 0 or not whole)
         watts.append(given)
     return np.array(watts, np.float32)
+
+
+def hydronic(rng: Generator, heating: Array) -> Array:
+    """Return a heat pump that warms floors or radiators as `heating` is needed, and a tank too."""
+    coldest_w = between(rng, 500, 3500)
+    watts = heating * coldest_w / (quantile(mean_of(heating, 24), 0.95) + 50)
+    if rng.random() < 0.5:  # it modulates
+        hunting = 1 + between(rng, 0.04, 0.3) * drift(rng, HOURS, between(rng, 0.3, 2))
+        watts = mean_of(watts, rng.choice([6, 12, 24])) * hunting.clip(0) + 0 * heating
+    if (kind := rng.random()) < 0.6:  # it turns to the tank whenever that has cooled
+        drawn = rng.gamma(0.5, 1, HOURS) * np.where(np.arange(HOURS) % 24 < 6, 0.3, 1)
+        runs = np.linspace(0, drawn.sum(), int(364 * between(rng, 0.7, 3)), endpoint=False)
+        starts = np.interp(runs, drawn.cumsum(), np.arange(HOURS))
+        lengths = between(rng, 0.4, 1.3) * rng.lognormal(0, 0.2, len(starts))
+        watts += _runs(starts, lengths) * (coldest_w * between(rng, 1.4, 3.2) - watts).clip(0)
+    if kind > 0.45:
+        watts += _timed_water(rng)
+    return watts.astype(np.float32)
+
+
+def _timed_water(rng: Generator) -> Array:
+    """Return the watts with which a heat pump and its immersion rod heat a tank, on a timer."""
+    days = np.arange(364)
+    wh = between(rng, 1200, 7000) * rng.lognormal(0, rng.uniform(0.1, 0.5), 364)
+    wh *= rng.random(364) < rng.uniform(0.5, 1.5)
+    if rng.random() < 0.5:  # hotter once a week, against legionella
+        wh[rng.integers(7) :: 7] += between(rng, 2000, 7000)
+    power, hour = between(rng, 2000, 10_000), rng.integers(42, 57) / 2
+    return _runs(24 * days + hour + rng.normal(0, 0.1, 364), wh / power) * np.float32(power)
 
 
 def car(rng: Generator, cars: Sequence[NDArray[np.float64]]) -> Array:

@@ -1,14 +1,14 @@
 """Ways to change a home that are common enough, but that few labelled homes show.
 
-It may stand empty, have a battery, gain or lose a load, or steer one by prices or the sun.
-A function that takes a year's `uses` changes them in place.
+It may stand empty, have a battery, gain or lose a load, steer one by prices or the sun, or heat its
+water with its heat pump. A function that takes a year's `uses` changes them in place.
 """
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from hourly.loads import TOP_UP_WH, battery
+from hourly.loads import TOP_UP_WH, battery, hydronic
 from hourly.varying import mean_w, quantile, some_months
 from hourly.years import COOLING, EV, FRIDGE, HEATING, HOURS, LAUNDRY, SOLAR, WATER_HEATER, Site
 from wattsplit.readings import Array
@@ -27,6 +27,7 @@ def ways(site: Site) -> dict[str, float]:
         "new battery": 1 + has[SOLAR],
         "new solar": 5 * has[SOLAR],
         "other load": 2 * has[:EV].any(),
+        "pump heats water": 6 * has[HEATING],
         "slots": 1.5 * has[EV],
         "car on surplus": 6 * has[EV] * has[SOLAR],
         "tank on surplus": 5 * has[WATER_HEATER] * has[SOLAR],
@@ -47,6 +48,10 @@ def changed(rng: Generator, site: Site, way: str) -> Site:
             uses[SOLAR] *= some_months(rng)
         case "other load":
             uses[rng.choice(np.flatnonzero(has[:EV]))] *= some_months(rng)
+        case "pump heats water":  # which is then part of the heat pump's figure
+            uses[HEATING] = hydronic(rng, uses[HEATING])
+            uses[WATER_HEATER] *= 0
+            return site._replace(heat_pump=True)
         case "slots":
             _in_slots(rng, uses)
         case _:

@@ -83,7 +83,7 @@ def warped(rng: Generator, watts: Array) -> Array:
     return (bent * np.exp(by_day[:, None] + by_hour).ravel()).astype(np.float32)
 
 
-def _mean_of(watts: Array, hours: int) -> Array:
+def mean_of(watts: Array, hours: int) -> Array:
     """Return the mean of the hours around, with the year's ends joined."""
     padded = np.pad(np.nan_to_num(watts), (hours // 2 + 1, (hours - 1) // 2), "wrap")
     total = padded.cumsum(dtype=float)
@@ -120,9 +120,9 @@ def stored(rng: Generator, watts: Array) -> Array:
 
 def regulated(rng: Generator, watts: Array) -> Array:
     """Give heating or cooling a steadier thermostat, another set point, or days off."""
-    daily = _mean_of(watts, 24) + 1
+    daily = mean_of(watts, 24) + 1
     if rng.random() < 0.4:
-        steady = _mean_of(watts, rng.choice([2, 3, 6, 24]))
+        steady = mean_of(watts, rng.choice([2, 3, 6, 24]))
         watts = watts + np.float32(rng.uniform(0.3, 1)) * (steady - watts)
     if rng.random() < 0.5:
         peak = quantile(daily, 0.95)

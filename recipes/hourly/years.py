@@ -119,7 +119,10 @@ def _single_sites() -> Iterator[Year]:
 
     folder = data_folder() / "sites"
     for path in sorted(folder.glob("swisshp_*.parquet")):
-        yield from _years(path.stem, "swisshp", site(path.stem, "solar", "air_conditioner", "ev"))
+        table = site(path.stem, "solar", "air_conditioner", "ev")
+        if path.stem == "swisshp_6912085":  # its rest holds 3.7 kW for hours, as a charger does
+            del table["ev"]
+        yield from _years(path.stem, "swisshp", table)
     for path in sorted(folder.glob("citylearn_*.parquet")):
         yield from _years(path.stem, "citylearn", site(path.stem))
     plain = "space_heater", "air_conditioner", "water_heater", "ev"

@@ -214,6 +214,15 @@ def test_a_water_heater_on_a_night_timer_is_no_car(loads, watts):
     assert result["water_heater"].mean() == pytest.approx(heater.mean(), rel=0.25)
 
 
+@pytest.mark.parametrize("hour", [22, 1, 3])
+def test_a_steady_heat_pump_keeps_the_water_that_it_heats_on_a_timer(loads, hour):
+    wh = np.repeat(np.random.default_rng(hour).normal(2500, 500, 364), 48)
+    water = np.roll((wh * 2 - 3000 * np.tile(np.arange(48), 364)).clip(0, 3000), 2 * hour)
+    pump = loads["heat_pump"].rolling(24, min_periods=1).mean() + water
+    said = wattsplit.split(loads["rest"] + pump).to_dict()["groups"]["heating"]["kwh"]
+    assert said == pytest.approx(kwh(pump), rel=0.25)
+
+
 @pytest.mark.parametrize("floor", [50, 80])
 def test_a_home_with_little_always_on_still_has_a_fridge(loads, floor):
     rest = loads["rest"]
